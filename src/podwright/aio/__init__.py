@@ -1,0 +1,1 @@
+"""Time, supervised loops and threads."""

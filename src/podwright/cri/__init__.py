@@ -1,0 +1,1 @@
+"""The runtime's client, and its log format."""

@@ -1,0 +1,1 @@
+"""CRI served on Docker Engine, in a process of its own."""

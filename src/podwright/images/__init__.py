@@ -1,0 +1,1 @@
+"""Pulling and collecting images."""

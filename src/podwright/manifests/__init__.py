@@ -1,0 +1,1 @@
+"""Reading, defaulting and validating manifests."""

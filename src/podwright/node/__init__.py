@@ -1,0 +1,1 @@
+"""The Node object, and protecting the machine."""

@@ -1,0 +1,1 @@
+"""Running probes and hooks. Nothing here stops a container."""

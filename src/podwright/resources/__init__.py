@@ -1,0 +1,1 @@
+"""Cgroups, CPUs and devices."""

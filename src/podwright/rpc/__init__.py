@@ -1,0 +1,1 @@
+"""gRPC calls and servers, with deadlines and typed errors."""

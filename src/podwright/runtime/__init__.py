@@ -1,0 +1,1 @@
+"""Observing pods in the runtime, and building its requests."""

@@ -1,0 +1,1 @@
+"""The kubelet's HTTPS API and the local socket."""

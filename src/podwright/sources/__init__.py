@@ -1,0 +1,1 @@
+"""Where pods and the objects that they refer to come from."""

@@ -1,0 +1,1 @@
+"""Usage, read on request."""

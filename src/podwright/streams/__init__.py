@@ -1,0 +1,1 @@
+"""SPDY and WebSocket transports for exec, attach and port-forward."""

@@ -1,0 +1,1 @@
+"""In-memory stand-ins for the runtime and the API server."""

@@ -1,0 +1,1 @@
+"""Rewriting a node's files for another kubelet version."""
