@@ -1,0 +1,19 @@
+"""Time. Waits use the event loop's clock; wall time is only for timestamps. A simulation replaces both."""
+
+import asyncio
+import contextlib
+import time
+
+
+def now() -> float:
+    """Unix seconds. A loop that runs on virtual time offers its own through a `wall_time` method."""
+    loop = asyncio._get_running_loop()
+    return float(getattr(loop, "wall_time", time.time)())
+
+
+async def wait_for_event(event: asyncio.Event, timeout_s: float | None) -> bool:
+    """Wait until the event is set or the time is up, and say whether it is set."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout_s):
+            await event.wait()
+    return event.is_set()

@@ -1,0 +1,42 @@
+"""Where a kubelet keeps each thing on disk. The Go kubelet must find them in the same places."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from podwright.model.pod import Pod
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path = Path("/var/lib/kubelet")
+    pod_logs: Path = Path("/var/log/pods")
+    container_logs: Path = Path("/var/log/containers")
+
+    @property
+    def pods(self) -> Path:
+        return self.root / "pods"
+
+    @property
+    def state(self) -> Path:
+        """Our own files, which no other kubelet reads."""
+        return self.root / "podwright"
+
+    def pod_dir(self, uid: str) -> Path:
+        return self.pods / uid
+
+    def volume_dir(self, uid: str, plugin: str, name: str) -> Path:
+        """`plugin` is a name such as kubernetes.io/empty-dir."""
+        return self.pod_dir(uid) / "volumes" / plugin.replace("/", "~") / name
+
+    def container_dir(self, uid: str, container: str) -> Path:
+        return self.pod_dir(uid) / "containers" / container
+
+    def etc_hosts(self, uid: str) -> Path:
+        return self.pod_dir(uid) / "etc-hosts"
+
+    def log_dir(self, pod: Pod) -> Path:
+        return self.pod_logs / f"{pod.namespace}_{pod.name}_{pod.uid}"
+
+    def log_link(self, pod: Pod, container: str, container_id: str) -> Path:
+        stem = f"{pod.name}_{pod.namespace}_{container}-{container_id}"
+        return self.container_logs / f"{stem[:251]}.log"

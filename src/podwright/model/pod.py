@@ -1,0 +1,208 @@
+"""Read-only views over a Pod as the API server, or a defaulted manifest, gives it."""
+
+import enum
+from collections.abc import Iterator
+from functools import cached_property
+
+from podwright.model.objects import Obj, dig
+from podwright.model.quantity import amount_of
+
+API, FILE, HTTP = "api", "file", "http"  # The values of the kubernetes.io/config.source annotation.
+SOURCE_ANNOTATION = "kubernetes.io/config.source"
+HASH_ANNOTATION = "kubernetes.io/config.hash"
+SEEN_ANNOTATION = "kubernetes.io/config.seen"
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+CRITICAL_PRIORITY = 2_000_000_000
+TERMINAL_PHASES = ("Succeeded", "Failed")
+
+
+class Kind(enum.Enum):
+    INIT = "init"
+    SIDECAR = "sidecar"
+    APP = "app"
+    EPHEMERAL = "ephemeral"
+
+
+class Qos(enum.StrEnum):
+    GUARANTEED = "Guaranteed"
+    BURSTABLE = "Burstable"
+    BEST_EFFORT = "BestEffort"
+
+
+def amounts(resources: Obj | None) -> dict[str, int]:
+    """A resource list as integers: millicores for CPU, whole units for all else."""
+    return {name: amount_of(name, quantity) for name, quantity in (resources or {}).items()}
+
+
+class Container:
+    def __init__(self, raw: Obj, kind: Kind) -> None:
+        self.raw = raw
+        self.kind = kind
+        self.name: str = raw["name"]
+        self.image: str = raw.get("image", "")
+
+    def __repr__(self) -> str:
+        return f"Container({self.name})"
+
+    @cached_property
+    def requests(self) -> dict[str, int]:
+        return amounts(dig(self.raw, "resources", "requests"))
+
+    @cached_property
+    def limits(self) -> dict[str, int]:
+        return amounts(dig(self.raw, "resources", "limits"))
+
+    @property
+    def field_path(self) -> str:
+        """How an Event points at this container."""
+        field = {Kind.APP: "containers", Kind.EPHEMERAL: "ephemeralContainers"}.get(
+            self.kind, "initContainers"
+        )
+        return f"spec.{field}{{{self.name}}}"
+
+
+class Pod:
+    """One version of a pod. Nobody changes `raw`: a new version is a new Pod."""
+
+    def __init__(self, raw: Obj, source: str = API) -> None:
+        self.raw = raw
+        self.source = source
+        self.metadata: Obj = raw["metadata"]
+        self.spec: Obj = raw.get("spec") or {}
+        self.uid: str = self.metadata["uid"]
+        self.name: str = self.metadata["name"]
+        self.namespace: str = self.metadata.get("namespace") or "default"
+
+    def __repr__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.get("labels") or {}
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.metadata.get("annotations") or {}
+
+    @property
+    def api_status(self) -> Obj:
+        """The status that came with this version, which may lag ours."""
+        return self.raw.get("status") or {}
+
+    @property
+    def static(self) -> bool:
+        return self.source != API
+
+    @property
+    def deleting(self) -> bool:
+        return "deletionTimestamp" in self.metadata
+
+    @property
+    def host_network(self) -> bool:
+        return bool(self.spec.get("hostNetwork"))
+
+    @property
+    def restart_policy(self) -> str:
+        return self.spec.get("restartPolicy") or "Always"
+
+    @property
+    def grace_s(self) -> int:
+        """The time to stop in: the deletion's, else the spec's."""
+        asked = self.metadata.get("deletionGracePeriodSeconds")
+        return int(self.spec.get("terminationGracePeriodSeconds", 30) if asked is None else asked)
+
+    @property
+    def priority(self) -> int:
+        return self.spec.get("priority") or 0
+
+    @property
+    def critical(self) -> bool:
+        """Never evicted for pressure, and may preempt others."""
+        return self.static or self.priority >= CRITICAL_PRIORITY
+
+    @property
+    def volumes(self) -> list[Obj]:
+        return self.spec.get("volumes") or []
+
+    @cached_property
+    def init_containers(self) -> tuple[Container, ...]:
+        """Init containers and sidecars, in the order in which they start."""
+        return tuple(
+            Container(raw, Kind.SIDECAR if raw.get("restartPolicy") == "Always" else Kind.INIT)
+            for raw in self.spec.get("initContainers") or ()
+        )
+
+    @cached_property
+    def containers(self) -> tuple[Container, ...]:
+        return tuple(Container(raw, Kind.APP) for raw in self.spec.get("containers") or ())
+
+    @cached_property
+    def ephemeral_containers(self) -> tuple[Container, ...]:
+        return tuple(Container(raw, Kind.EPHEMERAL) for raw in self.spec.get("ephemeralContainers") or ())
+
+    @cached_property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.init_containers + self.containers + self.ephemeral_containers
+
+    def container(self, name: str) -> Container | None:
+        return next((each for each in self.all_containers if each.name == name), None)
+
+    @cached_property
+    def requests(self) -> dict[str, int]:
+        """The most that the pod asks for at any moment, overhead included."""
+        total = self._peak("requests")
+        for name, amount in amounts(self.spec.get("overhead")).items():
+            total[name] = total.get(name, 0) + amount
+        return total
+
+    @cached_property
+    def limits(self) -> dict[str, int]:
+        """As `requests`. A container with no limit adds nothing, so ask each one where that matters."""
+        overhead = amounts(self.spec.get("overhead"))
+        return {
+            name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()
+        }
+
+    def _peak(self, which: str) -> dict[str, int]:
+        steady: dict[str, int] = {}
+        peak: dict[str, int] = {}
+        for container in self.init_containers + self.containers:
+            for name, amount in getattr(container, which).items():
+                together = steady.get(name, 0) + amount
+                peak[name] = max(peak.get(name, 0), together)
+                if container.kind is not Kind.INIT:
+                    steady[name] = together
+        return peak | amounts(dig(self.spec, "resources", which))
+
+    @cached_property
+    def qos(self) -> Qos:
+        whole_pod = self.spec.get("resources") or {}
+        if whole_pod.get("requests") or whole_pod.get("limits"):
+            parts = [(amounts(whole_pod.get("requests")), amounts(whole_pod.get("limits")))]
+        else:
+            parts = [(each.requests, each.limits) for each in self.init_containers + self.containers]
+        pairs = [(asks.get(name, 0), caps.get(name, 0)) for asks, caps in parts for name in ("cpu", "memory")]
+        if not any(request or limit for request, limit in pairs):
+            return Qos.BEST_EFFORT
+        return Qos.GUARANTEED if all(0 < limit == request for request, limit in pairs) else Qos.BURSTABLE
+
+    def references(self) -> set[tuple[str, str]]:
+        """The ("ConfigMap" or "Secret", name) pairs that the pod names anywhere."""
+        return {(kind, name) for kind, name in self._references() if name}
+
+    def _references(self) -> Iterator[tuple[str, str | None]]:
+        for secret in self.spec.get("imagePullSecrets") or ():
+            yield "Secret", secret.get("name")
+        for container in self.all_containers:
+            for source in container.raw.get("envFrom") or ():
+                yield "ConfigMap", dig(source, "configMapRef", "name")
+                yield "Secret", dig(source, "secretRef", "name")
+            for variable in container.raw.get("env") or ():
+                yield "ConfigMap", dig(variable, "valueFrom", "configMapKeyRef", "name")
+                yield "Secret", dig(variable, "valueFrom", "secretKeyRef", "name")
+        for volume in self.volumes:
+            yield "Secret", dig(volume, "secret", "secretName")
+            yield "Secret", dig(volume, "csi", "nodePublishSecretRef", "name")
+            for source in (volume, *(dig(volume, "projected", "sources") or ())):
+                yield "ConfigMap", dig(source, "configMap", "name")
+                yield "Secret", dig(source, "secret", "name")

@@ -1,0 +1,68 @@
+"""A pod's life as the rest of the agent may see it, and what it may ask of the pod's owner."""
+
+import enum
+from dataclasses import dataclass
+
+from podwright.model.objects import Obj
+from podwright.model.observed import Observed
+from podwright.model.pod import Pod
+
+
+class Stage(enum.IntEnum):
+    """Only ever moves forward."""
+
+    WAITING = 0  # For admission, or for a predecessor to go.
+    ACTIVE = 1
+    STOPPING = 2
+    STOPPED = 3  # Nothing runs or will run. The pod holds no CPU, device or port.
+    RELEASED = 4  # Nothing of it is left on the node.
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """A request to end a pod for good, with the reason and message that its Failed status will carry."""
+
+    reason: str
+    message: str
+    grace_s: float | None = None  # None: the pod's own.
+    disruption: str = ""  # The reason of a DisruptionTarget condition, if one is due.
+    reclaim: bool = False  # Remove its containers, logs and files too, though the object stays.
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """Why the node will not run a pod."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """What keeps a pod from running, being ready or being gone. Times are Unix seconds."""
+
+    step: str
+    reason: str
+    message: str
+    since: float
+    remedy: str = ""
+    retry_at: float | None = None
+    container: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One entry of a pod's timeline. `ended_at` is None while it goes on."""
+
+    name: str
+    started_at: float
+    ended_at: float | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class PodState:
+    pod: Pod
+    stage: Stage
+    status: Obj  # The API's PodStatus; empty until the first look at the runtime.
+    observed: Observed

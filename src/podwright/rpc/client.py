@@ -1,0 +1,82 @@
+"""Calls over a socket."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Iterator
+
+import grpclib.client
+from grpclib.const import Cardinality
+from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+from h2.exceptions import H2Error
+
+from podwright.model.errors import ConfigError
+from podwright.rpc.calls import Code, Method, Reply, Request, rpc_error
+
+
+def socket_path(endpoint: str) -> str:
+    """The path in `unix:///path`, or in a bare path."""
+    path = endpoint.removeprefix("unix://")
+    if not path.startswith("/"):
+        raise ConfigError(f"{endpoint!r} is not a socket's address; write it as unix:///path/to/socket")
+    return path
+
+
+class SocketChannel:
+    """Connects at the first call, and again after a loss. `endpoint` is a Unix socket or (host, port)."""
+
+    def __init__(self, endpoint: str | tuple[str, int], *, timeout_s: float = 120) -> None:
+        self._timeout_s = timeout_s
+        if isinstance(endpoint, str):
+            self._name = socket_path(endpoint)
+            self._channel = grpclib.client.Channel(path=self._name)
+        else:
+            self._name = f"{endpoint[0]}:{endpoint[1]}"
+            self._channel = grpclib.client.Channel(*endpoint)
+
+    async def call(
+        self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0
+    ) -> Reply:
+        if timeout_s == 0:
+            timeout_s = self._timeout_s
+        with self._typed_errors(method):
+            async with self._channel.request(
+                method.path, Cardinality.UNARY_UNARY, method.request, method.reply, timeout=timeout_s
+            ) as stream:
+                await stream.send_message(request, end=True)
+                reply = await stream.recv_message()
+        if reply is None:
+            raise rpc_error(Code.INTERNAL, f"{self._name} sent no reply to {method.name}")
+        return reply
+
+    async def stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:
+        with self._typed_errors(method):
+            async with self._channel.request(
+                method.path, Cardinality.UNARY_STREAM, method.request, method.reply
+            ) as stream:
+                await stream.send_message(request, end=True)
+                async for reply in stream:
+                    yield reply
+
+    def close(self) -> None:
+        self._channel.close()
+
+    @contextlib.contextmanager
+    def _typed_errors(self, method: Method[Request, Reply]) -> Iterator[None]:
+        task = asyncio.current_task()
+        assert task is not None
+        cancels = task.cancelling()
+        try:
+            yield
+        except GRPCError as error:
+            raise rpc_error(error.status, error.message or "") from None
+        except (OSError, StreamTerminatedError, ProtocolError, H2Error) as error:
+            # grpclib ends a call by cancelling its task, and leaves that counted against the task.
+            if task.cancelling() > cancels + 1:
+                task.uncancel()
+                raise asyncio.CancelledError from None  # Someone else cancelled it in the same instant.
+            if task.cancelling() > cancels:
+                task.uncancel()
+            if isinstance(error, TimeoutError):
+                raise rpc_error(Code.DEADLINE_EXCEEDED, f"{method.name} got no answer in time") from None
+            cause = getattr(error, "strerror", None) or error
+            raise rpc_error(Code.UNAVAILABLE, f"cannot reach {self._name}: {cause}") from None

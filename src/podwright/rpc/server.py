@@ -1,0 +1,66 @@
+"""Serving a table of handlers on a Unix socket."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+import grpclib.server
+from grpclib.const import Cardinality, Handler
+from grpclib.exceptions import GRPCError
+
+from podwright.model.errors import PodwrightError
+from podwright.rpc.calls import Code, Handlers, Method, RpcError
+
+log = logging.getLogger(__name__)
+
+
+class _Service:
+    def __init__(self, handlers: Handlers) -> None:
+        self._handlers = handlers
+
+    def __mapping__(self) -> dict[str, Handler]:
+        return {method.path: _adapt(method, handle) for method, handle in self._handlers.items()}
+
+
+def _adapt(method: Method[Any, Any], handle: Callable[[Any], Any]) -> Handler:
+    async def answer(stream: grpclib.server.Stream[Any, Any]) -> None:
+        request = await stream.recv_message()
+        try:
+            if method.streams:
+                await stream.send_initial_metadata()
+                async with contextlib.aclosing(handle(request)) as replies:
+                    async for reply in replies:
+                        await stream.send_message(reply)
+            else:
+                await stream.send_message(await handle(request))
+        except RpcError as error:
+            raise GRPCError(error.code, error.message) from None
+        except (PodwrightError, OSError) as error:
+            raise GRPCError(Code.UNKNOWN, str(error)) from None
+
+    cardinality = Cardinality.UNARY_STREAM if method.streams else Cardinality.UNARY_UNARY
+    return Handler(answer, cardinality, method.request, method.reply)
+
+
+@contextlib.asynccontextmanager
+async def serving(path: Path, handlers: Handlers, *, mode: int = 0o600) -> AsyncIterator[None]:
+    """Serve while the block runs. An old socket file is replaced; at the end, open calls are cancelled."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    server = grpclib.server.Server([_Service(handlers)])
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(os.fspath(path))
+    path.chmod(mode)  # Before listen, so nobody connects first.
+    await server.start(sock=listener, backlog=256)
+    try:
+        yield
+    finally:
+        server.close()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await server.wait_closed()
