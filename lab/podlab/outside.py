@@ -1,0 +1,71 @@
+"""What lab/run does on the machine itself: install, wait for its turn, start the host, and clean up."""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from podlab import agent_config, conda, layout, options, turns
+from podlab.errors import TIMED_OUT, LabError, say, tail
+
+KEPT_LOG_DIRS = 100
+
+
+def main(arguments: list[str]) -> int:
+    chosen = options.parse(arguments)
+    if "LAB_NODE" in os.environ:
+        raise LabError("lab/run cannot be used inside lab/run. Run the command directly.")
+    agent_config.read_overrides(chosen.config)  # A bad file should not wait in the queue first.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    _install(chosen)
+    with turns.turn():
+        logs = _make_log_dir(chosen.logs)
+        status = _run_host(arguments, logs, chosen.timeout)
+    if status != 0:
+        if (logs / "agent.log").exists():
+            say(tail(logs / "agent.log"))
+        say(f"exit status {status}; the logs are in {logs}")
+    return status
+
+
+def _install(chosen: argparse.Namespace) -> None:
+    subprocess.run([layout.LAB / "install", "guest" if chosen.guest else "host"], check=True)
+    for version in {layout.KUBERNETES, chosen.kubernetes}:
+        conda.ensure_kubernetes(version)
+
+
+def _make_log_dir(wanted: Path | None) -> Path:
+    if wanted:
+        wanted.mkdir(parents=True, exist_ok=True)
+        return wanted.resolve()
+    layout.ALL_LOGS.mkdir(exist_ok=True)
+    if layout.ALL_LOGS.lstat().st_uid != os.geteuid():
+        raise LabError(f"{layout.ALL_LOGS} belongs to another user. Remove it, or pass --logs.")
+    for old in sorted(layout.ALL_LOGS.iterdir())[:-KEPT_LOG_DIRS]:
+        shutil.rmtree(old, ignore_errors=True)
+    logs = layout.ALL_LOGS / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    logs.mkdir()
+    return logs
+
+
+def _run_host(arguments: list[str], logs: Path, timeout_s: float | None) -> int:
+    with tempfile.TemporaryDirectory(prefix="podwright-lab-", dir="/var/tmp") as root:
+        dies_with_us = ["setpriv", "--pdeathsig", "TERM"]
+        inside = [sys.executable, str(layout.LAB / "podlab"), "inside", *arguments]
+        host = subprocess.Popen(
+            [*dies_with_us, layout.LAB / "confine", root, *inside], env={**os.environ, "LAB_LOGS": str(logs)}
+        )
+        try:
+            return host.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            say(f"timed out after {timeout_s:g} s")
+            return TIMED_OUT
+        finally:
+            host.terminate()
+            host.wait()

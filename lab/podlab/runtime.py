@@ -1,0 +1,85 @@
+"""The node's container runtime and its pod network."""
+
+import json
+import socket
+import subprocess
+
+from podlab import images, layout, node
+from podlab.services import await_ready
+
+CNI_NETWORK = {
+    "cniVersion": "1.0.0",
+    "name": "lab",
+    "plugins": [
+        {
+            "type": "bridge",
+            "bridge": "cni0",
+            "isGateway": True,
+            "hairpinMode": True,
+            "ipam": {
+                "type": "host-local",
+                "ranges": [[{"subnet": layout.POD_CIDR}]],
+                "routes": [{"dst": "0.0.0.0/0"}],
+            },
+        },
+        {"type": "portmap", "capabilities": {"portMappings": True}},
+    ],
+}
+
+
+def containerd_config(*, guest: bool) -> str:
+    return f"""\
+version = 2
+disabled_plugins = [
+  "io.containerd.internal.v1.opt",
+  "io.containerd.snapshotter.v1.aufs",
+  "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper",
+  "io.containerd.snapshotter.v1.zfs",
+]
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{layout.PAUSE_IMAGE}"
+disable_apparmor = true
+restrict_oom_score_adj = {json.dumps(not guest)}
+disable_hugetlb_controller = {json.dumps(not guest)}
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "{layout.CNI_BIN_DIR}"
+conf_dir = "{layout.CNI_CONF_DIR}"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {{ SystemdCgroup = {json.dumps(guest)} }}
+"""
+
+
+def set_up_confined() -> None:
+    layout.write(layout.CONTAINERD_CONFIG, containerd_config(guest=False))
+    layout.write(layout.CNI_CONF_DIR / "10-lab.conflist", json.dumps(CNI_NETWORK, indent=2))
+    # An overlay, so that a test may add or replace a plugin without touching the machine's.
+    upper, work = layout.STATE / "cni-upper", layout.STATE / "cni-work"
+    for directory in (upper, work, layout.CNI_BIN_DIR):
+        directory.mkdir(parents=True)
+    layers = f"lowerdir=/usr/lib/cni,upperdir={upper},workdir={work}"
+    subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", layout.CNI_BIN_DIR], check=True)
+    start()
+    for archive in images.write_archives(layout.STATE):
+        node.run("ctr", "--namespace", "k8s.io", "images", "import", archive)
+
+
+def start() -> None:
+    containerd = node.service("containerd")
+    if containerd.pid() is None:
+        containerd.start(["containerd", "--config", layout.CONTAINERD_CONFIG])
+    await_ready(containerd, lambda: _serves_cri(layout.CONTAINERD_SOCKET))
+
+
+def stop() -> None:
+    """Containers keep running, as they do when an operator restarts the runtime."""
+    node.service("containerd").stop()
+
+
+def _serves_cri(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(path) == 0
