@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parent.parent)
 
-from podlab.errors import LAB_FAILED, LabError, say
+from podlab.errors import LAB_FAILED, LabError, say  # noqa: E402 (needs the path above)
 
 
 def main(role: str, arguments: list[str]) -> int:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from podlab import agent, cluster, runtime
+from podlab import agent
 from podlab.errors import LabError
 
 
@@ -15,6 +15,8 @@ def main(name: str, arguments: list[str]) -> int:
         return _control_agent(chosen.action, chosen.kind)
     if name == "lab-reboot":
         raise LabError("only the guest can reboot")
+    from podlab import cluster, runtime  # Late, because lab-agent is timed and needs neither.
+
     parser.add_argument("action", choices=["start", "stop", "restart"])
     action = parser.parse_args(arguments).action
     stop, start = {

@@ -1,10 +1,9 @@
 """The node's container runtime and its pod network."""
 
 import json
-import socket
 import subprocess
 
-from podlab import images, layout, node
+from podlab import cri, images, layout, node
 from podlab.services import await_ready
 
 CNI_NETWORK = {
@@ -72,14 +71,9 @@ def start() -> None:
     containerd = node.service("containerd")
     if containerd.pid() is None:
         containerd.start(["containerd", "--config", layout.CONTAINERD_CONFIG])
-    await_ready(containerd, lambda: _serves_cri(layout.CONTAINERD_SOCKET))
+    await_ready(containerd, lambda: cri.answers(layout.CONTAINERD_SOCKET))
 
 
 def stop() -> None:
     """Containers keep running, as they do when an operator restarts the runtime."""
     node.service("containerd").stop()
-
-
-def _serves_cri(path: str) -> bool:
-    with socket.socket(socket.AF_UNIX) as connection:
-        return connection.connect_ex(path) == 0

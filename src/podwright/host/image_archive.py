@@ -82,7 +82,7 @@ def write_image(
 
 
 def with_libraries(binary: Path, destination: str) -> dict[str, Entry]:
-    """The entries that let a trusted local `binary` run as `destination`: itself, its loader, its libraries."""
+    """The entries that let a trusted local `binary` run as `destination`: itself, loader and libraries."""
     try:
         # A static binary makes ldd fail, with nothing to list.
         listing = subprocess.run(["ldd", binary], capture_output=True, text=True, check=False).stdout

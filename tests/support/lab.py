@@ -1,0 +1,153 @@
+"""The node that lab/run started, as a test sees it. Everything here works on both kinds of host."""
+
+import asyncio
+import contextlib
+import inspect
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from podwright.host.image_archive import busybox_files, write_image
+
+BUSYBOX = "lab.local/busybox:1"
+PAUSE = "lab.local/pause:1"
+PATIENCE_S = 240 if os.environ.get("LAB_GUEST") else 60
+
+
+def env(name):
+    """One of the lab's variables. Outside the lab the test fails, before it can touch the machine."""
+    assert "LAB_NODE" in os.environ, "this test needs a lab host: run it with lab/run (see docs/lab.md)"
+    return os.environ[name]
+
+
+def wait_for(condition, what="", timeout_s=PATIENCE_S):
+    """Return the first true result of `condition()`. An AssertionError in it means "not yet"."""
+    patience = _Patience(condition, what, timeout_s)
+    while True:
+        try:
+            last = condition()
+        except AssertionError as error:
+            last = error
+        else:
+            if last:
+                return last
+        time.sleep(patience.pause_s(last))
+
+
+async def eventually(condition, what="", timeout_s=PATIENCE_S):
+    """`wait_for` without blocking the loop. `condition` may be a coroutine function."""
+    patience = _Patience(condition, what, timeout_s)
+    while True:
+        try:
+            last = condition()
+            if inspect.isawaitable(last):
+                last = await last
+        except AssertionError as error:
+            last = error
+        else:
+            if last:
+                return last
+        await asyncio.sleep(patience.pause_s(last))
+
+
+class _Patience:
+    def __init__(self, condition, what, timeout_s):
+        self._what = what or getattr(condition, "__qualname__", repr(condition))
+        self._timeout_s = timeout_s
+        self._started = time.monotonic()
+
+    def pause_s(self, last):
+        waited_s = time.monotonic() - self._started
+        assert waited_s < self._timeout_s, f"waited {self._timeout_s} s for {self._what}; last saw {last!r}"
+        return min(0.5, 0.02 + waited_s / 10)
+
+
+def run(*argv, stdin="", check=True, timeout_s=PATIENCE_S * 2):
+    """Run a command beside the test and return its output. A failure shows what it printed."""
+    env("LAB_NODE")
+    words = [str(word) for word in argv]
+    done = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=timeout_s, check=False)
+    failure = f"`{shlex.join(words)}` exited with {done.returncode}: {done.stdout}{done.stderr}"
+    assert done.returncode == 0 or not check, failure
+    return done.stdout
+
+
+def on_node(*argv, **options):
+    """Like `run`, but on the node: use it for /proc, /sys, mounts and signals."""
+    return run("lab-node", *argv, **options)
+
+
+def agent_pid():
+    return int(run("lab-agent", "pid"))
+
+
+def agent_log():
+    return Path(env("LAB_AGENT_LOG")).read_text(errors="replace")
+
+
+@contextlib.contextmanager
+def agent_configured(settings=None, flags=()):
+    """Restart the agent with more KubeletConfiguration fields and flags, and again without them."""
+    drop_in = Path(env("LAB_CONFIG_DIR"), "90-test.conf")
+    header = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+    drop_in.write_text(yaml.safe_dump({**header, **(settings or {})}))
+    before = os.environ.get("LAB_AGENT_FLAGS", "")
+    os.environ["LAB_AGENT_FLAGS"] = f"{before} {shlex.join(map(str, flags))}"
+    try:
+        run("lab-agent", "restart")
+        yield
+    finally:
+        drop_in.unlink()
+        os.environ["LAB_AGENT_FLAGS"] = before
+        run("lab-agent", "restart")
+
+
+def busybox_archive(path, name, files=None, **settings):
+    """Write an archive of busybox plus `files`; `settings` are write_image's. Returns the image's ID."""
+    applets = busybox_files(Path(run("which", "busybox").strip()))
+    return write_image(path, name, {**applets, **(files or {})}, **{"cmd": ["/bin/sh"], **settings})
+
+
+def load_archive(archive):
+    """Put an archive from under /tmp or the checkout into the node's runtime."""
+    if env("LAB_RUNTIME") == "docker":
+        on_node("docker", "load", "--input", archive)
+    else:
+        on_node("ctr", "images", "import", archive)
+
+
+def load_image(name, files=None, **settings):
+    """Put busybox plus `files` into the node's runtime as `name`. Returns the image's ID."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        archive = Path(directory, "image.tar")
+        image_id = busybox_archive(archive, name, files, **settings)
+        load_archive(archive)
+    return image_id
+
+
+def reboot(while_down=lambda: None):
+    """What a reboot does to pods: stop the agent, kill every sandbox, unmount pod volumes, start the agent.
+
+    `while_down` runs just before the agent starts. For a real reboot of the guest, run `lab-reboot`.
+    """
+    run("lab-agent", "stop")
+    on_node("bash", "-c", _KILL_DOCKER if env("LAB_RUNTIME") == "docker" else _KILL_CONTAINERD)
+    mounted = [line.split()[4] for line in on_node("cat", "/proc/self/mountinfo").splitlines()]
+    volumes = [path for path in reversed(mounted) if path.startswith("/var/lib/kubelet/")]
+    if volumes:
+        on_node("umount", "--lazy", *volumes, check=False)  # One unmount may take propagated twins with it.
+    assert " /var/lib/kubelet/" not in on_node("cut", "-d", " ", "-f", "4,5", "/proc/self/mountinfo")
+    while_down()
+    run("lab-agent", "start")
+
+
+_KILL_DOCKER = "docker ps --quiet | xargs -r docker kill"
+_KILL_CONTAINERD = """
+for task in $(ctr tasks ls --quiet); do ctr tasks kill --all --signal KILL "$task"; done
+while ctr tasks ls | grep -q RUNNING; do sleep 0.1; done
+"""
