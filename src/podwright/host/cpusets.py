@@ -1,0 +1,26 @@
+"""The kernel's list format for sets of CPUs, such as 0-3,8."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+MAX_CPU = 65535
+_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
+
+
+def parse_cpus(text: str) -> frozenset[int]:
+    cpus: set[int] = set()
+    for part in text.strip().split(",") if text.strip() else ():
+        match = _RANGE.fullmatch(part)
+        if match is None or not int(match[1]) <= int(match[2] or match[1]) <= MAX_CPU:
+            raise ValueError(f"{text[:64]!r} is not a list of CPUs; write one such as 0-3,8")
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return frozenset(cpus)
+
+
+def format_cpus(cpus: Iterable[int]) -> str:
+    ranges = []
+    for _, run in itertools.groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0]):
+        first, *rest = (cpu for _, cpu in run)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ",".join(ranges)
