@@ -1,0 +1,132 @@
+"""The kubelet's command line, in the syntax of Go's pflag."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from podwright.config.knowledge import Entry, did_you_mean, knowledge
+from podwright.model.errors import ConfigError
+
+_SHORT = {"h": "help", "v": "v"}
+_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
+_BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
+
+
+class FlagError(ConfigError):
+    """A word of the command line that no kubelet would take."""
+
+    def __init__(self, message: str, index: int) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+@dataclass(frozen=True)
+class Use:
+    """One flag as given: its value, and the one or two words that it takes up."""
+
+    flag: Entry
+    text: str
+    words: range
+
+
+def scan_flags(argv: Sequence[str]) -> Iterator[Use]:
+    """Each flag in order. Retired flags are known too. Messages never repeat a value: it may be a secret."""
+    table = knowledge()
+    index = 0
+    while index < len(argv):
+        first, word = index, argv[index]
+        index += 1
+        if word in ("", "--"):  # An empty ${VARIABLE} in a unit's ExecStart leaves an empty word.
+            continue
+        name, text = _split(word, first)
+        flag = table.flags.get(name)
+        if flag is None:
+            hint = did_you_mean(name, table.flags, "--") or " 'podwright --help' lists the flags."
+            raise FlagError(f"unknown flag {'--' + name[:80]!r}.{hint}", first)
+        if text is None and table.target(flag).type in ("bool", "optional"):
+            text = "true"
+        elif text is None:
+            if index == len(argv):
+                raise FlagError(f"{flag.label} needs a value. Write {flag.label}=VALUE.", first)
+            text = argv[index]
+            index += 1
+        yield Use(flag, text, range(first, index))
+
+
+def _split(word: str, index: int) -> tuple[str, str | None]:
+    if word.startswith("--"):
+        name, equals, text = word[2:].partition("=")
+        return name.replace("_", "-"), text if equals else None
+    if short := re.fullmatch(r"-([hv])(?:=(.*)|([0-9]+))?", word):
+        return _SHORT[short[1]], short[2] or short[3]
+    if word.startswith("-"):
+        name = word.partition("=")[0][:80]
+        raise FlagError(f"unknown flag {name!r}. A long flag begins with two dashes.", index)
+    if word in _BOOLEANS:
+        raise FlagError(f"stray word {word!r}. Join it to its flag: --FLAG={word}.", index)
+    raise FlagError(f"word {index + 1} is not a flag. Put a value that has spaces in quotes.", index)
+
+
+def flag_value(entry: Entry, text: str, earlier: Any) -> Any:
+    """A flag's text in the shape that a configuration file gives, added to its `earlier` uses."""
+    match entry.type:
+        case "bool":
+            return parse_bool(text)
+        case "int":
+            return _parse_int(text)
+        case "repeated":
+            return [*(earlier or ()), text]
+        case "strings" | "ips":
+            items = [item.strip() for item in _split_list(text) if item.strip()]
+            return items if entry.last_wins else [*(earlier or ()), *items]
+        case "map" | "reservation":
+            return {**(earlier or {}), **dict(_pairs(text, "="))}
+        case "thresholds":
+            return {**(earlier or {}), **dict(_pairs(text, "<"))}
+        case "gates":
+            return {**(earlier or {}), **{name: parse_bool(value) for name, value in _pairs(text, "=")}}
+        case "headers":
+            headers = dict(earlier or {})
+            for name, value in _pairs(text, ":"):
+                headers[name] = [*headers.get(name, ()), value]
+            return headers
+        case "taints":
+            return [_taint(item) for item in _split_list(text)]
+    return text
+
+
+def parse_bool(text: str) -> bool:
+    if text not in _BOOLEANS:
+        raise ValueError(f"{text[:40]!r} is not a boolean; write true or false")
+    return _BOOLEANS[text]
+
+
+def _parse_int(text: str) -> int:
+    try:
+        return int(text, 8 if re.fullmatch(r"[+-]?0[0-9]+", text) else 0)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a whole number; write one such as 10") from None
+
+
+def _split_list(text: str) -> list[str]:
+    try:
+        return next(csv.reader([text], strict=True), [])
+    except csv.Error:
+        raise ValueError("this is not a comma-separated list; check its quotes") from None
+
+
+def _pairs(text: str, separator: str) -> Iterator[tuple[str, str]]:
+    for number, item in enumerate(text.split(","), start=1):
+        name, found, value = item.partition(separator)
+        if found:
+            yield name.strip(), value.strip()
+        elif item.strip():
+            raise ValueError(f"item {number} has no {separator!r}; write NAME{separator}VALUE")
+
+
+def _taint(text: str) -> dict[str, str]:
+    pair, _, effect = text.strip().rpartition(":")
+    key, _, value = pair.partition("=")
+    return {"key": key, "value": value, "effect": effect}

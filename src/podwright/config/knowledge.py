@@ -1,0 +1,102 @@
+"""The one table of flags, configuration fields and feature gates, read from knowledge.toml.
+
+Both the agent and the upgrade tool decide from it. Versions are minor numbers: 27 is Kubernetes 1.27.
+"""
+
+import difflib
+import functools
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any, Literal
+
+OLDEST_MINOR = 23
+NEWEST_MINOR = 35
+MINORS_WITH_BINARY = frozenset({23, 24, 25, 29, 30, 31, 32, 33, 34})
+
+Event = Literal["came", "deprecated", "noop", "removed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    kind: Literal["field", "flag", "gate"]
+    name: str
+
+    # Its history in the Go kubelet. A date of OLDEST_MINOR means "then or before".
+    came: int = OLDEST_MINOR
+    deprecated: int | None = None
+    noop: int | None = None  # A gate is locked to its default from then on.
+    removed: int | None = None
+    replaced_by: str = ""
+    renamed_to: str = ""  # A flag that takes the same value.
+    retired_values: Mapping[str, int] = field(default_factory=dict)
+    dockershim: bool = False  # Only the kubelet's built-in Docker support read it.
+    documents: Sequence[Event] = ()  # Dates that the binaries on both sides of them cannot confirm.
+
+    # Its value. A flag that sets a field has these from the field: see `Knowledge.target`.
+    field: str = ""
+    type: str = "bool"
+    default: Any = None
+    legacy_default: Any = None  # Where it differs without --config.
+    keeps_zero: bool = False  # Otherwise 0, "" and 0s in a file mean "the default", as in Go.
+    last_wins: bool = False  # Otherwise a repeated list flag adds to the list.
+    choices: Sequence[str] = ()
+    min: float | None = None
+    max: float | None = None
+
+    # What podwright does with it.
+    support: Literal["done", "different", "missing"] = "done"
+    setting: str = ""  # The field of Settings that it feeds.
+    acts_as: Any = None  # Not honoured, but podwright behaves as if it had this value.
+    ours: bool = False  # The Go kubelet has no such flag.
+    help: str = ""
+    note: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"--{self.name}" if self.kind == "flag" else self.name
+
+    def exists_in(self, minor: int) -> bool:
+        """Whether the Go kubelet of that version accepts it."""
+        return not self.ours and self.came <= minor and (self.removed is None or minor < self.removed)
+
+    def rests_on_documents(self, event: Event) -> bool:
+        """False only where real kubelets just before and at that date show the change."""
+        minor = getattr(self, event)
+        shown_by_binaries = event != "noop" and (event != "deprecated" or self.kind == "flag")
+        return (
+            not shown_by_binaries or event in self.documents or not {minor - 1, minor} <= MINORS_WITH_BINARY
+        )
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    fields: Mapping[str, Entry]  # By dotted path.
+    flags: Mapping[str, Entry]  # Without the dashes.
+    gates: Mapping[str, Entry]
+
+    def target(self, flag: Entry) -> Entry:
+        """The entry that holds a flag's type and support: its field, or else itself."""
+        return self.fields[flag.field] if flag.field else flag
+
+    def is_block(self, path: str) -> bool:
+        """Whether a dotted path only groups fields, as `authentication.webhook` does."""
+        return any(name.startswith(f"{path}.") for name in self.fields)
+
+
+@functools.cache
+def knowledge() -> Knowledge:
+    table = tomllib.loads(resources.files("podwright.config").joinpath("knowledge.toml").read_text("utf-8"))
+    return Knowledge(
+        fields={name: Entry(kind="field", name=name, **row) for name, row in table["fields"].items()},
+        flags={name: Entry(kind="flag", name=name, **row) for name, row in table["flags"].items()},
+        gates={name: Entry(kind="gate", name=name, **row) for name, row in table["gates"].items()},
+    )
+
+
+def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence, with a leading space, that offers the nearest known name; empty if none is near."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower()[:100], by_lower, n=1)
+    return f" Did you mean {prefix}{by_lower[nearest[0]]}?" if nearest else ""

@@ -1,0 +1,166 @@
+"""Laying drop-ins and flags over the configuration file, while remembering where each value came from."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from podwright.config.documents import Node, decode, parse_document, read_bytes
+from podwright.config.flags import Use, flag_value
+from podwright.config.knowledge import Entry, did_you_mean, knowledge
+from podwright.config.values import convert, is_zero
+from podwright.model.errors import ConfigError
+
+API_VERSION = "kubelet.config.k8s.io/v1beta1"
+KIND = "KubeletConfiguration"
+
+
+@dataclass(frozen=True)
+class Given:
+    raw: Any  # In the shape that a file has it.
+    origin: str  # Such as "--max-pods" or "/var/lib/kubelet/config.yaml:7: maxPods".
+
+
+def parse_configuration(content: str, name: str) -> Node:
+    document = parse_document(content, name)
+    for key, expected in (("kind", KIND), ("apiVersion", API_VERSION)):
+        found = document.find(key)
+        if found is None or found.value != expected:
+            line = (found or document).line
+            raise ConfigError(
+                f"{name}:{line}: this is not a kubelet's configuration. Write '{key}: {expected}'."
+            )
+    return document
+
+
+def walk_fields(block: Node, prefix: str = "") -> Iterator[tuple[str, Node]]:
+    """Each dotted path that is not a block of known fields, be it known or not."""
+    for key, node in block.value.items():
+        # A key with a dot of its own must not pass for the nested field of that name.
+        path = prefix + (key if "." not in key and key.isprintable() else repr(key))
+        if isinstance(node.value, dict) and knowledge().is_block(path):
+            yield from walk_fields(node, f"{path}.")
+        elif path not in ("apiVersion", "kind"):
+            yield path, node
+
+
+def files_below(directory: Path) -> Iterator[Path]:
+    """Depth first and in name order, which is the order in which drop-ins apply."""
+    try:
+        entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
+    except OSError as error:
+        raise ConfigError(
+            f"--config-dir: cannot list {directory}: {error.strerror}. Create it, or leave the flag out."
+        ) from None
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from files_below(Path(entry.path))
+        else:
+            yield Path(entry.path)
+
+
+class Layers:
+    """What was given so far, by `Entry.label`: a field's path, or a flag that sets no field."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self.given: dict[str, Given] = {}
+        self._warnings = warnings
+
+    def raw(self, label: str) -> Any:
+        return self.given[label].raw if label in self.given else _entry(label).default
+
+    def value(self, label: str) -> Any:
+        """The checked and converted value, or None where there is neither one nor a default."""
+        raw = self.raw(label)
+        try:
+            return None if raw is None else convert(_entry(label), raw)
+        except ValueError as error:
+            raise self.refuse(label, str(error)) from None
+
+    def origin(self, label: str) -> str:
+        return self.given[label].origin if label in self.given else f"{label} (by default)"
+
+    def refuse(self, label: str, problem: str) -> ConfigError:
+        return ConfigError(f"{self.origin(label)}: {problem}{'' if problem.endswith('?') else '.'}")
+
+    def add_legacy_defaults(self) -> None:
+        for entry in knowledge().fields.values():
+            if entry.legacy_default is not None:
+                self.given[entry.name] = Given(entry.legacy_default, f"{entry.name} (without --config)")
+
+    def add_file(self, path: Path) -> None:
+        self._add_document(path, is_drop_in=False)
+        if "nodeStatusUpdateFrequency" in self.given:  # Only the main file has this effect upstream.
+            self.given.setdefault("nodeStatusReportFrequency", self.given["nodeStatusUpdateFrequency"])
+        hard = self.given.get("evictionHard")
+        if hard and isinstance(hard.raw, dict) and self.value("mergeDefaultEvictionSettings"):
+            self.given["evictionHard"] = Given(_entry("evictionHard").default | hard.raw, hard.origin)
+
+    def add_drop_ins(self, directory: Path) -> None:
+        for path in files_below(directory):
+            if path.suffix == ".conf":
+                self._add_document(path, is_drop_in=True)
+            elif path.suffix in (".yaml", ".yml", ".json"):
+                self._warnings.append(f"{path} is not read. A drop-in's name ends in .conf.")
+
+    def add_flags(self, uses: list[Use]) -> None:
+        """A flag replaces the files' value whole, except that feature gates add up."""
+        values: dict[str, Any] = {}
+        if isinstance(gates := self.raw("featureGates"), dict):
+            values["featureGates"] = gates
+        for use in uses:
+            entry = knowledge().target(use.flag)
+            try:
+                values[entry.label] = flag_value(entry, use.text, values.get(entry.label))
+            except ValueError as error:
+                raise ConfigError(f"{use.flag.label}: {error}.") from None
+            self.given[entry.label] = Given(values[entry.label], use.flag.label)
+
+    def _add_document(self, path: Path, *, is_drop_in: bool) -> None:
+        table = knowledge()
+        document = parse_configuration(decode(read_bytes(path), str(path)).content, str(path))
+        for key, line in _repeated_keys(document):
+            self._warnings.append(
+                f"{path}:{line}: {key!r} is given twice, and the last one counts. Remove one."
+            )
+        for name, node in walk_fields(document):
+            origin = f"{path}:{node.line}: {name[:100]}"
+            if name in table.fields:
+                self._set(table.fields[name], Given(node.plain(), origin), path.parent, is_drop_in)
+            elif not table.is_block(name):
+                hint = did_you_mean(name, table.fields) or " Remove it."
+                self._warnings.append(
+                    f"{origin} is not a KubeletConfiguration field and has no effect.{hint}"
+                )
+            elif node.value is not None:
+                raise ConfigError(f"{origin}: expected a block. Write indented 'NAME: VALUE' lines under it.")
+            else:
+                self.given = {
+                    key: value for key, value in self.given.items() if not key.startswith(f"{name}.")
+                }
+
+    def _set(self, entry: Entry, given: Given, directory: Path, is_drop_in: bool) -> None:
+        raw = given.raw
+        if is_drop_in and isinstance(raw, dict):
+            # A JSON merge patch: mappings merge, and null removes a key. All else is replaced.
+            before = self.raw(entry.name)
+            merged = (before if isinstance(before, dict) else {}) | raw
+            raw = {key: value for key, value in merged.items() if value is not None}
+        if raw is None or (is_zero(entry, raw) and not entry.keeps_zero):
+            self.given.pop(entry.name, None)
+            return
+        if entry.type == "path" and isinstance(raw, str) and raw:
+            raw = str(directory / raw)
+        self.given[entry.name] = Given(raw, given.origin)
+
+
+def _entry(label: str) -> Entry:
+    return knowledge().flags[label[2:]] if label.startswith("--") else knowledge().fields[label]
+
+
+def _repeated_keys(node: Node) -> Iterator[tuple[str, int]]:
+    yield from node.repeated_keys
+    if isinstance(node.value, dict):
+        for child in node.value.values():
+            yield from _repeated_keys(child)

@@ -1,0 +1,91 @@
+"""From the command line to Settings: defaults, then --config, then --config-dir, then flags."""
+
+import copy
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from podwright.config.checks import find_problems
+from podwright.config.describe import help_text
+from podwright.config.eviction import eviction_thresholds
+from podwright.config.flags import scan_flags
+from podwright.config.knowledge import knowledge
+from podwright.config.layers import API_VERSION, KIND, Given, Layers
+from podwright.config.settings import Settings, host_name
+from podwright.config.support import support_warnings
+from podwright.config.version import KUBELET_VERSION
+from podwright.model.objects import Obj
+
+
+def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
+    """The settings and the warnings to log. Raises ConfigError, or SystemExit after --help or --version."""
+    uses = list(scan_flags(argv))
+    warnings: list[str] = []
+    flags_alone = Layers(warnings)
+    flags_alone.add_flags(uses)
+    _answer_questions(flags_alone)
+
+    layers = Layers(warnings)
+    if config := flags_alone.value("--config"):
+        layers.add_file(config)
+    else:
+        layers.add_legacy_defaults()
+    if config_dir := flags_alone.value("--config-dir"):
+        layers.add_drop_ins(config_dir)
+    layers.add_flags(uses)
+
+    settings = _build(layers)
+    for label, problem in find_problems(settings):
+        raise layers.refuse(label, problem)
+    return settings, [*warnings, *support_warnings(layers, uses)]
+
+
+def _answer_questions(flags: Layers) -> None:
+    if flags.value("--help"):
+        sys.stdout.write(help_text())
+        raise SystemExit(0)
+    if flags.value("--version") in ("true", "raw"):
+        print(f"Kubernetes {KUBELET_VERSION}")
+        raise SystemExit(0)
+
+
+def _build(layers: Layers) -> Settings:
+    table = knowledge()
+    if (layers.value("maxParallelImagePulls") or 1) > 1:
+        layers.given.setdefault("serializeImagePulls", Given(False, layers.origin("maxParallelImagePulls")))
+    values: dict[str, Any] = {}
+    for entry in (*table.fields.values(), *table.flags.values()):
+        if entry.setting and entry.label in layers.given:
+            value = layers.value(entry.label)
+            # An emptied flag such as --root-dir= falls back to the default.
+            if value not in (None, "") or entry.keeps_zero:
+                values[entry.setting] = value
+    values["eviction_hard"], values["eviction_soft"] = eviction_thresholds(layers)
+    if not layers.value("serializeImagePulls"):
+        values.setdefault("max_parallel_image_pulls", None)
+    if values.get("enforce_node_allocatable") == ("none",):
+        values["enforce_node_allocatable"] = ()
+    if values.get("tls_min_version") != "VersionTLS13":
+        values.pop("tls_min_version", None)
+    values["node_name"] = values.get("hostname_override", "").strip().lower() or host_name()
+    return Settings(**values, configz=_effective_configuration(layers))
+
+
+def _effective_configuration(layers: Layers) -> Obj:
+    """Each field's value or default, less the manifest URL's credentials."""
+    configuration: Obj = {"apiVersion": API_VERSION, "kind": KIND}
+    for name, entry in knowledge().fields.items():
+        raw = copy.deepcopy(layers.raw(name))
+        if raw is None or entry.removed is not None:
+            continue
+        if entry.type == "headers":
+            raw = {header: ["<masked>"] for header in raw}
+        elif entry.type == "url":
+            raw = re.sub(r"(?<=://)[^/]*@|\?.*", "", raw)
+        *blocks, key = name.split(".")
+        block = configuration
+        for step in blocks:
+            block = block.setdefault(step, {})
+        block[key] = raw
+    return configuration

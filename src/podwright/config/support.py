@@ -1,0 +1,47 @@
+"""Warnings for whatever was asked for and will not happen. They name settings, never values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from podwright.config.flags import Use
+from podwright.config.knowledge import Entry, did_you_mean, knowledge
+from podwright.config.layers import Layers
+from podwright.config.values import convert
+from podwright.config.version import FOLLOWED_MINOR
+
+
+def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
+    table = knowledge()
+    retired = {use.flag.label: use.flag for use in uses if use.flag.removed is not None}
+    for flag in retired.values():
+        yield f"{flag.label} was removed in Kubernetes 1.{flag.removed}; drop it. {table.target(flag).note}"
+    for entry in (*table.fields.values(), *table.flags.values()):
+        given = layers.given.get(entry.label)
+        honoured = entry.setting or entry.support == "done"
+        if given and not honoured and given.origin not in retired and not _is_met(entry, given.raw):
+            yield f"{given.origin} has no effect in podwright. {entry.note}"
+    if layers.raw("tlsMinVersion") in ("VersionTLS10", "VersionTLS11"):
+        yield f"{layers.origin('tlsMinVersion')} is raised. {table.fields['tlsMinVersion'].note}"
+    for name, enabled in (layers.value("featureGates") or {}).items():
+        if problem := _gate_problem(name, enabled):
+            yield f"{layers.origin('featureGates')}: {problem}"
+
+
+def _is_met(entry: Entry, raw: Any) -> bool:
+    try:
+        wanted = convert(entry, raw)
+    except ValueError:
+        return False
+    return any(met is not None and wanted == convert(entry, met) for met in (entry.default, entry.acts_as))
+
+
+def _gate_problem(name: str, enabled: bool) -> str:
+    gates = knowledge().gates
+    gate = gates.get(name)
+    if gate is None:
+        return f"{name[:80]!r} is not a feature gate.{did_you_mean(name, gates) or ' Remove it.'}"
+    if gate.removed is not None and gate.removed <= FOLLOWED_MINOR:
+        return f"{name} was removed in Kubernetes 1.{gate.removed}; drop it."
+    if enabled == gate.acts_as or (enabled == gate.default and gate.acts_as is None):
+        return ""
+    return f"{name}={str(enabled).lower()} has no effect in podwright. {gate.note}".rstrip()

@@ -1,0 +1,215 @@
+"""Checking one value and turning it into the type that Settings holds.
+
+Every ValueError here gives the cause and the remedy; the caller adds the setting's name and file.
+"""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from podwright.config.knowledge import Entry, did_you_mean
+from podwright.config.settings import ShutdownStage, Taint
+from podwright.model.quantity import amount_of, whole
+from podwright.model.times import format_duration, parse_duration
+
+MAX_CPU_NUMBER = 8191
+_RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+DNS_NAME = r"(?=[^/]{1,253}(?:/|$))[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*"
+
+
+def convert(entry: Entry, raw: Any) -> Any:
+    value = _CONVERTERS[entry.type](raw)
+    if entry.choices:
+        for item in value if isinstance(value, tuple) else filter(None, [value]):
+            _one_of(item, tuple(entry.choices))
+    show: Callable[[float], object] = format_duration if entry.type == "duration" else int
+    if entry.min is not None and value < entry.min:
+        raise ValueError(f"{raw} is too small; the least is {show(entry.min)}")
+    if entry.max is not None and value > entry.max:
+        raise ValueError(f"{raw} is too large; the most is {show(entry.max)}")
+    return float(value) if entry.setting.endswith("_s") else value
+
+
+def is_zero(entry: Entry, raw: Any) -> bool:
+    """Whether Go would see its zero value, which it cannot tell from a field left out."""
+    if entry.type == "duration":
+        return raw == 0 or (isinstance(raw, str) and re.fullmatch(r"(0+(ns|us|ms|s|m|h)?)*", raw) is not None)
+    return not isinstance(raw, bool) and raw in (0, "", [], {})
+
+
+def unix_endpoint(text: str) -> str:
+    """A socket's address with exactly one unix:// before it; empty stays empty."""
+    path = re.sub(r"^(?:unix:(?://)?)+", "", text)
+    if text and not path.startswith("/"):
+        raise ValueError(f"{text[:100]!r} is not a Unix socket; write unix:// and an absolute path")
+    return f"unix://{path}" if text else ""
+
+
+def check_label(key: str, value: str) -> None:
+    """The API server's rules for the two halves of a label or taint."""
+    if not re.fullmatch(f"(?:{DNS_NAME}/)?{_NAME}", key):
+        raise ValueError(f"{key[:100]!r} is not a valid key; write one such as example.com/rack")
+    if value and not re.fullmatch(_NAME, value):
+        raise ValueError(
+            f"{value[:100]!r} is not a valid value; use up to 63 letters, digits, '-', '_' or '.'"
+        )
+
+
+def _one_of(value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        hint = did_you_mean(value, choices).removesuffix("?")
+        raise ValueError(f"{value[:80]!r} is not one of {', '.join(choices)}{f'.{hint}?' if hint else ''}")
+    return value
+
+
+def _bool(raw: Any) -> bool:
+    if not isinstance(raw, bool):
+        raise ValueError("expected true or false, without quotes")
+    return raw
+
+
+def _int(raw: Any) -> int:
+    if isinstance(raw, float) and raw.is_integer():
+        raw = int(raw)
+    if isinstance(raw, bool) or not isinstance(raw, int) or abs(raw) >= 2**63:
+        raise ValueError("expected a whole number, without quotes or units")
+    return raw
+
+
+def _string(raw: Any) -> str:
+    if isinstance(raw, bool) or not isinstance(raw, str | int | float):
+        raise ValueError("expected one piece of text; put it in quotes")
+    if "\0" in str(raw):
+        raise ValueError("it holds a NUL character; remove it")
+    return str(raw)
+
+
+def _list(raw: Any) -> list[Any]:
+    if not isinstance(raw, list):
+        raise ValueError("expected a list; write [A, B], or one '- ITEM' on each line")
+    return raw
+
+
+def _mapping(raw: Any) -> dict[str, Any]:
+    if not isinstance(raw, dict):
+        raise ValueError("expected a mapping; write one indented 'NAME: VALUE' on each line")
+    return raw
+
+
+def _record(raw: Any, *keys: str) -> dict[str, Any]:
+    return {_one_of(key, keys): value for key, value in _mapping(raw).items() if value is not None}
+
+
+def _strings(raw: Any) -> tuple[str, ...]:
+    return tuple(map(_string, _list(raw)))
+
+
+def _map(raw: Any) -> dict[str, str]:
+    return {key: _string(value) for key, value in _mapping(raw).items()}
+
+
+def _path(raw: Any) -> Path | None:
+    return Path(text).absolute() if (text := _string(raw)) else None
+
+
+def _ip(raw: Any) -> str:
+    text = _string(raw)
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        raise ValueError(f"{text[:80]!r} is not an IP address; write one such as 10.0.0.1") from None
+
+
+def _cidrs(raw: Any) -> str:
+    text = _string(raw)
+    for part in text.split(",") if text else ():
+        try:
+            ipaddress.ip_network(part if "/" in part else "", strict=False)
+        except ValueError:
+            raise ValueError(
+                f"{part[:80]!r} is not an address range; write one such as 10.88.0.0/24"
+            ) from None
+    return text
+
+
+def _url(raw: Any) -> str:
+    text = _string(raw)
+    if text and not re.fullmatch(r"https?://[^\s/]+\S*", text):
+        raise ValueError("expected a URL that begins with http:// or https://")
+    return text
+
+
+def _headers(raw: Any) -> dict[str, tuple[str, ...]]:
+    headers = {name: _strings(values) for name, values in _mapping(raw).items()}
+    for name, values in headers.items():
+        if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name) or re.search(r"[\r\n]", "".join(values)):
+            raise ValueError("a header's name has a space or its value a line break; remove it")
+    return headers
+
+
+def _reservation(raw: Any) -> dict[str, int]:
+    reserved = {_one_of(name, _RESERVABLE): amount_of(name, text) for name, text in _map(raw).items()}
+    for name, amount in reserved.items():
+        if amount < 0:
+            raise ValueError(f"{name} is negative; reserve zero or more")
+    return reserved
+
+
+def _cpus(raw: Any) -> frozenset[int]:
+    cpus: set[int] = set()
+    text = _string(raw)
+    for part in text.split(",") if text else ():
+        span = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part)
+        if span is None or not int(span[1]) <= int(span[2] or span[1]) <= MAX_CPU_NUMBER:
+            raise ValueError(
+                f"{part[:40]!r} is not a CPU or range up to {MAX_CPU_NUMBER}; write such as 0-1,4"
+            )
+        cpus.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return frozenset(cpus)
+
+
+def _taint(raw: Any) -> Taint:
+    parts = _map(_record(raw, "key", "value", "effect", "timeAdded"))
+    if not parts.get("key"):
+        raise ValueError("a taint needs a key and an effect, as in dedicated=gpu:NoSchedule")
+    check_label(parts["key"], parts.get("value", ""))
+    return Taint(parts["key"], parts.get("value", ""), _one_of(parts.get("effect", ""), _EFFECTS))
+
+
+def _stage(raw: Any) -> ShutdownStage:
+    parts = _record(raw, "priority", "shutdownGracePeriodSeconds")
+    seconds = _int(parts.get("shutdownGracePeriodSeconds", 0))
+    if seconds < 0:
+        raise ValueError("shutdownGracePeriodSeconds is negative; give zero or more")
+    return ShutdownStage(_int(parts.get("priority", 0)), float(seconds))
+
+
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "any": lambda raw: raw,
+    "bool": _bool,
+    "cidrs": _cidrs,
+    "cpus": _cpus,
+    "duration": lambda raw: parse_duration(_string(raw)),
+    "endpoint": lambda raw: unix_endpoint(_string(raw)),
+    "gates": lambda raw: {name: _bool(value) for name, value in _mapping(raw).items()},
+    "headers": _headers,
+    "int": _int,
+    "ip": _ip,
+    "ips": lambda raw: tuple(map(_ip, _list(raw))),
+    "map": _map,
+    "optional": _string,
+    "path": _path,
+    "quantity": lambda raw: whole(_string(raw)),
+    "repeated": _strings,
+    "reservation": _reservation,
+    "stages": lambda raw: tuple(map(_stage, _list(raw))),
+    "string": _string,
+    "strings": _strings,
+    "taints": lambda raw: tuple(map(_taint, _list(raw))),
+    "thresholds": _map,
+    "url": _url,
+}
