@@ -16,10 +16,10 @@ def main(role: str, arguments: list[str]) -> int:
         from podlab import outside
 
         return outside.main(arguments)
-    if role == "inside":
+    if role in ("inside", "save-guest"):
         from podlab import inside
 
-        return inside.main(arguments)
+        return inside.main(arguments) if role == "inside" else inside.save_guest(arguments)
     from podlab import commands
 
     return commands.main(role, arguments)

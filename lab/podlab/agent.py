@@ -4,7 +4,7 @@ import http.client
 import os
 import shlex
 
-from podlab import layout, node
+from podlab import layout, node, shim
 from podlab.errors import LabError
 from podlab.services import Service, await_ready
 
@@ -20,6 +20,8 @@ def start(kind: str | None = None) -> None:
     kind = kind or (_LAST_KIND.read_text() if _LAST_KIND.exists() else "podwright")
     if kind == "go" and not node.is_guest():
         raise LabError("the Go kubelet runs only in the guest. Use lab/run --guest.")
+    if node.has_docker():
+        shim.start()
     agent = service()
     if agent.pid() is not None:
         if kind == _LAST_KIND.read_text():

@@ -1,45 +1,85 @@
-"""The lab-* commands that COMMAND finds on its PATH."""
+"""The lab-* commands that COMMAND finds on its PATH. Imports are late, since tests time some of them."""
 
 import argparse
+import os
+from collections.abc import Callable
 
-from podlab import agent
+from podlab import agent, node, shim
 from podlab.errors import LabError
+from podlab.services import Service
+
+_RESTARTS = ["start", "stop", "restart"]
 
 
 def main(name: str, arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog=name)
-    if name == "lab-agent":
-        parser.add_argument("action", choices=["start", "stop", "restart", "kill", "pid"])
-        parser.add_argument("kind", nargs="?", choices=["podwright", "go"])
-        chosen = parser.parse_args(arguments)
-        return _control_agent(chosen.action, chosen.kind)
-    if name == "lab-reboot":
-        raise LabError("only the guest can reboot")
-    from podlab import cluster, runtime  # Late, because lab-agent is timed and needs neither.
-
-    parser.add_argument("action", choices=["start", "stop", "restart"])
-    action = parser.parse_args(arguments).action
-    stop, start = {
-        "lab-runtime": (runtime.stop, runtime.start),
-        "lab-apiserver": (cluster.stop_apiserver, cluster.start_apiserver),
+    command = {
+        "lab-agent": _agent,
+        "lab-apiserver": _apiserver,
+        "lab-reboot": _reboot,
+        "lab-runtime": _runtime,
+        "lab-shim": _shim,
     }[name]
+    return command(argparse.ArgumentParser(prog=name), arguments)
+
+
+def _agent(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("action", choices=[*_RESTARTS, "kill", "pid"])
+    parser.add_argument("kind", nargs="?", choices=["podwright", "go"])
+    chosen = parser.parse_args(arguments)
+    return _control(chosen.action, agent.service(), lambda: agent.start(chosen.kind))
+
+
+def _shim(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("action", choices=[*_RESTARTS, "kill", "pid"])
+    action = parser.parse_args(arguments).action
+    _require(node.has_docker(), "--runtime docker")
+    return _control(action, shim.service(), shim.start)
+
+
+def _runtime(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    from podlab import runtime
+
+    parser.add_argument("action", choices=[*_RESTARTS, "kill", "pid"])
+    return _control(parser.parse_args(arguments).action, runtime.service(), runtime.start)
+
+
+def _apiserver(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    from podlab import cluster
+
+    parser.add_argument("action", choices=_RESTARTS)
+    action = parser.parse_args(arguments).action
+    _require(os.environ["LAB_CLUSTER"], "--cluster")
     if action != "start":
-        stop()
+        cluster.stop_apiserver()
     if action != "stop":
+        cluster.start_apiserver()
+    return 0
+
+
+def _reboot(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    from podlab import guest
+
+    parser.add_argument("--hard", action="store_true", help="reset the machine, with no shutdown")
+    hard = parser.parse_args(arguments).hard
+    _require(node.is_guest(), "--guest")
+    guest.reboot(hard=hard)
+    return 0
+
+
+def _control(action: str, service: Service, start: Callable[[], None]) -> int:
+    if action == "pid":
+        if (pid := service.pid()) is None:
+            return 1
+        print(pid)
+    if action == "kill":
+        service.kill()
+    if action in ("stop", "restart"):
+        service.stop()
+    if action in ("start", "restart"):
         start()
     return 0
 
 
-def _control_agent(action: str, kind: str | None) -> int:
-    if action == "pid":
-        pid = agent.service().pid()
-        if pid is None:
-            return 1
-        print(pid)
-    if action == "kill":
-        agent.service().kill()
-    if action in ("stop", "restart"):
-        agent.service().stop()
-    if action in ("start", "restart"):
-        agent.start(kind)
-    return 0
+def _require(given: object, option: str) -> None:
+    if not given:
+        raise LabError(f"this command needs lab/run {option}")

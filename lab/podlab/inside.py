@@ -6,9 +6,10 @@ Nothing here tears down. When COMMAND ends, the host's PID namespace ends, and e
 import os
 import signal
 import time
+from pathlib import Path
 from typing import NoReturn
 
-from podlab import agent, agent_config, cluster, environment, layout, options, pki, runtime
+from podlab import agent, agent_config, cluster, environment, guest, layout, options, pki, runtime
 from podlab.errors import LabError
 from podlab.services import await_ready
 
@@ -29,7 +30,11 @@ def main(arguments: list[str]) -> NoReturn:
     if chosen.cluster:
         layout.write(layout.ADMIN_KUBECONFIG, pki.kubeconfig("admin"))
         cluster.launch()
-    runtime.set_up_confined()
+    if chosen.guest:
+        image, saved = Path(os.environ["LAB_GUEST_IMAGE"]), Path(os.environ["LAB_GUEST_SAVED"])
+        guest.resume(image, saved, environment.variables(chosen))
+    else:
+        runtime.set_up_confined()
     reached("the runtime holds its images")
     agent_config.write(agent_config.read_overrides(chosen.config), cluster=chosen.cluster, guest=chosen.guest)
     if chosen.cluster:
@@ -45,6 +50,13 @@ def main(arguments: list[str]) -> NoReturn:
             await_ready(agent.service(), cluster.node_is_ready)
     reached("COMMAND starts")
     _become(chosen.command)
+
+
+def save_guest(arguments: list[str]) -> int:
+    """What a confined host does instead of `main`, once, to make the state that guests resume."""
+    environment.enter(options.parse(arguments))
+    guest.boot_and_save(Path(os.environ["LAB_GUEST_IMAGE"]), Path(os.environ["LAB_GUEST_SAVED"]))
+    return 0
 
 
 def _issue_certificates() -> None:

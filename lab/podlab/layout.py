@@ -12,6 +12,7 @@ ALL_LOGS = Path("/tmp/podwright-lab")
 STATE = Path("/run/lab")
 PKI = STATE / "pki"
 BIN = STATE / "bin"
+GUEST_ROOT = STATE / "guest"
 ADMIN_KUBECONFIG = STATE / "admin.kubeconfig"
 
 # On the node. They keep clear of the names that kubeadm writes.

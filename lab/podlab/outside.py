@@ -10,10 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from podlab import agent_config, conda, layout, options, turns
+from podlab import agent_config, conda, guest_image, layout, options, turns
 from podlab.errors import TIMED_OUT, LabError, say, tail
 
 KEPT_LOG_DIRS = 100
+FIRST_BOOT_TIMEOUT_S = 120
 
 
 def main(arguments: list[str]) -> int:
@@ -24,9 +25,14 @@ def main(arguments: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     _install(chosen)
+    image = guest_image.ensure() if chosen.guest else None
     with turns.turn():
         logs = _make_log_dir(chosen.logs)
-        status = _run_host(arguments, logs, chosen.timeout)
+        variables = {"LAB_LOGS": logs}
+        if image:
+            variables["LAB_GUEST_IMAGE"] = image
+            variables["LAB_GUEST_SAVED"] = _saved_guest(image, chosen.runtime, variables)
+        status = _run_host(["inside", *arguments], variables, chosen.timeout)
     if status != 0:
         if (logs / "agent.log").exists():
             say(tail(logs / "agent.log"))
@@ -54,12 +60,21 @@ def _make_log_dir(wanted: Path | None) -> Path:
     return logs
 
 
-def _run_host(arguments: list[str], logs: Path, timeout_s: float | None) -> int:
+def _saved_guest(image: Path, runtime: str, variables: dict[str, Path]) -> Path:
+    def save(saved: Path) -> None:
+        arguments = ["save-guest", "--guest", f"--runtime={runtime}", "true"]
+        if _run_host(arguments, {**variables, "LAB_GUEST_SAVED": saved}, FIRST_BOOT_TIMEOUT_S) != 0:
+            raise LabError(f"the guest did not boot; the logs are in {variables['LAB_LOGS']}")
+
+    return guest_image.cached(guest_image.saved_state(image, runtime), "booting the guest to save it", save)
+
+
+def _run_host(arguments: list[str], variables: dict[str, Path], timeout_s: float | None) -> int:
     with tempfile.TemporaryDirectory(prefix="podwright-lab-", dir="/var/tmp") as root:
         dies_with_us = ["setpriv", "--pdeathsig", "TERM"]
-        inside = [sys.executable, str(layout.LAB / "podlab"), "inside", *arguments]
+        inside = [sys.executable, str(layout.LAB / "podlab"), *arguments]
         host = subprocess.Popen(
-            [*dies_with_us, layout.LAB / "confine", root, *inside], env={**os.environ, "LAB_LOGS": str(logs)}
+            [*dies_with_us, layout.LAB / "confine", root, *inside], env={**os.environ, **variables}
         )
         try:
             return host.wait(timeout_s)

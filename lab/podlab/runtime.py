@@ -1,10 +1,11 @@
 """The node's container runtime and its pod network."""
 
 import json
+import os
 import subprocess
 
 from podlab import cri, images, layout, node
-from podlab.services import await_ready
+from podlab.services import Service, await_ready
 
 CNI_NETWORK = {
     "cniVersion": "1.0.0",
@@ -67,13 +68,14 @@ def set_up_confined() -> None:
         node.run("ctr", "--namespace", "k8s.io", "images", "import", archive)
 
 
+def service() -> Service:
+    return node.service(os.environ["LAB_RUNTIME"])
+
+
 def start() -> None:
-    containerd = node.service("containerd")
-    if containerd.pid() is None:
-        containerd.start(["containerd", "--config", layout.CONTAINERD_CONFIG])
-    await_ready(containerd, lambda: cri.answers(layout.CONTAINERD_SOCKET))
-
-
-def stop() -> None:
-    """Containers keep running, as they do when an operator restarts the runtime."""
-    node.service("containerd").stop()
+    if node.is_guest():
+        node.run("systemctl", "start", os.environ["LAB_RUNTIME"])
+    elif service().pid() is None:
+        service().start(["containerd", "--config", layout.CONTAINERD_CONFIG])
+    if not node.has_docker():
+        await_ready(service(), lambda: cri.answers(layout.CONTAINERD_SOCKET))

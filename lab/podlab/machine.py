@@ -1,0 +1,97 @@
+"""The guest's emulated hardware. Its only link is a tap device of the confined host."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from podlab import layout
+from podlab.errors import LabError
+from podlab.services import Daemon, await_ready
+
+QEMU = Daemon("qemu")
+_MONITOR = layout.STATE / "qemu.sock"
+_KERNEL_ARGUMENTS = [
+    "console=ttyS0 quiet panic=-1 systemd.show_status=no",
+    "tsc=reliable no_timer_check",  # An emulated clock fails the kernel's checks on a busy machine.
+    "mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0",  # Each is slow in emulation.
+]
+
+
+def shares() -> dict[str, tuple[Path, Path]]:
+    """By 9p tag: the host's directory, and where the guest mounts it."""
+    return {
+        "tmp": (Path("/tmp"), Path("/tmp")),
+        "checkout": (layout.CHECKOUT, layout.CHECKOUT),
+        "logs": (Path(os.environ["LAB_LOGS"]), Path("/run/lab-logs")),
+    }
+
+
+def boot(image: Path, disk: Path) -> None:
+    """Start from nothing, writing to `disk`."""
+    _start(image, f"file={disk}")
+
+
+def resume(image: Path, saved: Path) -> None:
+    """Carry on from what `save` left. Writes go to a temporary file, so `saved` stays as it is."""
+    memory = shlex.quote(str(saved / "memory"))
+    _start(image, f"file={saved}/root.raw,snapshot=on", "-incoming", f"exec:cat {memory}")
+    await_ready(QEMU, lambda: _MONITOR.exists() and _ask("query-status")["running"])
+
+
+def save(saved: Path) -> None:
+    _ask("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
+    _ask("migrate", uri=f"exec:cat >{shlex.quote(str(saved / 'memory'))}")
+    await_ready(QEMU, lambda: _ask("query-migrate")["status"] in ("completed", "failed"))
+    if (outcome := _ask("query-migrate"))["status"] == "failed":
+        raise LabError(f"qemu could not save the guest: {outcome}")
+    QEMU.stop()
+
+
+def reset() -> None:
+    _ask("system_reset")
+
+
+def _start(image: Path, drive: str, *more: str) -> None:
+    link = [
+        "tuntap add tap0 mode tap",
+        f"address add {layout.TAP_IP}/24 dev tap0",
+        "link set tap0 up",
+        *(f"route add {cidr} via {layout.GUEST_IP}" for cidr in (layout.POD_CIDR, layout.SERVICE_CIDR)),
+    ]
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(link), text=True, check=True)
+    shared = []
+    for tag, (directory, _) in shares().items():
+        shared += ["-virtfs", f"local,path={directory},mount_tag={tag},security_model=none,multidevs=remap"]
+    QEMU.start(
+        [
+            *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "pc", "-m", "3G"),
+            *("-accel", "tcg,thread=multi", "-smp", "2", "-cpu", "qemu64,+rdrand"),
+            *("-kernel", image / "vmlinux", "-initrd", image / "initrd"),
+            *("-append", " ".join(_KERNEL_ARGUMENTS)),
+            *("-drive", f"{drive},format=raw,if=virtio,cache=unsafe"),
+            *("-netdev", "tap,id=link,ifname=tap0,script=no,downscript=no"),
+            *("-device", "virtio-net-pci,netdev=link,romfile="),
+            *("-serial", f"file:{layout.log_of('console')}"),
+            *("-chardev", f"file,id=journal,path={layout.log_of('journal')}"),
+            *("-device", "virtio-serial-pci,max_ports=1", "-device", "virtconsole,chardev=journal"),
+            *("-qmp", f"unix:{_MONITOR},server=on,wait=off"),
+            *shared,
+            *more,
+        ]
+    )
+
+
+def _ask(command: str, **arguments: object) -> Any:
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
+        connection.connect(str(_MONITOR))
+        for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
+            print(json.dumps(request), file=stream, flush=True)
+            replies = (reply for reply in map(json.loads, stream) if reply.keys() & {"return", "error"})
+            reply = next(replies, {"error": "qemu exited"})
+            if "error" in reply:
+                raise LabError(f"qemu refused {command}: {reply['error']}")
+    return reply["return"]
