@@ -1,0 +1,195 @@
+"""A SPDY/3.1 session over an upgraded connection, in either role.
+
+Kubernetes' SPDY has no flow control: a stream that is not read holds up the whole connection, so read each
+stream that you accept, or reset it.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+
+from podwright.streams import spdy_frames as frames
+from podwright.streams.spdy_frames import SpdyError
+
+__all__ = ["Session", "SpdyError", "Stream", "over_streams", "spdy_session"]
+
+MAX_STREAMS = 1024  # Open at once; a peer's further ones are refused.
+_UNREAD_BYTES = 128 * 1024  # For one stream, before the connection is no longer read.
+
+Receive = Callable[[], Awaitable[bytes]]  # Gives b"" at the end.
+Send = Callable[[bytes], Awaitable[object]]  # Keeps the order of its calls, and waits while the peer is slow.
+
+
+class Stream:
+    """One two-way stream. `headers` are those it was opened with, their names in lower case."""
+
+    def __init__(self, session: "Session", stream_id: int, headers: Mapping[str, str]) -> None:
+        self.id = stream_id
+        self.headers = headers
+        self._session = session
+        self._unread: deque[bytes] = deque()
+        self._unread_bytes = 0
+        self._moved = asyncio.Event()  # Any of the state here changed.
+        self._replied = False
+        self._may_read = True
+        self._may_write = True
+
+    async def read(self) -> bytes:
+        """The next bytes, or b"" once the peer has ended or reset the stream, or the connection is gone."""
+        await self._until(lambda: bool(self._unread) or not self._may_read)
+        if not self._unread:
+            return b""
+        data = self._unread.popleft()
+        self._unread_bytes -= len(data)
+        self._moved.set()
+        return data
+
+    async def write(self, data: bytes) -> None:
+        """Raises ConnectionError if nobody will read it."""
+        for start in range(0, len(data), frames.MAX_DATA_BYTES):
+            if not self._may_write:
+                raise ConnectionResetError("the stream is closed")
+            await self._session._put(frames.Data(self.id, data[start : start + frames.MAX_DATA_BYTES]))
+
+    async def close(self) -> None:
+        """End our half. The peer may still write."""
+        if self._may_write:
+            self._end(writing=True)
+            await self._session._offer(frames.Data(self.id, b"", fin=True))
+
+    async def reset(self) -> None:
+        """End both halves, and drop what is unread."""
+        self._unread.clear()
+        if self._may_read or self._may_write:
+            self._end(reading=True, writing=True)
+            await self._session._offer(frames.Reset(self.id))
+
+    def _end(self, *, reading: bool = False, writing: bool = False) -> None:
+        self._may_read &= not reading
+        self._may_write &= not writing
+        if not (self._may_read or self._may_write):
+            self._session._streams.pop(self.id, None)
+        self._moved.set()
+
+    async def _deliver(self, data: bytes) -> None:
+        await self._until(lambda: self._unread_bytes < _UNREAD_BYTES or not self._may_read)
+        if data and self._may_read:
+            self._unread.append(data)
+            self._unread_bytes += len(data)
+            self._moved.set()
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            self._moved.clear()
+            await self._moved.wait()
+
+
+class Session:
+    """Made by `spdy_session`. `closed` is set once the connection has ended, and `error` says if badly."""
+
+    def __init__(self, send: Send, *, client: bool) -> None:
+        self.closed = asyncio.Event()
+        self.error: Exception | None = None
+        self._send = send
+        self._client = client
+        self._encoder = frames.Encoder()
+        self._next_id = 1 if client else 2
+        self._last_peer_id = 0
+        self._streams: dict[int, Stream] = {}
+        self._arrivals: asyncio.Queue[Stream | None] = asyncio.Queue()
+
+    async def open(self, headers: Mapping[str, str]) -> Stream:
+        """Open a stream, and wait for the peer to take it. Raises ConnectionError if it does not."""
+        stream = self._streams[self._next_id] = Stream(self, self._next_id, headers)
+        self._next_id += 2
+        await self._put(frames.SynStream(stream.id, headers))
+        await stream._until(lambda: stream._replied or not stream._may_read or self.closed.is_set())
+        if not stream._replied:
+            raise ConnectionRefusedError("the peer refused a stream")
+        return stream
+
+    async def accept(self) -> Stream | None:
+        """The next stream that the peer opened, already replied to; None once the connection has ended."""
+        stream = await self._arrivals.get()
+        if stream is None:
+            self._arrivals.put_nowait(None)
+        return stream
+
+    async def _put(self, frame: frames.Frame) -> None:
+        if self.closed.is_set():
+            raise ConnectionResetError("the connection is closed")
+        await self._send(self._encoder.encode(frame))
+
+    async def _offer(self, frame: frames.Frame) -> None:
+        """Send a frame that means nothing to a peer that has gone."""
+        with contextlib.suppress(OSError):
+            await self._put(frame)
+
+    async def _listen(self, receive: Receive) -> None:
+        decoder = frames.Decoder()
+        try:
+            while data := await receive():
+                for frame in decoder.feed(data):
+                    await self._take(frame)
+        except (OSError, SpdyError) as error:
+            self.error = error
+        finally:
+            self.closed.set()
+            self._arrivals.put_nowait(None)
+            for stream in tuple(self._streams.values()):
+                stream._end(reading=True, writing=True)
+
+    async def _take(self, frame: frames.Frame) -> None:
+        match frame:
+            case frames.SynStream():
+                await self._take_stream(frame)
+            case frames.Ping(number) if number % 2 != self._client:  # The client's numbers are the odd ones.
+                await self._offer(frame)
+            case frames.SynReply(stream_id, _, fin) if stream := self._streams.get(stream_id):
+                stream._replied = True
+                stream._end(reading=fin)
+            case frames.Data(stream_id, data, fin) if stream := self._streams.get(stream_id):
+                await stream._deliver(data)
+                stream._end(reading=fin)
+            case frames.Reset(stream_id) if stream := self._streams.get(stream_id):
+                stream._end(reading=True, writing=True)
+
+    async def _take_stream(self, frame: frames.SynStream) -> None:
+        if frame.stream_id <= self._last_peer_id or frame.stream_id % 2 == self._client:
+            raise SpdyError(f"the peer may not open a stream with the number {frame.stream_id}")
+        self._last_peer_id = frame.stream_id
+        if self._client or max(len(self._streams), self._arrivals.qsize()) >= MAX_STREAMS:
+            await self._offer(frames.Reset(frame.stream_id, frames.REFUSED_STREAM))
+            return
+        stream = self._streams[frame.stream_id] = Stream(self, frame.stream_id, frame.headers)
+        stream._end(reading=frame.fin)
+        await self._offer(frames.SynReply(stream.id))
+        self._arrivals.put_nowait(stream)
+
+
+@contextlib.asynccontextmanager
+async def spdy_session(receive: Receive, send: Send, *, client: bool) -> AsyncIterator[Session]:
+    """Read the connection while the block runs. Closing the connection afterwards is for the caller."""
+    session = Session(send, client=client)
+    listener = asyncio.create_task(session._listen(receive))
+    try:
+        yield session
+        await session._offer(frames.GoAway(session._last_peer_id))
+    finally:
+        listener.cancel()
+        await asyncio.wait([listener])
+        if not listener.cancelled():
+            listener.result()
+
+
+def over_streams(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[Receive, Send]:
+    """The first two arguments of `spdy_session`, for asyncio's streams."""
+
+    async def send(data: bytes) -> None:
+        if writer.is_closing():
+            raise ConnectionResetError("the connection is closed")
+        writer.write(data)
+        await writer.drain()
+
+    return lambda: reader.read(65536), send
