@@ -77,6 +77,11 @@ class Pod:
         return f"{self.namespace}/{self.name}"
 
     @property
+    def long_name(self) -> str:
+        """The form that upstream's messages use."""
+        return f"{self.name}_{self.namespace}({self.uid})"
+
+    @property
     def labels(self) -> dict[str, str]:
         return self.metadata.get("labels") or {}
 

@@ -57,7 +57,7 @@ def format_quantity(amount: Fraction | int, *, binary: bool = False) -> str:
     """Write an amount with the largest suffix that leaves a whole number."""
     if amount == 0:
         return "0"
-    if binary and amount.denominator == 1 and abs(amount) >= 1024:
+    if binary and amount.denominator == 1 and abs(amount.numerator) >= 1024:
         for suffix, factor in reversed(_BINARY.items()):
             if amount % factor == 0:
                 return f"{amount // factor}{suffix}"

@@ -1,0 +1,66 @@
+"""The inputs of a plan besides the runtime: what is wanted of a pod, and what its owner has been doing."""
+
+from dataclasses import dataclass, field
+
+from podwright.model.actions import Action, Kill
+from podwright.model.pod import Pod
+from podwright.model.state import Stage, Stop, Wait
+
+
+@dataclass(frozen=True)
+class Intent:
+    pod: Pod  # With the resources that the node has granted, which may lag the API's.
+    stage: Stage = Stage.ACTIVE
+    stop: Stop | None = None
+    remove: bool = False  # The pod is deleted, or gone from its source.
+    overdue: bool = False  # The grace period is over.
+    revision: int = 0
+    hold: Wait | None = None  # Why nothing new may start.
+    resize_pending: tuple[str, str] | None = None  # The reason and message.
+    max_back_off_s: float = 300
+    keep_dead: int = 1  # Dead attempts kept for each container.
+    keep_dead_s: float = 0
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A job under way, in its own words."""
+
+    since: float
+    doing: str = ""
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    message: str
+    remedy: str = ""
+    since: float = 0  # The first of this run of failures.
+    at: float = 0
+    retry_at: float = 0
+    count: int = 1
+
+
+@dataclass
+class Health:
+    """What the probes of one running attempt have found."""
+
+    started: bool = False
+    ready: bool | None = False  # None: adopted, and not probed yet.
+    complaint: str = ""  # The last failure, until a success.
+    complaint_since: float = 0
+
+
+@dataclass
+class Work:
+    """Only the pod's owner and its jobs write this. Container IDs are the keys, but for `streaks`."""
+
+    running: dict[Action, Progress] = field(default_factory=dict)
+    failures: dict[Action, Failure] = field(default_factory=dict)
+    done: set[Action] = field(default_factory=set)
+    health: dict[str, Health] = field(default_factory=dict)
+    condemned: dict[str, Kill] = field(default_factory=dict)
+    excused: set[str] = field(default_factory=set)  # Dead attempts whose back-off an operator has skipped.
+    streaks: dict[str, int] = field(default_factory=dict)  # By name: restarts in the present crash loop.
+    sized_as: Pod | None = None  # Set while cgroups still have an earlier version's resources.

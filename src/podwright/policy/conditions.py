@@ -1,0 +1,99 @@
+"""The pod conditions that a kubelet owns."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from podwright.model.actions import Resize
+from podwright.model.objects import Obj
+from podwright.model.observed import Observed
+from podwright.model.pod import Kind, Pod
+from podwright.model.times import format_time
+from podwright.model.work import Intent, Work
+from podwright.policy.history import is_terminal
+from podwright.policy.progress import usable_sandbox
+
+OWNED_CONDITIONS = (
+    *("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"),
+    *("PodResizePending", "PodResizeInProgress"),
+)
+
+
+class _Verdict(NamedTuple):
+    holds: bool
+    reason: str = ""
+    message: str = ""
+
+
+def pod_conditions(
+    intent: Intent, observed: Observed, work: Work, status: Obj, previous: Obj, now: float
+) -> list[Obj]:
+    """`status` already has its phase and container statuses."""
+    before = {each["type"]: each for each in previous.get("conditions") or ()}
+    conditions = []
+    for kind, verdict in _verdicts(intent, observed, work, status):
+        text = "True" if verdict.holds else "False"
+        old = before.get(kind, {})
+        since = old.get("lastTransitionTime") if old.get("status") == text else None
+        condition = {"type": kind, "status": text, "lastProbeTime": None, "lastTransitionTime": since or format_time(now)}
+        extras = {
+            "reason": verdict.reason,
+            "message": verdict.message,
+            "observedGeneration": status.get("observedGeneration"),
+        }
+        conditions.append(condition | {key: value for key, value in extras.items() if value})
+    return conditions
+
+
+def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> Iterator[tuple[str, _Verdict]]:
+    pod = intent.pod
+    if is_terminal(status):
+        if intent.stop and intent.stop.disruption:
+            yield "DisruptionTarget", _Verdict(True, intent.stop.disruption, intent.stop.message)
+    else:
+        if intent.resize_pending:
+            yield "PodResizePending", _Verdict(True, *intent.resize_pending)
+        if work.sized_as is not None:
+            errors = [failure.message for action, failure in work.failures.items() if isinstance(action, Resize)]
+            yield "PodResizeInProgress", _Verdict(True, "Error", errors[0]) if errors else _Verdict(True)
+    containers_ready = _containers_ready(pod, status)
+    yield "PodReadyToStartContainers", _Verdict(usable_sandbox(pod, observed) is not None)
+    yield "Initialized", _initialized(pod, status)
+    yield "Ready", _gates(pod) if containers_ready.holds else containers_ready
+    yield "ContainersReady", containers_ready
+    yield "PodScheduled", _Verdict(True)
+
+
+def _initialized(pod: Pod, status: Obj) -> _Verdict:
+    if status["phase"] == "Succeeded":
+        return _Verdict(True, "PodCompleted")
+    entries = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
+    behind = [entry for container, entry in entries if not entry["ready" if container.kind is Kind.INIT else "started"]]
+    if behind and not any("containerID" in entry for entry in status.get("containerStatuses", ())):
+        return _Verdict(False, "ContainersNotInitialized", f"containers with incomplete status: {_names(behind)}")
+    return _Verdict(True)
+
+
+def _containers_ready(pod: Pod, status: Obj) -> _Verdict:
+    if is_terminal(status):
+        return _Verdict(False, "PodCompleted" if status["phase"] == "Succeeded" else "PodFailed")
+    inits = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
+    serving = [entry for container, entry in inits if container.kind is Kind.SIDECAR]
+    if unready := [entry for entry in serving + status.get("containerStatuses", []) if not entry["ready"]]:
+        return _Verdict(False, "ContainersNotReady", f"containers with unready status: {_names(unready)}")
+    return _Verdict(True)
+
+
+def _gates(pod: Pod) -> _Verdict:
+    written = {each["type"]: each.get("status") for each in pod.api_status.get("conditions") or ()}
+    closed = []
+    for gate in pod.spec.get("readinessGates") or ():
+        kind = gate["conditionType"]
+        if kind not in written:
+            closed.append(f'corresponding condition of pod readiness gate "{kind}" does not exist.')
+        elif written[kind] != "True":
+            closed.append(f'the status of pod readiness gate "{kind}" is not "True", but {written[kind]}')
+    return _Verdict(False, "ReadinessGatesNotReady", ", ".join(closed)) if closed else _Verdict(True)
+
+
+def _names(entries: Iterable[Obj]) -> str:
+    return "[" + " ".join(entry["name"] for entry in entries) + "]"

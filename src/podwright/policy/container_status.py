@@ -1,0 +1,121 @@
+"""One entry of a pod's container statuses."""
+
+from podwright.model.actions import Launch
+from podwright.model.objects import Obj, dig
+from podwright.model.observed import Attempt, Observed, State
+from podwright.model.pod import Container, Kind
+from podwright.model.state import Stage
+from podwright.model.times import format_duration, format_time
+from podwright.model.work import Failure, Intent, Work
+from podwright.policy import restart
+from podwright.policy.progress import has_started, launch_of, runs_of, succeeded
+
+PULL_ERROR_SHOWN_S = 1  # How long a failed pull reads ErrImagePull before it reads ImagePullBackOff.
+_POD_MESSAGE_BYTES = 12 * 1024
+
+
+def container_status(
+    intent: Intent, container: Container, observed: Observed, work: Work, previous: Obj, runtime: str, now: float
+) -> Obj:
+    pod = intent.pod
+    runs = runs_of(observed, container.name)
+    launch = launch_of(work, container.name)
+    if runs and launch and runs[0].number == launch.number and dig(container.raw, "lifecycle", "postStart"):
+        runs = runs[1:]  # It has not started until its hook is through.
+    status: Obj = {
+        "name": container.name,
+        "image": container.image,
+        "imageID": "",
+        "ready": False,
+        "started": False,
+        "restartCount": 0,
+        "lastState": {},
+        "state": {"waiting": {"reason": "PodInitializing" if pod.init_containers else "ContainerCreating"}},
+    }
+    if runs:
+        status |= _of_run(intent, container, runs, work, previous, runtime)
+    if intent.stage is Stage.ACTIVE and not (runs and runs[0].may_run):
+        if waiting := _waiting(intent, container, runs[0] if runs else None, work, now):
+            if runs:
+                status["lastState"] = status["state"]
+            status["state"] = {"waiting": waiting}
+    if container.kind is Kind.EPHEMERAL:
+        del status["started"]
+        status["ready"] = False
+    return status
+
+
+def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Work, previous: Obj, runtime: str) -> Obj:
+    run = runs[0]
+    limit = _POD_MESSAGE_BYTES // len(intent.pod.all_containers)
+    started = has_started(run, work)
+    status: Obj = {
+        "containerID": f"{runtime}://{run.id}",
+        "image": run.image or container.image,
+        "imageID": run.image_ref,
+        "restartCount": run.number,
+        "started": started,
+        "ready": succeeded(run) if container.kind is Kind.INIT else started and bool(work.health[run.id].ready),
+        "resources": {},
+    }
+    if run.state is State.EXITED:
+        status["state"] = _terminated(run, runtime, limit)
+    elif run.state is State.RUNNING:
+        status["state"] = {"running": {"startedAt": format_time(run.started_at)}}
+    else:  # Unknown: it is being stopped, and until then nothing new can be said.
+        status["state"] = previous.get("state") or {"waiting": {"reason": "ContainerCreating"}}
+
+    if len(runs) > 1 and runs[1].state is State.EXITED:
+        status["lastState"] = _terminated(runs[1], runtime, limit)
+    elif run.number > previous.get("restartCount", 0) and dig(previous, "state", "terminated"):
+        status["lastState"] = previous["state"]
+    elif dig(previous, "lastState", "terminated", "containerID") != status["containerID"]:
+        status["lastState"] = previous.get("lastState") or {}
+
+    if container.kind is not Kind.EPHEMERAL:
+        sized = (work.sized_as or intent.pod).container(container.name) or container
+        status["resources"] = {key: value for key, value in (sized.raw.get("resources") or {}).items() if value}
+        if requests := dig(container.raw, "resources", "requests"):
+            status["allocatedResources"] = requests
+    if run.user is not None:
+        linux: Obj = {"uid": run.user.uid, "gid": run.user.gid}
+        if run.user.supplemental_groups:
+            linux["supplementalGroups"] = list(run.user.supplemental_groups)
+        status["user"] = {"linux": linux}
+    return status
+
+
+def _terminated(run: Attempt, runtime: str, message_bytes: int) -> Obj:
+    state: Obj = {
+        "exitCode": run.exit_code,
+        "reason": run.reason or ("Error" if run.exit_code else "Completed"),
+        "startedAt": format_time(run.started_at) if run.started_at or run.finished_at else None,
+        "finishedAt": format_time(run.finished_at) if run.finished_at else None,
+        "containerID": f"{runtime}://{run.id}",
+    }
+    if run.message:
+        state["message"] = run.message.encode()[:message_bytes].decode(errors="ignore")
+    return {"terminated": state}
+
+
+def launch_failure(work: Work, name: str) -> Failure | None:
+    failures = (failure for action, failure in work.failures.items() if isinstance(action, Launch) and action.name == name)
+    return next(failures, None)
+
+
+def _waiting(intent: Intent, container: Container, last: Attempt | None, work: Work, now: float) -> Obj | None:
+    """Why a container that should run does not, if something has gone wrong."""
+    pod = intent.pod
+    if failure := launch_failure(work, container.name):
+        if failure.reason == "ErrImagePull" and now >= failure.at + PULL_ERROR_SHOWN_S:
+            message = f'Back-off pulling image "{container.image}": ErrImagePull: {failure.message}'
+            return {"reason": "ImagePullBackOff", "message": message}
+        return {"reason": failure.reason, "message": failure.message}
+    if last is None or not restart.restarts(pod, container, last, work):
+        return None
+    if pause_s := restart.back_off_s(intent, container, last, work):
+        message = (
+            f"back-off {format_duration(pause_s)} restarting failed container={container.name} pod={pod.long_name}"
+        )
+        return {"reason": "CrashLoopBackOff", "message": message}
+    return None

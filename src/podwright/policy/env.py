@@ -1,0 +1,118 @@
+"""A container's environment."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from base64 import b64decode
+
+from podwright.model.downward import field_value, resource_value
+from podwright.model.errors import BlockedError
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Container, Pod
+from podwright.policy.expand import expand
+
+CONFIG_ERROR = "CreateContainerConfigError"
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Everything outside the pod's spec that a variable can come from."""
+
+    objects: Mapping[tuple[str, str], Obj | None] = field(default_factory=dict)  # By kind and name.
+    services: Sequence[Obj] = ()
+    pod_ips: Sequence[str] = ()
+    host_ips: Sequence[str] = ()
+    allocatable: Mapping[str, int] = field(default_factory=dict)
+
+
+def env_references(container: Container) -> set[tuple[str, str]]:
+    """The kind and name of each object that `container_env` will look for."""
+    found = [_object_ref(source, "Ref") for source in container.raw.get("envFrom") or ()]
+    found += [_object_ref(variable.get("valueFrom") or {}, "KeyRef") for variable in container.raw.get("env") or ()]
+    return {(kind, ref.get("name", "")) for kind, ref in filter(None, found)}
+
+
+def container_env(pod: Pod, container: Container, around: Surroundings) -> dict[str, str]:
+    """Later entries win over earlier ones, and all of them over the variables of services."""
+    env = dict(_service_variables(pod, around.services))
+    for source in container.raw.get("envFrom") or ():
+        if found := _object_ref(source, "Ref"):
+            prefix = source.get("prefix", "")
+            env |= {prefix + key: value for key, value in (_data(*found, around) or {}).items()}
+    for variable in container.raw.get("env") or ():
+        if variable.get("value") or not variable.get("valueFrom"):
+            env[variable["name"]] = expand(variable.get("value", ""), env)
+        elif (value := _value_from(pod, container, variable["valueFrom"], around)) is not None:
+            env[variable["name"]] = value
+    return env
+
+
+def _object_ref(source: Obj, suffix: str) -> tuple[str, Obj] | None:
+    for kind, key in (("ConfigMap", "configMap"), ("Secret", "secret")):
+        if (ref := source.get(key + suffix)) is not None:
+            return kind, ref
+    return None
+
+
+def _data(kind: str, ref: Obj, around: Surroundings) -> dict[str, str] | None:
+    name = ref.get("name", "")
+    found = around.objects.get((kind, name))
+    if found is None:
+        if ref.get("optional"):
+            return None
+        remedy = f"Create the {kind} in the pod's namespace, or mark the reference optional."
+        raise BlockedError(CONFIG_ERROR, f'{kind.lower()} "{name}" not found', remedy)
+    data: dict[str, str] = found.get("data") or {}
+    if kind == "Secret":
+        return {key: b64decode(value or "").decode(errors="surrogateescape") for key, value in data.items()}
+    return data
+
+
+def _value_from(pod: Pod, container: Container, source: Obj, around: Surroundings) -> str | None:
+    if found := _object_ref(source, "KeyRef"):
+        kind, ref = found
+        value = (_data(kind, ref, around) or {}).get(ref["key"])
+        if value is None and not ref.get("optional"):
+            message = f"couldn't find key {ref['key']} in {kind} {pod.namespace}/{ref.get('name')}"
+            raise BlockedError(CONFIG_ERROR, message, "Add the key, or mark the reference optional.")
+        return value
+    try:
+        if ref := source.get("resourceFieldRef"):
+            return resource_value(pod, container, ref, around.allocatable)
+        if path := dig(source, "fieldRef", "fieldPath"):
+            ips = {"status.podIP": around.pod_ips, "status.hostIP": around.host_ips}.get(path.removesuffix("s"))
+            if ips is not None:
+                return ",".join(ips if path.endswith("s") else ips[:1])
+            return field_value(pod, path)
+    except ValueError as error:
+        raise BlockedError(CONFIG_ERROR, str(error), "Correct the env entry.") from None
+    message = f"podwright cannot take a variable from {', '.join(source)}"
+    raise BlockedError(CONFIG_ERROR, message, "Use a ConfigMap, a Secret or the downward API.")
+
+
+def _service_variables(pod: Pod, services: Sequence[Obj]) -> Iterator[tuple[str, str]]:
+    chosen: dict[str, Obj] = {}
+    for service in services:
+        namespace, name = service["metadata"].get("namespace"), service["metadata"]["name"]
+        if dig(service, "spec", "clusterIP") in (None, "", "None") or not dig(service, "spec", "ports"):
+            continue
+        if namespace == pod.namespace and pod.spec.get("enableServiceLinks", True):
+            chosen[name] = service["spec"]
+        elif (namespace, name) == ("default", "kubernetes"):
+            chosen.setdefault(name, service["spec"])
+    for name, spec in chosen.items():
+        prefix, ip = _shouted(name), spec["clusterIP"]
+        yield f"{prefix}_SERVICE_HOST", ip
+        yield f"{prefix}_SERVICE_PORT", str(spec["ports"][0]["port"])
+        for index, port in enumerate(spec["ports"]):
+            number, protocol = str(port["port"]), port.get("protocol", "TCP")
+            url = f"{protocol.lower()}://{f'[{ip}]' if ':' in ip else ip}:{number}"
+            if port.get("name"):
+                yield f"{prefix}_SERVICE_PORT_{_shouted(port['name'])}", number
+            if index == 0:
+                yield f"{prefix}_PORT", url
+            link = f"{prefix}_PORT_{number}_{protocol}"
+            yield from ((link, url), (f"{link}_PROTO", protocol.lower()), (f"{link}_PORT", number), (f"{link}_ADDR", ip))
+
+
+def _shouted(name: str) -> str:
+    return name.upper().replace("-", "_")

@@ -1,0 +1,76 @@
+"""What a pod's last status remembers that the runtime has forgotten.
+
+A container that someone removed would otherwise look as if it had never run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from podwright.model.objects import Obj, dig
+from podwright.model.observed import Attempt, Observed, State
+from podwright.model.pod import TERMINAL_PHASES
+from podwright.model.times import parse_time
+
+STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
+LOST_EXIT_CODE = 137
+LOST_REASON = "ContainerStatusUnknown"
+_LOST_MESSAGE = "The container could not be located when the pod was deleted.  The container used to be Running"
+
+
+def container_statuses(status: Obj) -> Iterator[Obj]:
+    for key in STATUS_LISTS:
+        yield from status.get(key) or ()
+
+
+def is_terminal(status: Obj) -> bool:
+    return status.get("phase") in TERMINAL_PHASES
+
+
+def furthest(*statuses: Obj | None) -> Obj:
+    """Of several records of one pod, the one that has seen most. The first wins a tie."""
+
+    def progress(status: Obj) -> tuple[bool, int]:
+        steps = 0
+        for entry in container_statuses(status):
+            ran = 0 if not entry.get("containerID") else 1 if dig(entry, "state", "running") is not None else 2
+            steps += 1 + 2 * entry.get("restartCount", 0) + ran
+        return is_terminal(status), steps
+
+    return max((status or {} for status in statuses), key=progress)
+
+
+def with_forgotten(observed: Observed, previous: Obj) -> Observed:
+    """Add an exited attempt, in no sandbox, for each container whose last known run has vanished."""
+    forgotten = []
+    for entry in container_statuses(previous):
+        number = entry.get("restartCount", 0)
+        known = (each for each in observed.attempts_of(entry["name"]) if each.state is not State.CREATED)
+        if not any(each.number >= number for each in known) and (attempt := _remembered(entry)):
+            forgotten.append(attempt)
+    if not forgotten:
+        return observed
+    attempts = sorted((*observed.attempts, *forgotten), key=lambda each: each.number, reverse=True)
+    return replace(observed, attempts=tuple(attempts))
+
+
+def _remembered(entry: Obj) -> Attempt | None:
+    if (running := dig(entry, "state", "running")) is not None:
+        ended = {**running, "exitCode": LOST_EXIT_CODE, "reason": LOST_REASON, "message": _LOST_MESSAGE}
+    else:
+        ended = dig(entry, "state", "terminated") or dig(entry, "lastState", "terminated")
+    if not ended:
+        return None
+    return Attempt(
+        id=(ended.get("containerID") or entry.get("containerID") or "").rpartition("://")[2],
+        name=entry["name"],
+        sandbox_id="",
+        state=State.EXITED,
+        number=entry.get("restartCount", 0),
+        started_at=parse_time(ended["startedAt"]) if ended.get("startedAt") else 0,
+        finished_at=parse_time(ended["finishedAt"]) if ended.get("finishedAt") else 0,
+        exit_code=ended.get("exitCode", 0),
+        reason=ended.get("reason", ""),
+        message=ended.get("message", ""),
+        image=entry.get("image", ""),
+        image_ref=entry.get("imageID", ""),
+    )

@@ -1,0 +1,100 @@
+"""Whether a pod belongs on this node at all, whatever room there is."""
+
+from collections.abc import Mapping, Sequence
+
+from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod, Qos
+from podwright.model.state import Rejection
+
+_SAFE_SYSCTLS = (
+    "kernel.shm_rmid_forced",
+    *(f"net.ipv4.{name}" for name in ("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start")),
+    *(f"net.ipv4.tcp_{name}" for name in ("syncookies", "fin_timeout", "rmem", "wmem")),
+    *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
+    "net.ipv4.ping_group_range",
+)
+_MEMORY_TAINT = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
+
+
+def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
+    """Check the operating system, selectors, affinity and taints."""
+    if dig(pod.spec, "os", "name") not in (None, "linux"):
+        return Rejection("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS")
+    if pod.labels.get("kubernetes.io/os", "linux") != "linux":
+        message = "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"
+        return Rejection("PodOSSelectorNodeLabelDoesNotMatch", message)
+    required = dig(pod.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    selected = (pod.spec.get("nodeSelector") or {}).items() <= facts.labels.items()
+    if not selected or (required and not any(_meets(term, facts) for term in required.get("nodeSelectorTerms") or ())):
+        message = "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"
+        return Rejection("NodeAffinity", message)
+    expelling = (taint for taint in facts.taints if taint.get("effect") == "NoExecute")
+    if not pod.static and not all(_tolerates(pod, taint) for taint in expelling):
+        message = "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate"
+        return Rejection("TaintToleration", message)
+    return None
+
+
+def unwelcome(pod: Pod, facts: NodeFacts) -> Rejection | None:
+    """Check the node's present state."""
+    if facts.shutting_down:
+        return Rejection("NodeShutdown", "Pod was rejected as the node is shutting down.")
+    if not facts.pressure or pod.critical:
+        return None
+    if facts.pressure == {"MemoryPressure"} and (pod.qos is not Qos.BEST_EFFORT or _tolerates(pod, _MEMORY_TAINT)):
+        return None
+    return Rejection("Evicted", f"The node had condition: [{' '.join(sorted(facts.pressure))}]. ")
+
+
+def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | None:
+    """Check for what the node does not allow, and for what it would be unsafe to run without."""
+    if pod.spec.get("hostUsers") is False:
+        message = "podwright has no user namespaces. Remove hostUsers: false, or use another node."
+        return Rejection("UnsupportedPodSpec", message)
+    if pod.spec.get("resourceClaims"):
+        message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
+        return Rejection("UnsupportedPodSpec", message)
+    allowed = [dotted(pattern) for pattern in (*_SAFE_SYSCTLS, *allowed_unsafe_sysctls)]
+    for sysctl in dig(pod.spec, "securityContext", "sysctls") or ():
+        name = dotted(sysctl["name"])
+        shared = "net" if name.startswith("net.") else "ipc"
+        if not any(name.startswith(each[:-1]) if each.endswith("*") else name == each for each in allowed):
+            return Rejection("SysctlForbidden", f'forbidden sysctl: "{name}" not allowlisted')
+        if pod.spec.get("hostNetwork" if shared == "net" else "hostIPC"):
+            return Rejection("SysctlForbidden", f'forbidden sysctl: "{name}" not allowed with host {shared} enabled')
+    return None
+
+
+def dotted(sysctl: str) -> str:
+    """A name written with slashes, such as net/ipv4/conf/eth0.1/rp_filter, in the form with dots."""
+    if "/" in sysctl.partition(".")[0]:
+        return sysctl.translate(str.maketrans("./", "/."))
+    return sysctl
+
+
+def _meets(term: Obj, facts: NodeFacts) -> bool:
+    checks = [(each, facts.labels) for each in term.get("matchExpressions") or ()]
+    checks += [(each, {"metadata.name": facts.name}) for each in term.get("matchFields") or ()]
+    return bool(checks) and all(_holds(*check) for check in checks)
+
+
+def _holds(requirement: Obj, labels: Mapping[str, str]) -> bool:
+    value, values = labels.get(requirement["key"]), requirement.get("values") or []
+    operator = requirement["operator"]
+    if operator in ("Gt", "Lt"):
+        try:
+            return (int(value or "") - int(values[0])) * (1 if operator == "Gt" else -1) > 0
+        except (ValueError, IndexError):
+            return False
+    answers = {"In": value in values, "NotIn": value not in values, "Exists": value is not None}
+    return answers.get(operator, operator == "DoesNotExist" and value is None)
+
+
+def _tolerates(pod: Pod, taint: Obj) -> bool:
+    return any(
+        each.get("effect") in (None, "", taint.get("effect"))
+        and each.get("key") in (None, "", taint.get("key"))
+        and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", ""))
+        for each in pod.spec.get("tolerations") or ()
+    )

@@ -1,0 +1,213 @@
+"""The plan for one pod: every action that should be under way now.
+
+The owner starts those that are not, and interrupts any job that the plan no longer names.
+"""
+
+from dataclasses import dataclass, field
+
+from podwright.model import actions as do
+from podwright.model.objects import dig
+from podwright.model.observed import Attempt, Observed, Sandbox, State
+from podwright.model.pod import Container, Kind
+from podwright.model.state import Stage
+from podwright.model.work import Intent, Work
+from podwright.policy import restart
+from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
+
+
+@dataclass
+class Plan:
+    stage: Stage
+    actions: list[do.Action] = field(default_factory=list)
+    wake_at: float | None = None  # Unix seconds.
+
+
+def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan:
+    """`observed` comes from a read begun after the last mutation ended. A new stage calls for another plan."""
+    planner = _Planner(intent, observed, work, now)
+    ending = intent.remove or intent.stop is not None
+    match intent.stage:
+        case Stage.WAITING if ending:
+            return Plan(Stage.STOPPING)
+        case Stage.ACTIVE if ending or has_finished(intent.pod, observed, work):
+            return Plan(Stage.STOPPING)
+        case Stage.ACTIVE:
+            planner.run()
+        case Stage.STOPPING:
+            if planner.halt() and not work.running:
+                return Plan(Stage.STOPPED)
+        case Stage.STOPPED:
+            # A call that timed out may have taken effect since, so halting is checked again.
+            if planner.halt() and planner.clean_up():
+                return Plan(Stage.RELEASED)
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, intent: Intent, observed: Observed, work: Work, now: float) -> None:
+        self.intent, self.observed, self.work, self.now = intent, observed, work, now
+        self.pod = intent.pod
+        self.plan = Plan(intent.stage)
+        self.add = self.plan.actions.append
+
+    def run(self) -> None:
+        prepared = self._prepare()
+        may_start = prepared and self.intent.hold is None
+        sandbox = usable_sandbox(self.pod, self.observed)
+        if creating := self._running(do.RunSandbox):
+            self.plan.actions += creating
+        elif sandbox is None:
+            if self.halt() and may_start and not self._running(do.Launch):
+                self.add(do.RunSandbox(max((each.number + 1 for each in self.observed.sandboxes), default=0)))
+        else:
+            if self.halt(sparing=sandbox):
+                self._run_containers(sandbox, may_start)
+            self._collect()
+        if self.work.sized_as is not None and prepared:
+            self.plan.actions += self._running(do.Resize) or [do.Resize(self.pod.metadata.get("generation", 0))]
+
+    def _prepare(self) -> bool:
+        """Keep the volumes up to date, one job at a time. A failed refresh does not undo a good set-up."""
+        wanted = do.Prepare(self.intent.revision)
+        if running := self._running(do.Prepare):
+            self.plan.actions += running
+        elif wanted not in self.work.done:
+            self.add(wanted)
+        return any(isinstance(action, do.Prepare) for action in self.work.done)
+
+    def _run_containers(self, sandbox: Sandbox, may_start: bool) -> None:
+        waiting_for = next_init(self.pod, self.observed, sandbox.id, self.work)
+        for index, container in enumerate(self.pod.init_containers):
+            reached = waiting_for is None or index <= waiting_for
+            due = index == waiting_for or (reached and container.kind is Kind.SIDECAR)
+            self._run_container(container, sandbox, may_start and due)
+        due = may_start and waiting_for is None
+        for container in self.pod.containers:
+            launch = self._run_container(container, sandbox, due)
+            # Those after a container with a postStart hook wait for the hook, unless that container is failing.
+            if launch and dig(container.raw, "lifecycle", "postStart") and launch not in self.work.failures:
+                due = False
+        for container in self.pod.ephemeral_containers:
+            self._run_container(container, sandbox, may_start)
+
+    def _run_container(self, container: Container, sandbox: Sandbox, due: bool) -> do.Launch | None:
+        if launch := launch_of(self.work, container.name):
+            if (launch.sandbox_id, launch.image) == (sandbox.id, container.image):
+                self.add(launch)
+            return launch
+        attempts = self.observed.attempts_of(container.name)
+        if alive := [attempt for attempt in attempts if attempt.may_run]:
+            for attempt in alive:
+                if kill := self._reason_to_kill(container, attempt, newest=attempt is attempts[0]):
+                    self._stop(attempt, kill)
+            return None
+        last = last_run(self.observed, container.name)
+        number = last.number + 1 if last else 0
+        created = [attempt for attempt in attempts if attempt.state is State.CREATED]
+        useless = [
+            attempt
+            for attempt in created
+            if (attempt.sandbox_id, attempt.number) != (sandbox.id, number)
+            or restart.outdated(self.pod, container, attempt)
+        ]
+        if useless:
+            self.plan.actions += [do.RemoveContainer(container.name, attempt.id) for attempt in useless]
+            return None
+        # A new sandbox runs its init containers again, though they have succeeded.
+        if not due or (container.kind is not Kind.INIT and is_over(self.pod, container, self.observed, self.work)):
+            return None
+        if last and not created and (at := restart.restart_at(self.intent, container, last, self.work)) > self.now:
+            self._wake_at(at)
+            return None
+        streak = restart.streak(self.pod, container, last, self.work) + 1 if last else 0
+        launch = do.Launch(container.name, number, sandbox.id, container.image, streak)
+        self.add(launch)
+        return launch
+
+    def _reason_to_kill(self, container: Container, attempt: Attempt, *, newest: bool) -> do.Kill | None:
+        if kill := self.work.condemned.get(attempt.id):
+            return kill
+        if attempt.state is State.UNKNOWN or not newest:  # It may be alive, so a replacement could run twice.
+            return do.Kill(f"Stopping container {container.name}")
+        if container.kind is not Kind.EPHEMERAL and restart.outdated(self.pod, container, attempt):
+            why = f"Container {container.name} definition changed, will be restarted"
+            return do.Kill(why, restart=True, at_once=True)
+        return None
+
+    def halt(self, sparing: Sandbox | None = None) -> bool:
+        """Stop containers, sidecars last and in reverse, and then sandboxes. Say whether that is done."""
+        spared = sparing.id if sparing else None
+        alive = [each for each in self.observed.attempts if each.may_run and each.sandbox_id != spared]
+        sidecars = [each.name for each in self.pod.init_containers if each.kind is Kind.SIDECAR]
+
+        def rank(attempt: Attempt) -> int:
+            return sidecars.index(attempt.name) if attempt.name in sidecars else len(sidecars)
+
+        for attempt in alive:
+            if not launch_of(self.work, attempt.name):
+                its_turn = self.intent.overdue or rank(attempt) == max(map(rank, alive))
+                self._stop(attempt, do.Kill(f"Stopping container {attempt.name}"), its_turn=its_turn)
+        if alive or (sparing is None and self._running(do.Launch)):
+            return False
+        holding = [
+            do.StopSandbox(each.id)
+            for each in self.observed.sandboxes
+            if each.id != spared and (each.ready or do.StopSandbox(each.id) not in self.work.done)
+        ]
+        self.plan.actions += holding
+        return sparing is not None or not holding
+
+    def _stop(self, attempt: Attempt, kill: do.Kill, *, its_turn: bool = True) -> None:
+        container = self.pod.container(attempt.name)
+        hook = do.PreStop(attempt.name, attempt.id, kill)
+        stop = do.StopContainer(attempt.name, attempt.id, kill)
+        has_hook = container is not None and dig(container.raw, "lifecycle", "preStop")
+        if has_hook and attempt.state is State.RUNNING and hook not in self.work.done:
+            self.add(hook)
+        elif its_turn or stop in self.work.running:
+            self.add(stop)
+
+    def _collect(self) -> None:
+        """Remove dead attempts past the number kept, and old sandboxes with nothing in them."""
+        seen: dict[str, int] = {}
+        for attempt in self.observed.attempts:
+            if attempt.state is State.EXITED and attempt.sandbox_id:
+                seen[attempt.name] = seen.get(attempt.name, 0) + 1
+                if seen[attempt.name] > self.intent.keep_dead:
+                    if (at := attempt.created_at + self.intent.keep_dead_s) > self.now and self.intent.keep_dead_s:
+                        self._wake_at(at)
+                    else:
+                        self.add(do.RemoveContainer(attempt.name, attempt.id))
+        used = {attempt.sandbox_id for attempt in self.observed.attempts}
+        for sandbox in self.observed.sandboxes[1:]:
+            if sandbox.id not in used and do.StopSandbox(sandbox.id) in self.work.done:
+                self.add(do.RemoveSandbox(sandbox.id))
+
+    def clean_up(self) -> bool:
+        """Free what a stopped pod does not need, which is everything once it is deleted. Say if all is gone."""
+        self._once(do.TearDown())
+        if self.intent.remove or (self.intent.stop and self.intent.stop.reclaim):
+            present = [attempt for attempt in self.observed.attempts if attempt.sandbox_id]
+            self.plan.actions += [do.RemoveContainer(attempt.name, attempt.id) for attempt in present]
+            if not present:
+                self.plan.actions += [do.RemoveSandbox(sandbox.id) for sandbox in self.observed.sandboxes]
+                self._once(do.RemoveLogs())
+                if not self.observed.sandboxes:
+                    self._once(do.RemoveCgroup())
+        else:
+            self._collect()
+            self._once(do.RemoveCgroup())
+        if self.plan.actions or not self.intent.remove:
+            return False
+        self._once(do.RemoveDirectory())
+        return not self.plan.actions and not self.work.running
+
+    def _once(self, action: do.Action) -> None:
+        if action not in self.work.done:
+            self.add(action)
+
+    def _running(self, kind: type[do.Action]) -> list[do.Action]:
+        return [action for action in self.work.running if isinstance(action, kind)]
+
+    def _wake_at(self, at: float) -> None:
+        self.plan.wake_at = min(at, self.plan.wake_at or at)

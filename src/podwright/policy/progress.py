@@ -1,0 +1,80 @@
+"""How far a pod has come: questions that both its plan and its status ask."""
+
+from podwright.model.actions import Launch
+from podwright.model.observed import Attempt, Observed, Sandbox, State
+from podwright.model.pod import Container, Kind, Pod
+from podwright.model.work import Work
+from podwright.policy.restart import restart_policy, restarts
+
+
+def usable_sandbox(pod: Pod, observed: Observed) -> Sandbox | None:
+    """The newest sandbox, if containers can run in it."""
+    sandbox = observed.sandbox
+    if sandbox and sandbox.ready and sandbox.host_network == pod.host_network and (sandbox.ips or pod.host_network):
+        return sandbox
+    return None
+
+
+def runs_of(observed: Observed, name: str) -> list[Attempt]:
+    """A container's attempts that have been started, newest first."""
+    return [attempt for attempt in observed.attempts_of(name) if attempt.state is not State.CREATED]
+
+
+def last_run(observed: Observed, name: str) -> Attempt | None:
+    return next((each for each in observed.attempts if each.name == name and each.state is not State.CREATED), None)
+
+
+def launch_of(work: Work, name: str) -> Launch | None:
+    return next((action for action in work.running if isinstance(action, Launch) and action.name == name), None)
+
+
+def has_started(attempt: Attempt | None, work: Work) -> bool:
+    """Running, and past its postStart hook and startup probe."""
+    if attempt is None or attempt.state is not State.RUNNING:
+        return False
+    health = work.health.get(attempt.id)
+    return health is not None and health.started
+
+
+def next_init(pod: Pod, observed: Observed, sandbox_id: str, work: Work) -> int | None:
+    """The index of the init container that the pod waits for in this sandbox, or None once all are through."""
+    here = {attempt.name for attempt in observed.attempts if attempt.sandbox_id == sandbox_id}
+    if any(container.name in here for container in pod.containers):
+        return None
+    # One that has begun shows that those before it were through, whatever has become of them since.
+    first = max((index for index, each in enumerate(pod.init_containers) if each.name in here), default=0)
+    for index, container in enumerate(pod.init_containers[first:], start=first):
+        attempt = last_run(observed, container.name)
+        if container.kind is Kind.SIDECAR:
+            through = attempt is not None and attempt.sandbox_id == sandbox_id and has_started(attempt, work)
+        else:
+            counts = attempt is not None and (
+                attempt.sandbox_id == sandbox_id or restart_policy(pod, container) == "Never"
+            )
+            through = counts and succeeded(attempt) and is_over(pod, container, observed, work)
+        if not through:
+            return index
+    return None
+
+
+def succeeded(attempt: Attempt | None) -> bool:
+    return attempt is not None and attempt.state is State.EXITED and attempt.exit_code == 0
+
+
+def is_over(pod: Pod, container: Container, observed: Observed, work: Work) -> bool:
+    """The container has exited, and will not run again."""
+    attempt = observed.latest(container.name)
+    return attempt is not None and attempt.state is State.EXITED and not restarts(pod, container, attempt, work)
+
+
+def has_finished(pod: Pod, observed: Observed, work: Work) -> bool:
+    """Whether the pod has reached its own end, so that what still runs of it should stop."""
+    if all(is_over(pod, container, observed, work) for container in pod.containers):
+        return True
+    for container in pod.init_containers:
+        if is_over(pod, container, observed, work) and not succeeded(observed.latest(container.name)):
+            return True
+    # A run-once pod gets no second sandbox: its init containers would have to run twice.
+    run_once = all(restart_policy(pod, container) == "Never" for container in pod.containers)
+    began = any(attempt.state is not State.CREATED for attempt in observed.attempts)
+    return run_once and began and usable_sandbox(pod, observed) is None

@@ -1,0 +1,125 @@
+"""A pod's status, from its previous status and one observation. It never runs backwards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from podwright.model.objects import Obj, dig
+from podwright.model.observed import Observed
+from podwright.model.pod import Container, Kind, Pod
+from podwright.model.state import Rejection, Stage
+from podwright.model.times import format_time
+from podwright.model.work import Intent, Work
+from podwright.policy.conditions import OWNED_CONDITIONS, pod_conditions
+from podwright.policy.container_status import container_status
+from podwright.policy.history import LOST_EXIT_CODE, LOST_REASON, STATUS_LISTS, container_statuses, is_terminal
+
+_OWNED_FIELDS = (
+    *("phase", "reason", "message", "startTime", "qosClass", "observedGeneration"),
+    *("hostIP", "hostIPs", "podIP", "podIPs", *STATUS_LISTS),
+)
+_NEVER_RAN = {
+    "exitCode": LOST_EXIT_CODE,
+    "reason": LOST_REASON,
+    "message": "The container could not be located when the pod was terminated",
+    "startedAt": None,
+    "finishedAt": None,
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a status says of the node."""
+
+    runtime: str = ""
+    ips: Sequence[str] = ()
+    mounts: Mapping[str, list[Obj]] = field(default_factory=dict)  # By container.
+
+
+def owned_part(status: Obj) -> Obj:
+    """The fields and conditions of an API status that a kubelet writes."""
+    owned = {key: status[key] for key in _OWNED_FIELDS if key in status}
+    if conditions := [each for each in status.get("conditions") or () if each.get("type") in OWNED_CONDITIONS]:
+        owned["conditions"] = conditions
+    return owned
+
+
+def rejected_status(pod: Pod, rejection: Rejection, now: float) -> Obj:
+    return _base(pod, {}, now) | {
+        "phase": "Failed",
+        "reason": rejection.reason,
+        "message": f"Pod was rejected: {rejection.message}",
+    }
+
+
+def pod_status(intent: Intent, observed: Observed, work: Work, previous: Obj, place: Place, now: float) -> Obj:
+    if is_terminal(previous):
+        return previous
+    pod = intent.pod
+    status = _base(pod, previous, now)
+    before = {entry["name"]: entry for entry in container_statuses(previous)}
+
+    def entry(container: Container) -> Obj:
+        found = container_status(intent, container, observed, work, before.get(container.name, {}), place.runtime, now)
+        if mounts := place.mounts.get(container.name):
+            found["volumeMounts"] = mounts
+        return found
+
+    groups = (pod.init_containers, pod.containers, pod.ephemeral_containers)
+    for key, containers in zip(STATUS_LISTS, groups, strict=True):
+        if containers:
+            status[key] = [entry(container) for container in containers]
+    _set_addresses(status, "hostIP", place.ips)
+    _set_addresses(status, "podIP", pod_ips(pod, observed, place.ips) or _addresses(previous))
+
+    if intent.stage >= Stage.STOPPED:
+        _conclude(intent, status)
+    else:
+        begun = all(each.get("containerID") for each in status.get("containerStatuses", ()))
+        status["phase"] = "Running" if begun or previous.get("phase") == "Running" else "Pending"
+    status["conditions"] = pod_conditions(intent, observed, work, status, previous, now)
+    return status
+
+
+def pod_ips(pod: Pod, observed: Observed, node_ips: Sequence[str]) -> list[str]:
+    """At most one address of each family, the node's own family first."""
+    if pod.host_network:
+        return list(node_ips)
+    first_of = {":" in ip: ip for ip in reversed(observed.sandbox.ips)} if observed.sandbox else {}
+    ipv6_first = bool(node_ips) and ":" in node_ips[0]
+    return [first_of[family] for family in (ipv6_first, not ipv6_first) if family in first_of]
+
+
+def _base(pod: Pod, previous: Obj, now: float) -> Obj:
+    status: Obj = {"qosClass": pod.qos.value, "startTime": previous.get("startTime") or format_time(now)}
+    if generation := pod.metadata.get("generation"):
+        status["observedGeneration"] = generation
+    return status
+
+
+def _addresses(previous: Obj) -> list[str]:
+    return [each["ip"] for each in previous.get("podIPs") or ()]
+
+
+def _set_addresses(status: Obj, key: str, ips: Sequence[str]) -> None:
+    if ips:
+        status[key] = ips[0]
+        status[f"{key}s"] = [{"ip": ip} for ip in ips]
+
+
+def _conclude(intent: Intent, status: Obj) -> None:
+    """Set the terminal phase, and end the containers that the pod was waiting for when it was cut short."""
+    pod = intent.pod
+    inits, apps = status.get("initContainerStatuses", []), status.get("containerStatuses", [])
+    through = [
+        entry["ready"] if container.kind is Kind.INIT else "containerID" in entry
+        for container, entry in zip(pod.init_containers, inits, strict=True)
+    ]
+    initialized = all(through) or any("containerID" in entry for entry in apps)
+    begun = max((index + 1 for index, entry in enumerate(inits) if "containerID" in entry), default=1)
+    for entry in inits[:begun] + (apps if initialized else []):
+        if "terminated" not in entry["state"]:
+            entry["state"] = {"terminated": _NEVER_RAN}
+    good = all(dig(entry, "state", "terminated", "exitCode") == 0 for entry in apps)
+    status["phase"] = "Succeeded" if good and intent.stop is None else "Failed"
+    if intent.stop is not None:
+        status |= {"reason": intent.stop.reason, "message": intent.stop.message}
