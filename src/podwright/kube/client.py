@@ -1,0 +1,219 @@
+"""The API server over HTTP/1.1, with deadlines and rate limits.
+
+HTTP/1.1 has no ping, so a frozen watch looks like a quiet one. The Lease's renewals are the probe: a
+request that runs out of time retires every connection of its client and of that client's siblings.
+"""
+
+import asyncio
+import contextlib
+import json
+import platform
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from podwright import __version__
+from podwright.aio.rate import RateLimit
+from podwright.kube.api import ThrottledError, error_for
+from podwright.kube.credentials import Access, Credentials
+from podwright.model.errors import PodwrightError, UnavailableError
+from podwright.model.objects import Obj
+from podwright.model.text import printable
+
+MAX_EVENT_BYTES = 16 * 1024**2
+_IDLE_S = 75  # The API server closes an idle connection after 90 s.
+_WATCH_OPEN_S = 10
+_MOST_TRIES = 5
+_MOST_PAUSE_S = 60
+# The API server names a field's manager after the first word, and other programs look for "kubelet".
+_USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
+
+
+class _Pool:
+    """Connections made with one set of certificates. Once retired, it closes when its last user leaves."""
+
+    def __init__(self, access: Access) -> None:
+        self.tls = access.tls
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=access.tls, limit=0, keepalive_timeout=_IDLE_S, use_dns_cache=False),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"Accept": "application/json", "User-Agent": _USER_AGENT},
+        )
+        self.watches: set[aiohttp.ClientResponse] = set()
+        self.users = 0
+        self.retired = False
+
+    async def retire(self) -> None:
+        self.retired = True
+        for response in tuple(self.watches):
+            response.close()
+        if not self.users:
+            await self.session.close()
+
+
+class ApiClient:
+    def __init__(self, credentials: Credentials, per_s: float = 0, burst: int = 1) -> None:
+        self._credentials = credentials
+        self._rate = RateLimit(per_s, burst)
+        self._pool: _Pool | None = None
+        self._family = [self]
+
+    def sibling(self, per_s: float = 0, burst: int = 1) -> "ApiClient":
+        """A client with connections and a rate budget of its own."""
+        other = ApiClient(self._credentials, per_s, burst)
+        other._family = self._family
+        self._family.append(other)
+        return other
+
+    async def disconnect(self) -> None:
+        """End the watches of this client and its siblings. Later calls make new connections."""
+        for client in self._family:
+            pool, client._pool = client._pool, None
+            if pool:
+                await pool.retire()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Obj | None = None,
+        params: Mapping[str, str] | None = None,
+        timeout_s: float = 10,
+    ) -> Obj:
+        tries = 0
+        while True:
+            await self._rate.wait()
+            try:
+                async with self._connections() as (pool, access), asyncio.timeout(timeout_s):
+                    with await self._send(pool, access, method, path, body, params) as response:
+                        return _decode(await response.read())
+            except ThrottledError as error:
+                tries += 1
+                if tries == _MOST_TRIES or error.retry_after_s > timeout_s:
+                    raise
+                await asyncio.sleep(error.retry_after_s)
+
+    async def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
+        ends_at = asyncio.get_running_loop().time() + int(params.get("timeoutSeconds", 600)) + _WATCH_OPEN_S
+        async with self._connections() as (pool, access):
+            async with asyncio.timeout(_WATCH_OPEN_S):
+                opened = await self._send(pool, access, "GET", path, None, {**params, "watch": "true"})
+            with opened as response:
+                pool.watches.add(response)
+                try:
+                    rest = b""
+                    while not pool.retired:
+                        async with asyncio.timeout_at(ends_at):
+                            chunk = await response.content.readany()
+                        if not chunk:
+                            return
+                        *lines, rest = (rest + chunk).split(b"\n")
+                        if len(rest) > MAX_EVENT_BYTES:
+                            raise UnavailableError(f"an event of {path} exceeds {MAX_EVENT_BYTES} bytes")
+                        for line in filter(None, lines):
+                            yield _decode(line)
+                except aiohttp.ClientError:
+                    if not pool.retired:
+                        raise
+                finally:
+                    pool.watches.discard(response)
+
+    @contextlib.asynccontextmanager
+    async def _connections(self) -> AsyncIterator[tuple[_Pool, Access]]:
+        access = await self._credentials.current()
+        server = access.config.server
+        old = pool = self._pool
+        if pool is None or pool.tls is not access.tls:
+            pool = self._pool = _Pool(access)
+        pool.users += 1
+        try:
+            if old and old is not pool:
+                await old.retire()
+            yield pool, access
+        except TimeoutError:
+            if not pool.retired:
+                await self.disconnect()
+            raise UnavailableError(f"the API server at {server} did not answer in time") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            raise UnavailableError(
+                f"cannot trust the API server at {server}: {cause}. "
+                f"Check the server and certificate-authority of {access.config.path}, and this node's clock."
+            ) from None
+        except aiohttp.ClientResponseError as error:  # Its own text may hold a proxy's password.
+            raise UnavailableError(f"no proper answer from {server}: status {error.status}") from None
+        except (aiohttp.ClientError, OSError) as error:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise UnavailableError(f"cannot reach the API server at {server}: {cause}") from None
+        finally:
+            pool.users -= 1
+            if pool.retired and not pool.users:
+                await pool.session.close()
+
+    async def _send(
+        self,
+        pool: _Pool,
+        access: Access,
+        method: str,
+        path: str,
+        body: Obj | None,
+        params: Mapping[str, str] | None,
+    ) -> contextlib.AbstractContextManager[aiohttp.ClientResponse]:
+        """The response, if it is a success, for a `with` block that gives its connection back."""
+        headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}
+        if body is not None:
+            kind = "strategic-merge-patch+json" if method == "PATCH" else "json"
+            headers["Content-Type"] = f"application/{kind}"
+        response = await pool.session.request(
+            method,
+            URL(access.config.server + path, encoded=True).with_query(params),
+            data=None if body is None else _encode(body),
+            headers=headers,
+            proxy=access.proxy,
+            server_hostname=access.config.server_name or None,
+            allow_redirects=False,
+        )
+        if not 200 <= response.status < 300:
+            with _released(response):
+                raise self._refusal(access, response, await response.read())
+        return _released(response)
+
+    def _refusal(self, access: Access, response: aiohttp.ClientResponse, body: bytes) -> PodwrightError:
+        try:
+            message = str(_decode(body)["message"])
+        except (UnavailableError, KeyError):
+            message = body[:200].decode(errors="replace").strip() or str(response.reason)
+        message = printable(message[:2000])
+        pause = response.headers.get("Retry-After", "")
+        if response.status == 429 or (response.status >= 500 and pause):
+            pause_s = min(int(pause), _MOST_PAUSE_S) if pause.isdecimal() else 1
+            return ThrottledError(f"the API server is busy: {message}", pause_s)
+        if response.status == 401:
+            self._credentials.refused()
+            message += f". The credentials of {access.config.path} have expired or are unknown; renew them."
+        return error_for(response.status, message)
+
+
+@contextlib.contextmanager
+def _released(response: aiohttp.ClientResponse) -> Iterator[aiohttp.ClientResponse]:
+    try:
+        yield response
+    finally:
+        response.release()
+
+
+def _encode(body: Obj) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # A file name or a container's message that was not UTF-8.
+        return json.dumps(body).encode()
+
+
+def _decode(data: bytes) -> Obj:
+    try:
+        return msgspec.json.decode(data, type=dict)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        raise UnavailableError("the API server's answer is not a JSON object") from None

@@ -1,0 +1,109 @@
+"""Who the node is to the API server: its kubeconfig, the TLS bootstrap, and rotation of its certificate."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from podwright.aio import clock
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.kube.client import ApiClient
+from podwright.kube.credentials import Access, Credentials, open_access
+from podwright.kube.issuing import CertificateStore, renewal_time
+from podwright.kube.kubeconfig import Material, load_kubeconfig, write_kubeconfig
+from podwright.kube.pem import Certificate, read_certificate
+from podwright.model.errors import ConfigError
+from podwright.model.times import format_time
+
+log = logging.getLogger(__name__)
+
+_LOOK_AGAIN_S = 3600  # The wall clock may jump, or an operator may replace the files.
+
+
+class ExpiredError(ConfigError):
+    """Not fatal at start: static pods must run, and the clock may be what is wrong."""
+
+
+class Identity:
+    def __init__(self, settings: Settings) -> None:
+        """Raises ConfigError if neither kubeconfig can be read."""
+        if settings.kubeconfig is None:
+            raise ConfigError("a cluster's node needs --kubeconfig, also if a bootstrap is to write that file")
+        self._path = settings.kubeconfig
+        self._bootstrap_path = settings.bootstrap_kubeconfig
+        self._rotates = settings.rotate_certificates
+        self._store = CertificateStore(settings.cert_dir, "client", settings.node_name)
+        self.credentials = Credentials()
+        try:
+            self.credentials.use(self._load()[0])
+        except ExpiredError:
+            pass
+        except ConfigError as error:
+            self._bootstrap_access(error)
+
+    async def establish(self) -> Certificate | None:
+        """Return once the node has credentials, by a bootstrap if need be. Worth trying again if it fails."""
+        try:
+            access, certificate = await in_thread(self._load)
+        except ConfigError as error:
+            await self._bootstrap(await in_thread(self._bootstrap_access, error))
+            access, certificate = await in_thread(self._load)
+        self.credentials.use(access)
+        return certificate
+
+    async def rotate(self, api: ApiClient) -> None:
+        """Renew the certificate before each expiry, if rotation is on and there is one."""
+        while self._rotates and (certificate := await self.establish()):
+            wait_s = renewal_time(certificate) - clock.now()
+            await asyncio.sleep(min(max(wait_s, 1), _LOOK_AGAIN_S))
+            if wait_s <= _LOOK_AGAIN_S:
+                # Past its expiry the old certificate can fetch nothing, and only a bootstrap helps.
+                async with asyncio.timeout(max(certificate.not_after - clock.now(), 0)):
+                    await self._store.renew(api)
+                await self.establish()
+                await api.disconnect()
+
+    def _load(self) -> tuple[Access, Certificate | None]:
+        config = load_kubeconfig(self._path)
+        choices = [config]
+        if self._rotates and config.certificate and self._store.current.exists():
+            # A kubeconfig may hold the first certificate inline; its successors are in the store.
+            stored = Material.of_file(self._store.current)
+            choices.insert(0, replace(config, certificate=stored, key=stored))
+        while True:
+            choice = choices.pop(0)
+            try:
+                access = open_access(choice)
+                return access, _unexpired(choice.certificate) if choice.certificate else None
+            except ConfigError:
+                if not choices:
+                    raise
+
+    def _bootstrap_access(self, why: ConfigError) -> Access:
+        if self._bootstrap_path is None:
+            raise why
+        try:
+            return open_access(load_kubeconfig(self._bootstrap_path))
+        except ConfigError as error:
+            raise ConfigError(f"{why} A bootstrap is not possible either: {error}") from None
+
+    async def _bootstrap(self, access: Access) -> None:
+        log.info("bootstrapping with %s", access.config.path)
+        credentials = Credentials()
+        credentials.use(access)
+        api = ApiClient(credentials)
+        try:
+            await self._store.renew(api)
+        finally:
+            await api.disconnect()
+        await in_thread(write_kubeconfig, self._path, access.config, self._store.current)
+
+
+def _unexpired(material: Material) -> Certificate:
+    certificate = read_certificate(material.read(), material.origin)
+    if certificate.not_after <= clock.now():
+        raise ExpiredError(
+            f"the client certificate {material.origin} expired at {format_time(certificate.not_after)}. "
+            "Check this node's clock, then replace the certificate or supply a --bootstrap-kubeconfig."
+        )
+    return certificate

@@ -1,0 +1,135 @@
+"""Getting a certificate from the cluster, and keeping it in the files that the Go kubelet uses."""
+
+import asyncio
+import base64
+import contextlib
+import hashlib
+import json
+import logging
+import os
+import random
+import ssl
+import sys
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from podwright.aio import clock
+from podwright.aio.threads import in_thread
+from podwright.host.commands import run_command
+from podwright.host.files import sync_directory, write_atomic
+from podwright.kube.api import Api, ConflictError, path_of, selecting
+from podwright.kube.pem import Certificate, load_pair
+from podwright.kube.watch import Changed, Listed, follow
+from podwright.model.errors import PodwrightError
+from podwright.model.objects import Obj, dig
+
+log = logging.getLogger(__name__)
+
+APPROVAL_TIMEOUT_S = 15 * 60
+_KIND = "CertificateSigningRequest"
+_SIGNERS = {"client": "kubernetes.io/kube-apiserver-client-kubelet", "server": "kubernetes.io/kubelet-serving"}
+
+
+class NotIssuedError(PodwrightError):
+    """A request was denied, failed or was deleted."""
+
+
+def renewal_time(certificate: Certificate) -> float:
+    """Between 70% and 90% of its life, so that nodes made together do not ask together."""
+    return certificate.not_before + (certificate.not_after - certificate.not_before) * random.uniform(0.7, 0.9)
+
+
+async def make_key(
+    node: str, names: Collection[str], *, self_signed: bool = False, key: bytes = b""
+) -> tuple[bytes, bytes]:
+    """A key, and its signing request or self-signed certificate."""
+    order = {"node": node, "names": sorted(names), "self_signed": self_signed, "key": key.decode("latin-1")}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    output = await run_command(
+        sys.executable, "-P", "-m", "podwright.kube.keygen", stdin=json.dumps(order).encode(), env=env
+    )
+    made = json.loads(output)
+    return made["key"].encode(), made["public"].encode()
+
+
+class CertificateStore:
+    """kubelet-ROLE-current.pem is a link to the newest dated file, which holds a certificate and its key."""
+
+    def __init__(self, directory: Path, role: Literal["client", "server"], node: str) -> None:
+        self._role = role
+        self._node = node
+        self.current = directory / f"kubelet-{role}-current.pem"
+        self._pending_key = directory / f"kubelet-{role}.key.tmp"
+
+    async def renew(self, api: Api, names: Collection[str] = ()) -> None:
+        """Ask for a certificate, wait for it and make it the current one."""
+        key, request = await make_key(self._node, names, key=await in_thread(self._read_pending_key))
+        await in_thread(self._write, self._pending_key, key)
+        # The same key and names give the same request, so a retry or a restart adds none for an approver.
+        name = "node-csr-" + hashlib.sha256(key + " ".join(sorted(names)).encode()).hexdigest()[:24]
+        spec = {
+            "request": base64.b64encode(request).decode(),
+            "signerName": _SIGNERS[self._role],
+            "usages": ["digital signature", f"{self._role} auth"],
+        }
+        with contextlib.suppress(ConflictError):
+            await api.request("POST", path_of(_KIND), {"metadata": {"name": name}, "spec": spec})
+        log.info("waiting for the %s certificate of request %s", self._role, name)
+        try:
+            pair = await _certificate_of(api, name) + key
+            load_pair(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), pair, f"the certificate of request {name}")
+        except PodwrightError:
+            await in_thread(self._pending_key.unlink, missing_ok=True)
+            raise
+        except TimeoutError:
+            raise NotIssuedError(
+                f"request {name} for a {self._role} certificate still waits. "
+                f"Approve it with 'kubectl certificate approve {name}'."
+            ) from None
+        await in_thread(self._install, pair, clock.now())
+        log.info("stored a new %s certificate in %s", self._role, self.current)
+
+    def _read_pending_key(self) -> bytes:
+        try:
+            return self._pending_key.read_bytes()
+        except FileNotFoundError:
+            return b""
+
+    def _write(self, file: Path, data: bytes) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(file, data)
+
+    def _install(self, pair: bytes, now: float) -> None:
+        stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%d-%H-%M-%S")
+        dated = self.current.with_name(f"kubelet-{self._role}-{stamp}.pem")
+        self._write(dated, pair)
+        # Before the link moves: a key that stayed would fetch this same certificate at the next renewal.
+        self._pending_key.unlink(missing_ok=True)
+        link = self.current.with_name(f"kubelet-{self._role}-updated.pem")
+        link.unlink(missing_ok=True)
+        link.symlink_to(dated.absolute())
+        link.replace(self.current)
+        sync_directory(self.current.parent)
+
+
+async def _certificate_of(api: Api, name: str) -> bytes:
+    updates = follow(api, path_of(_KIND), selecting("metadata.name", name))
+    async with asyncio.timeout(APPROVAL_TIMEOUT_S), contextlib.aclosing(updates):
+        async for update in updates:
+            match update:
+                case Listed([request]) | Changed(request, deleted=False):
+                    if certificate := _outcome(name, request):
+                        return certificate
+                case Listed() | Changed():
+                    break
+    raise NotIssuedError(f"certificate request {name} was deleted; a new one follows")
+
+
+def _outcome(name: str, request: Obj) -> bytes:
+    for condition in dig(request, "status", "conditions") or ():
+        if condition["type"] in ("Denied", "Failed"):
+            why = condition.get("message") or condition.get("reason", "")
+            raise NotIssuedError(f"certificate request {name}: {condition['type']}: {why}; a new one follows")
+    return base64.b64decode(dig(request, "status", "certificate") or "")
