@@ -1,0 +1,87 @@
+"""Everything that talks to the API server, wired together."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from podwright.aio.loops import supervise
+from podwright.config.settings import Settings
+from podwright.kube.api import Api
+from podwright.kube.client import ApiClient
+from podwright.kube.identity import Identity
+from podwright.model.node import NodeFacts
+from podwright.model.protocols import PodDirectory, PodSink
+from podwright.node.lease import keep_lease
+from podwright.node.pod_cidr import pass_on_pod_cidr
+from podwright.node.record import NodeRecord
+from podwright.node.status import NodeStatus
+from podwright.rpc.calls import Channel
+from podwright.sources.api import ApiPods
+from podwright.sources.api_objects import ApiObjects
+from podwright.status.events import ApiEvents
+from podwright.status.mirrors import Mirrors
+from podwright.status.reporter import ApiReporter
+
+_MOST_PAUSE_S = 7.0
+
+
+class Cluster:
+    """Its parts may be used at once: until `run` has made contact they queue, or raise UnavailableError."""
+
+    def __init__(
+        self, settings: Settings, facts: NodeFacts, runtime: Channel, images: Channel, api: Api | None = None
+    ) -> None:
+        """Reads the kubeconfig, and raises ConfigError. A given `api` stands in for the API server."""
+        self._settings = settings
+        self._facts = facts
+        self._runtime = runtime
+        self._login: tuple[Identity, ApiClient] | None = None
+        if api is not None:
+            lease_api = event_api = api
+        else:
+            identity = Identity(settings)
+            api = client = ApiClient(identity.credentials, settings.kube_api_qps, settings.kube_api_burst)
+            lease_api = client.sibling()
+            event_api = client.sibling(settings.event_record_qps, settings.event_burst)
+            self._login = identity, client
+        self.api: Api = api
+        self._lease_api = lease_api
+        self.events = ApiEvents(event_api, facts.name)
+        self.objects = ApiObjects(api)
+        self._record = NodeRecord(api, facts, self.events)
+        self._mirrors = Mirrors(api, lambda: self._record.node)
+        self._record.listeners.append(self._mirrors.wake_all)
+        self.reporter = ApiReporter(api, self._mirrors)
+        self._status = NodeStatus(settings, facts, api, self._record, images, self.events)
+        self._pods = ApiPods(api, facts.name, self.reporter)
+
+    async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
+        """Runs until cancelled. `static_synced` says that `pods` has every static pod."""
+        try:
+            async with asyncio.TaskGroup() as group:
+
+                def keep(name: str, body: Callable[[], Awaitable[object]]) -> None:
+                    group.create_task(supervise(name, body, most_s=_MOST_PAUSE_S))
+
+                self.events.node("Normal", "Starting", "Starting kubelet.")
+                await supervise("node addresses", self._status.survey)
+                if self._login:
+                    identity, client = self._login
+                    await supervise("credentials", identity.establish, most_s=_MOST_PAUSE_S)
+                    group.create_task(supervise("client certificate", lambda: identity.rotate(client), first_s=2))
+                keep("Node watch", self._record.follow)
+                keep("Node status", self._status.run)
+                keep("node survey", self._status.keep_surveying)
+                keep("Lease", lambda: keep_lease(self._lease_api, self._record, self._settings.node_lease_duration_s))
+                keep("pod CIDR", lambda: pass_on_pod_cidr(self._record, self._facts, self._runtime))
+                keep("Events", self.events.run)
+                keep("objects", self.objects.run)
+                keep("pod status", self.reporter.run)
+                await self._record.found.wait()  # Admission needs the Node's labels.
+                keep("pod watch", lambda: self._pods.run(sink))
+                await self._pods.published.wait()
+                self._status.pods_known()
+                await static_synced.wait()
+                self._mirrors.remove_orphans(pods)
+        finally:
+            if self._login:
+                await self._login[1].disconnect()

@@ -1,0 +1,40 @@
+"""The Node's conditions, in the words of the Go kubelet, which alerts and dashboards match."""
+
+from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj
+
+# For each kind of pressure: the Event and reason's stem, and the message, without and with it.
+_PRESSURES = {
+    "MemoryPressure": (
+        ("HasSufficientMemory", "kubelet has sufficient memory available"),
+        ("HasInsufficientMemory", "kubelet has insufficient memory available"),
+    ),
+    "DiskPressure": (
+        ("HasNoDiskPressure", "kubelet has no disk pressure"),
+        ("HasDiskPressure", "kubelet has disk pressure"),
+    ),
+    "PIDPressure": (
+        ("HasSufficientPID", "kubelet has sufficient PID available"),
+        ("HasInsufficientPID", "kubelet has insufficient PID available"),
+    ),
+}
+
+
+def conditions_of(facts: NodeFacts) -> list[Obj]:
+    """Without times. Ready comes last, where scripts expect it."""
+    conditions = []
+    for kind, words in _PRESSURES.items():
+        holds = kind in facts.pressure
+        conditions.append(_condition(kind, holds, *words[holds]))
+    troubles = [facts.runtime_error, facts.network_error, "node is shutting down" if facts.shutting_down else ""]
+    if trouble := ", ".join(filter(None, troubles)):
+        return [*conditions, _condition("Ready", False, "NotReady", trouble)]
+    return [*conditions, _condition("Ready", True, "Ready", "kubelet is posting ready status")]
+
+
+def event_reason(condition: Obj) -> str:
+    return "Node" + str(condition["reason"]).removeprefix("Kubelet")
+
+
+def _condition(kind: str, holds: bool, stem: str, message: str) -> Obj:
+    return {"type": kind, "status": str(holds), "reason": f"Kubelet{stem}", "message": message}

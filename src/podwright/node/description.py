@@ -1,0 +1,79 @@
+"""What the node says of itself: its labels, its system, its version and its images."""
+
+import contextlib
+import platform
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from podwright import __version__
+from podwright.config.settings import Settings
+from podwright.model.objects import Obj
+from podwright.wire import cri_pb2 as pb
+
+KUBERNETES_MINOR = 34
+MAX_IMAGE_NAMES = 5
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "armv6l": "arm", "i686": "386"}
+
+
+def architecture() -> str:
+    return _ARCHITECTURES.get(platform.machine(), platform.machine())
+
+
+def default_labels(settings: Settings) -> dict[str, str]:
+    """With --node-labels on top, these are a new Node's labels."""
+    labels = {"kubernetes.io/hostname": settings.node_name}
+    for prefix in ("kubernetes.io", "beta.kubernetes.io"):
+        labels |= {f"{prefix}/os": "linux", f"{prefix}/arch": architecture()}
+    return labels
+
+
+def reported_version(server: Obj) -> str:
+    """The Kubernetes version that we follow, or the API server's where that is older."""
+    match = re.match(r"v1\.([0-9]+)\.([0-9]+)(-[0-9A-Za-z.-]+)?", server.get("gitVersion", ""))
+    minor, early = KUBERNETES_MINOR, ""
+    if match and int(match[1]) <= minor:
+        minor = int(match[1])
+        early = (match[3] or "") if match[2] == "0" else ""  # v1.34.0-rc.1 comes before v1.34.0.
+    if (emulated := server.get("emulationMinor", "")).isdecimal() and int(emulated) < minor:
+        minor, early = int(emulated), ""
+    return f"v1.{minor}.0{early}+podwright.{__version__}"
+
+
+def _first_line(*paths: str) -> str:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if text := Path(path).read_text(errors="replace").strip():
+                return text.splitlines()[0]
+    return ""
+
+
+def system_info() -> Obj:
+    """The parts of nodeInfo that come from the machine. Blocks."""
+    image = "Unknown"
+    with contextlib.suppress(OSError):
+        image = platform.freedesktop_os_release()["PRETTY_NAME"]
+    machine_id = _first_line("/etc/machine-id", "/var/lib/dbus/machine-id")
+    info: Obj = {
+        "machineID": machine_id,
+        "systemUUID": _first_line("/sys/class/dmi/id/product_uuid") or machine_id,
+        "bootID": _first_line("/proc/sys/kernel/random/boot_id"),
+        "kernelVersion": platform.release(),
+        "osImage": image,
+        "operatingSystem": "linux",
+        "architecture": architecture(),
+        "kubeProxyVersion": "",
+    }
+    with contextlib.suppress(OSError):
+        swap = re.search(r"SwapTotal: +([1-9][0-9]*) kB", Path("/proc/meminfo").read_text())
+        info["swap"] = {"capacity": int(swap[1]) * 1024} if swap else None
+    return info
+
+
+def image_list(images: Iterable[pb.Image], most: int) -> list[Obj]:
+    """The largest first, which are those that matter to the scheduler. A negative `most` means all."""
+    ranked = sorted(images, key=lambda image: (-image.size, image.id))
+    return [
+        {"names": [*sorted(each.repo_digests), *sorted(each.repo_tags)][:MAX_IMAGE_NAMES], "sizeBytes": each.size}
+        for each in (ranked if most < 0 else ranked[:most])
+    ]

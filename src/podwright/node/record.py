@@ -1,0 +1,69 @@
+"""The Node object as the API server has it, and what the rest of the agent learns from it."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+
+from podwright.kube.api import Api, is_older, path_of, selecting
+from podwright.kube.watch import Changed, Listed, follow, slim
+from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj, dig
+from podwright.model.protocols import Events
+from podwright.node.addresses import host_ips
+
+log = logging.getLogger(__name__)
+
+
+class NodeRecord:
+    def __init__(self, api: Api, facts: NodeFacts, events: Events) -> None:
+        self._api = api
+        self._facts = facts
+        self._events = events
+        self._unschedulable = False
+        self.node: Obj | None = None
+        self.listed = asyncio.Event()  # `node` is now the API server's word, even if it is None.
+        self.found = asyncio.Event()  # The Node has been seen, so its labels are in the facts.
+        self.listeners: list[Callable[[], None]] = []
+
+    async def follow(self) -> None:
+        updates = follow(self._api, path_of("Node"), selecting("metadata.name", self._facts.name))
+        async with contextlib.aclosing(updates):
+            async for update in updates:
+                match update:
+                    case Listed(items):
+                        self._store(items[0] if items else None)
+                        self.listed.set()
+                    case Changed(item, deleted=False):
+                        self.observe(item)
+                    case Changed():
+                        self._store(None)
+
+    def observe(self, node: Obj) -> None:
+        """Take a version from the watch, or from the reply to a write."""
+        if self.node is None or not is_older(node, self.node):
+            self._store(slim(node))
+
+    def _store(self, node: Obj | None) -> None:
+        if node is None and self.node is not None:
+            log.warning("Node %s was deleted. Restart the agent to register it again.", self._facts.name)
+        self.node = node
+        if node is not None:
+            self._learn_from(node)
+            self.found.set()
+        for listener in self.listeners:
+            listener()
+
+    def _learn_from(self, node: Obj) -> None:
+        facts = self._facts
+        known = (facts.labels, facts.taints, facts.ips, facts.volumes_reported)
+        facts.labels = node["metadata"].get("labels") or {}
+        facts.taints = dig(node, "spec", "taints") or []
+        facts.ips = host_ips(dig(node, "status", "addresses") or ()) or facts.ips
+        facts.volumes_reported = frozenset(dig(node, "status", "volumesInUse") or ())
+        if known != (facts.labels, facts.taints, facts.ips, facts.volumes_reported):
+            facts.changed()
+        if bool(dig(node, "spec", "unschedulable")) != self._unschedulable:
+            self._unschedulable = not self._unschedulable
+            reason = "NodeNotSchedulable" if self._unschedulable else "NodeSchedulable"
+            self._events.node("Normal", reason, f"Node {facts.name} status is now: {reason}")

@@ -1,0 +1,231 @@
+"""The Node's status: sent when it changes or another overwrites it, and otherwise only now and then."""
+
+import asyncio
+import logging
+import math
+import random
+from typing import Any
+
+from podwright.aio import clock
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.cri import methods
+from podwright.kube.api import Api, path_of, replacing
+from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj, dig
+from podwright.model.protocols import Events
+from podwright.model.quantity import format_amount
+from podwright.model.times import format_time
+from podwright.node.addresses import find_node_ips, is_local
+from podwright.node.conditions import conditions_of, event_reason
+from podwright.node.description import image_list, reported_version, system_info
+from podwright.node.record import NodeRecord
+from podwright.node.registration import metadata_patch, new_node
+from podwright.rpc.calls import Channel, RpcError
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_SURVEY_EVERY_UPDATES = 3
+_IMAGE_LIST_TIMEOUT_S = 5
+_REPAIR_GAP_S = 1.0  # Two writers that disagree must not spin.
+_CONDITION_WORDS = ("type", "status", "reason", "message")
+
+
+class NodeStatus:
+    def __init__(
+        self, settings: Settings, facts: NodeFacts, api: Api, record: NodeRecord, images: Channel, events: Events
+    ) -> None:
+        self._settings = settings
+        self._facts = facts
+        self._api = api
+        self._record = record
+        self._image_service = images
+        self._events = events
+        self._wake = asyncio.Event()
+        self._info: Obj = {}
+        self._ips: list[str] = []
+        self._images: list[Obj] | None = None
+        self._resources_sent: set[str] = set()
+        self._sent: Obj | None = None
+        self._kept: Obj | None = None  # What the API server made of `_sent`: an older one drops some fields.
+        self._report_at = -math.inf
+        self._pods_known = False
+        facts.listeners.append(self._wake.set)
+        record.listeners.append(self._wake.set)
+
+    def pods_known(self) -> None:
+        """Until now no volume was reported as unused, since a pod not yet heard of might use it."""
+        self._pods_known = True
+        self._wake.set()
+
+    async def survey(self) -> None:
+        """Look at what changes without an event. A fault in one leaves its last value standing."""
+        ips = await find_node_ips(self._settings)
+        if ips != self._ips:
+            for ip in ips:
+                if not is_local(ip):
+                    log.warning("no interface of this machine has the address %s; check --node-ip", ip)
+        self._ips = ips or self._ips
+        if not self._facts.ips and ips:
+            self._facts.ips = ips
+            self._facts.changed()
+        try:
+            reply = await self._image_service.call(
+                methods.LIST_IMAGES, pb.ListImagesRequest(), timeout_s=_IMAGE_LIST_TIMEOUT_S
+            )
+            self._images = image_list(reply.images, self._settings.node_status_max_images)
+        except RpcError as error:
+            log.debug("cannot list images for the Node's status: %s", error)
+        self._wake.set()
+
+    async def keep_surveying(self) -> None:
+        while True:
+            await asyncio.sleep(self._settings.node_status_update_frequency_s * _SURVEY_EVERY_UPDATES)
+            await self.survey()
+
+    async def run(self) -> None:
+        loop, facts = asyncio.get_running_loop(), self._facts
+        await self._record.listed.wait()
+        # A guess at the runtime's health would make a restart of the agent look like a fault of the node.
+        while not (facts.capacity and (facts.runtime_name or facts.runtime_error)):
+            self._wake.clear()
+            await self._wake.wait()
+        while True:
+            self._wake.clear()
+            due = loop.time() >= self._report_at
+            if due:
+                version = reported_version(await self._api.request("GET", "/version"))
+                self._info = await in_thread(system_info) | {"kubeletVersion": version}
+            if self._record.node is not None:
+                await self._update(self._record.node, due)
+            elif self._settings.register_node and not self._record.found.is_set():
+                await self._register()
+            if due:
+                period_s = self._settings.node_status_report_frequency_s
+                self._report_at = loop.time() + period_s * random.uniform(0.96, 1)
+            await clock.wait_for_event(self._wake, self._report_at - loop.time())
+
+    async def _register(self) -> None:
+        status = self._wanted({})
+        stamped = status | {"conditions": _stamped(status["conditions"], {})}
+        reply = await self._api.request("POST", path_of("Node"), new_node(self._settings, stamped))
+        log.info("registered Node %s", self._facts.name)
+        self._note_sent(status, {}, reply)
+
+    async def _update(self, node: Obj, due: bool) -> None:
+        stored = node.get("status") or {}
+        status = self._wanted(stored)
+        metadata = metadata_patch(self._settings, node) if due else {}
+        if not due and status == self._sent:
+            if _shaped_like(stored, status) == self._kept:
+                return
+            await asyncio.sleep(_REPAIR_GAP_S)
+            self._sent = None
+            self._wake.set()
+            return
+        patch = status | {"conditions": _stamped(status["conditions"], stored)}
+        if stored.get("addresses") and "addresses" in status:
+            patch["addresses"] = replacing(status["addresses"])  # Merged by type, two families would collapse.
+        # Others' conditions stay, ahead of ours.
+        kinds = [each["type"] for each in (*stored.get("conditions", ()), *status["conditions"])]
+        order = sorted(dict.fromkeys(kinds), key=lambda kind: kind == "Ready")
+        patch["$setElementOrder/conditions"] = [{"type": kind} for kind in order]
+        if self._sent and self._kept:
+            now_stored = _shaped_like(stored, status)
+            if "images" in status and (status["images"], now_stored["images"]) == (
+                self._sent.get("images"),
+                self._kept.get("images"),
+            ):
+                del patch["images"]  # By far the largest part.
+        body = {"metadata": metadata, "status": patch}
+        reply = await self._api.request("PATCH", path_of("Node", "", self._facts.name, "status"), body)
+        self._note_sent(status, stored, reply)
+
+    def _note_sent(self, status: Obj, before: Obj, reply: Obj) -> None:
+        name = self._facts.name
+        self._resources_sent = set(self._facts.capacity) & set(status["capacity"]) | {
+            each for each in self._resources_sent if each in reply["status"].get("capacity", ())
+        }
+        self._sent, self._kept = status, _shaped_like(reply["status"], status)
+        self._record.observe(reply)
+        boot_id = status["nodeInfo"]["bootID"]
+        if dig(before, "nodeInfo", "bootID") not in (None, "", boot_id):
+            self._events.node("Warning", "Rebooted", f"Node {name} has been rebooted, boot id: {boot_id}")
+        old = {each["type"]: each["status"] for each in before.get("conditions", ())}
+        for condition in status["conditions"]:
+            if old.get(condition["type"]) != condition["status"]:
+                reason = event_reason(condition)
+                self._events.node("Normal", reason, f"Node {name} status is now: {reason}")
+
+    def _wanted(self, stored: Obj) -> Obj:
+        """Our part of the status, without times. None removes a field."""
+        facts, runtime = self._facts, self._facts.runtime_status
+        volumes = facts.volumes_in_use | (frozenset() if self._pods_known else facts.volumes_reported)
+        handlers = [
+            {
+                "name": each.name,
+                "features": {
+                    "recursiveReadOnlyMounts": each.features.recursive_read_only_mounts,
+                    "userNamespaces": each.features.user_namespaces,
+                },
+            }
+            for each in runtime.runtime_handlers
+        ]
+        features = {"supplementalGroupsPolicy": runtime.features.supplemental_groups_policy}
+        status = self._resources(stored) | {
+            "conditions": conditions_of(facts),
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self._settings.port}},
+            "nodeInfo": dict(self._info),
+            "volumesInUse": sorted(volumes) or None,
+        }
+        if facts.runtime_name:
+            status["nodeInfo"]["containerRuntimeVersion"] = f"{facts.runtime_name}://{facts.runtime_version}"
+            status["runtimeHandlers"] = handlers or None
+            status["features"] = features if runtime.HasField("features") else None
+        if self._images is not None:
+            status["images"] = self._images or None
+        # A cloud provider owns the addresses; ours only bridge the time until it has written some.
+        cloud = self._settings.cloud_provider == "external"
+        if not cloud or (self._settings.node_ips and not stored.get("addresses")):
+            status["addresses"] = [{"type": "InternalIP", "address": ip} for ip in self._ips]
+            status["addresses"].append({"type": "Hostname", "address": facts.name})
+        return status
+
+    def _resources(self, stored: Obj) -> Obj:
+        capacity: Obj = {name: format_amount(name, n) for name, n in self._facts.capacity.items() if name != "pid"}
+        allocatable: Obj = {name: format_amount(name, self._facts.allocatable.get(name, 0)) for name in capacity}
+        for name, quantity in (stored.get("capacity") or {}).items():
+            if name in capacity:
+                continue
+            if "/" in name and name not in self._resources_sent:
+                allocatable[name] = quantity  # An extended resource that another wrote is all for pods.
+            else:
+                capacity[name] = allocatable[name] = None
+        for name in stored.get("allocatable") or ():
+            allocatable.setdefault(name, None)
+        return {"capacity": capacity, "allocatable": allocatable}
+
+
+def _stamped(conditions: list[Obj], stored: Obj) -> list[Obj]:
+    now = format_time(clock.now())
+    since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in stored.get("conditions", ())}
+    return [
+        each | {"lastHeartbeatTime": now, "lastTransitionTime": since.get((each["type"], each["status"])) or now}
+        for each in conditions
+    ]
+
+
+def _shaped_like(stored: Obj, ours: Obj) -> Obj:
+    """The stored values of just the fields that we write."""
+
+    def cut(value: Any, shape: Any) -> Any:
+        if isinstance(shape, dict) and isinstance(value, dict):
+            return {key: cut(value.get(key), each) for key, each in shape.items()}
+        return value
+
+    kinds = {each["type"] for each in ours["conditions"]}
+    conditions = [
+        [each.get(key) for key in _CONDITION_WORDS] for each in stored.get("conditions", ()) if each["type"] in kinds
+    ]
+    return {**cut(stored, ours), "conditions": conditions}

@@ -1,0 +1,70 @@
+"""The pods that the API server has bound to this node."""
+
+import asyncio
+import contextlib
+from typing import Protocol
+
+from podwright.aio import clock
+from podwright.kube.api import Api, path_of, selecting
+from podwright.kube.watch import Changed, Listed, follow
+from podwright.model.objects import Obj
+from podwright.model.pod import API, MIRROR_ANNOTATION, SEEN_ANNOTATION, SOURCE_ANNOTATION, Pod
+from podwright.model.protocols import PodSink
+from podwright.model.times import format_time
+
+
+class PodObserver(Protocol):
+    """Sees every pod of the node as the API server has it, mirror pods too."""
+
+    def listed(self, pods: list[Pod]) -> None: ...
+
+    def changed(self, pod: Pod, *, deleted: bool) -> None: ...
+
+
+class ApiPods:
+    def __init__(self, api: Api, node: str, observer: PodObserver) -> None:
+        self._api = api
+        self._node = node
+        self._observer = observer
+        self._first_seen: dict[str, str] = {}
+        self.published = asyncio.Event()
+
+    async def run(self, sink: PodSink) -> None:
+        """The observer hears first, so that it knows a pod before any status for it can come."""
+        updates = follow(self._api, path_of("Pod"), selecting("spec.nodeName", self._node))
+        async with contextlib.aclosing(updates):
+            async for update in updates:
+                match update:
+                    case Listed(items):
+                        self._publish(sink, items)
+                        items.clear()  # The loop's variables would keep these versions alive.
+                    case Changed(item, deleted):
+                        self._pass_on(sink, self._pod(item), deleted)
+
+    def _publish(self, sink: PodSink, items: list[Obj]) -> None:
+        pods = [self._pod(item) for item in items]
+        real = [pod for pod in pods if MIRROR_ANNOTATION not in pod.annotations]
+        self._first_seen = {pod.uid: self._first_seen[pod.uid] for pod in real}
+        self._observer.listed(pods)
+        sink.publish(API, real)
+        self.published.set()
+
+    def _pass_on(self, sink: PodSink, pod: Pod, deleted: bool) -> None:
+        self._observer.changed(pod, deleted=deleted)
+        if MIRROR_ANNOTATION in pod.annotations:
+            return
+        if deleted:
+            del self._first_seen[pod.uid]
+            sink.remove(pod)
+        else:
+            sink.put(pod)
+
+    def _pod(self, item: Obj) -> Pod:
+        item |= {"apiVersion": "v1", "kind": "Pod"}  # A list's items come without them.
+        metadata = item["metadata"]
+        annotations = metadata.setdefault("annotations", {})
+        if MIRROR_ANNOTATION not in annotations:
+            if metadata["uid"] not in self._first_seen:
+                self._first_seen[metadata["uid"]] = format_time(clock.now(), micro=True)[:-1] + "000Z"
+            annotations |= {SOURCE_ANNOTATION: API, SEEN_ANNOTATION: self._first_seen[metadata["uid"]]}
+        return Pod(item)

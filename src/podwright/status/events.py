@@ -1,0 +1,152 @@
+"""Events: repeats become a count, a flood is cut off, and nobody waits for the API server."""
+
+import asyncio
+import contextlib
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from podwright.aio import clock
+from podwright.aio.rate import RateLimit
+from podwright.kube.api import Api, ApiError, ConflictError, NotFoundError, path_of
+from podwright.model.errors import UnavailableError
+from podwright.model.objects import Obj
+from podwright.model.pod import Container, Pod
+from podwright.model.protocols import EventType
+from podwright.model.text import printable
+from podwright.model.times import format_time
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+MAX_QUEUED = 1000
+MAX_REMEMBERED = 2048
+MAX_MESSAGE_LENGTH = 8192
+BURST_PER_OBJECT = 25
+REFILL_S = 300
+SIMILAR_MESSAGES = 10
+SIMILAR_WITHIN_S = 600
+_MOST_PAUSE_S = 10.0
+
+
+@dataclass(slots=True, eq=False)
+class _Series:
+    """One Event object."""
+
+    name: str
+    subject: Obj
+    type: str
+    reason: str
+    first_at: float
+    last_at: float = 0
+    message: str = ""
+    count: int = 0
+    created: bool = False
+
+
+@dataclass(slots=True)
+class _Similar:
+    last_at: float = 0
+    messages: set[str] = field(default_factory=set)
+
+
+def _remember(cache: OrderedDict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+    if key not in cache:
+        cache[key] = make()
+        if len(cache) > MAX_REMEMBERED:
+            cache.popitem(last=False)
+    cache.move_to_end(key)
+    return cache[key]
+
+
+class ApiEvents:
+    def __init__(self, api: Api, node: str) -> None:
+        self._api = api
+        self._node = node
+        self._series: OrderedDict[Hashable, _Series] = OrderedDict()
+        self._similar: OrderedDict[Hashable, _Similar] = OrderedDict()
+        self._budgets: OrderedDict[Hashable, RateLimit] = OrderedDict()
+        self._queue: OrderedDict[_Series, None] = OrderedDict()
+        self._queued = asyncio.Event()
+        self._serial = 0
+
+    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
+        subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+        if version := pod.metadata.get("resourceVersion"):
+            subject["resourceVersion"] = version
+        if container:
+            subject["fieldPath"] = container.field_path
+        self._record(subject, type, reason, message)
+
+    def node(self, type: EventType, reason: str, message: str) -> None:
+        # kubectl looks for a node's Events with its name in the place of its UID.
+        self._record({"kind": "Node", "name": self._node, "uid": self._node}, type, reason, message)
+
+    def _record(self, subject: Obj, type: str, reason: str, message: str) -> None:
+        now, uid, message = clock.now(), subject["uid"], message[:MAX_MESSAGE_LENGTH]
+        level = logging.INFO if type == "Warning" else logging.DEBUG
+        log.log(level, "%s %s: %s: %s", subject["kind"], subject["name"], reason, printable(message))
+        key: tuple[str, ...] = (uid, type, reason, subject.get("fieldPath", ""), message)
+        similar = _remember(self._similar, key[:3], _Similar)
+        if now - similar.last_at > SIMILAR_WITHIN_S:
+            similar.messages.clear()
+        similar.last_at = now
+        if message not in similar.messages and len(similar.messages) + 1 >= SIMILAR_MESSAGES:
+            key, message = key[:3], f"(combined from similar events): {message}"
+        else:
+            similar.messages.add(message)
+        series = _remember(self._series, key, lambda: _Series(self._name(subject), subject, type, reason, now))
+        series.count += 1
+        series.last_at, series.message = now, message
+        budget = _remember(self._budgets, (uid, type), lambda: RateLimit(1 / REFILL_S, BURST_PER_OBJECT))
+        if series not in self._queue and budget.allow():
+            self._queue[series] = None
+            if len(self._queue) > MAX_QUEUED:
+                self._queue.popitem(last=False)
+            self._queued.set()
+
+    def _name(self, subject: Obj) -> str:
+        self._serial = max(self._serial + 1, int(clock.now() * 1e9))
+        return f"{subject['name'][:236].rstrip('.-')}.{self._serial:x}"
+
+    async def run(self) -> None:
+        pause_s = 0.0
+        while True:
+            while not self._queue:
+                self._queued.clear()
+                await self._queued.wait()
+            series, _ = self._queue.popitem(last=False)
+            try:
+                await self._send(series)
+                pause_s = 0
+            except ApiError as error:  # Mostly a namespace that is being deleted.
+                log.debug("dropped the Event %s: %s", series.name, error)
+            except UnavailableError:
+                self._queue[series] = None
+                self._queue.move_to_end(series, last=False)
+                pause_s = min(pause_s * 2 or 0.5, _MOST_PAUSE_S)
+                await asyncio.sleep(pause_s)
+
+    async def _send(self, series: _Series) -> None:
+        namespace = series.subject.get("namespace", "default")
+        news = {"count": series.count, "lastTimestamp": format_time(series.last_at), "message": series.message}
+        if series.created:
+            with contextlib.suppress(NotFoundError):  # Events expire.
+                await self._api.request("PATCH", path_of("Event", namespace, series.name), news)
+                return
+        event = news | {
+            "metadata": {"name": series.name, "namespace": namespace},
+            "involvedObject": series.subject,
+            "type": series.type,
+            "reason": series.reason,
+            "firstTimestamp": format_time(series.first_at),
+            "source": {"component": "kubelet", "host": self._node},
+            "reportingComponent": "kubelet",
+            "reportingInstance": self._node,
+        }
+        with contextlib.suppress(ConflictError):  # An earlier try got through, and its answer did not.
+            await self._api.request("POST", path_of("Event", namespace), event)
+        series.created = True

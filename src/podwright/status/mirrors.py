@@ -1,0 +1,130 @@
+"""Mirror pods: a static pod's image in the API. Nothing that happens to a mirror touches the real pod."""
+
+from collections.abc import Callable
+
+from podwright.kube.api import Api, path_of
+from podwright.kube.watch import slim
+from podwright.model.objects import Obj
+from podwright.model.pod import HASH_ANNOTATION, MIRROR_ANNOTATION, Pod
+from podwright.model.protocols import PodDirectory
+from podwright.model.state import Stage
+from podwright.status.stored import StoredPod
+from podwright.status.workers import Workers
+
+
+def mirror_of(pod: Pod, node: Obj) -> Obj:
+    owner = {"apiVersion": "v1", "kind": "Node", "controller": True}
+    metadata = {
+        "name": pod.name,
+        "namespace": pod.namespace,
+        "labels": pod.labels,
+        "annotations": pod.annotations | {MIRROR_ANNOTATION: _hash_of(pod)},
+        "ownerReferences": [owner | {key: node["metadata"][key] for key in ("name", "uid")}],
+    }
+    spec = pod.spec | {"nodeName": node["metadata"]["name"]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _hash_of(pod: Pod) -> str:
+    return pod.annotations.get(HASH_ANNOTATION, pod.uid)
+
+
+def _name_of(pod: Pod) -> str:
+    return f"{pod.namespace}/{pod.name}"
+
+
+class Mirrors:
+    """Keyed by namespace and name, which an edited static pod shares with its predecessor."""
+
+    def __init__(self, api: Api, node: Callable[[], Obj | None]) -> None:
+        self._api = api
+        self._node = node
+        self._wanted: dict[str, dict[str, tuple[Pod, Obj]]] = {}  # By UID, the newest last.
+        self._stored: dict[str, StoredPod] = {}
+        self._spent: dict[str, str] = {}  # The UID of a mirror whose static pod has been released.
+        self._listed = False
+        self._pods: PodDirectory | None = None
+        self.workers = Workers("a mirror pod", self._step)
+
+    def status(self, pod: Pod, status: Obj) -> None:
+        self._wanted.setdefault(_name_of(pod), {})[pod.uid] = pod, status
+        self.workers.wake(_name_of(pod))
+
+    def released(self, pod: Pod) -> None:
+        name = _name_of(pod)
+        wanted = self._wanted.get(name, {})
+        wanted.pop(pod.uid, None)
+        if not wanted:
+            self._wanted.pop(name, None)
+        if stored := self._stored.get(name):
+            if stored.pod.annotations[MIRROR_ANNOTATION] == _hash_of(pod):
+                self._spent[name] = stored.pod.uid
+            self.workers.wake(name)
+
+    def mirror_status(self, pod: Pod) -> Obj | None:
+        stored = self._stored.get(_name_of(pod))
+        return stored.pod.api_status if stored and self._mirrors(stored, pod) else None
+
+    def listed(self, mirrors: list[Pod]) -> None:
+        before, self._stored = self._stored, {}
+        for mirror in mirrors:
+            name = _name_of(mirror)
+            if name in before and before[name].pod.uid == mirror.uid:
+                self._stored[name] = before[name]
+                before[name].pod = mirror
+            else:
+                self._stored[name] = StoredPod(self._api, mirror)
+        self._spent = {name: uid for name, uid in self._spent.items() if name in self._stored}
+        self._listed = True
+        self.wake_all()
+
+    def changed(self, mirror: Pod, *, deleted: bool) -> None:
+        name = _name_of(mirror)
+        stored = self._stored.get(name)
+        if stored and stored.pod.uid == mirror.uid:
+            stored.observe(mirror)
+            if deleted:
+                del self._stored[name]
+                self._spent.pop(name, None)
+        elif not deleted:
+            self._stored[name] = StoredPod(self._api, mirror)
+        self.workers.wake(name)
+
+    def remove_orphans(self, pods: PodDirectory) -> None:
+        """From now on `pods` has every static pod, so a mirror of any other may go."""
+        self._pods = pods
+        self.wake_all()
+
+    def wake_all(self) -> None:
+        for name in (*self._stored, *self._wanted):
+            self.workers.wake(name)
+
+    def _mirrors(self, stored: StoredPod, pod: Pod) -> bool:
+        spent = self._spent.get(_name_of(pod)) == stored.pod.uid
+        return not spent and stored.pod.annotations[MIRROR_ANNOTATION] == _hash_of(pod)
+
+    def _is_orphan(self, mirror: Pod) -> bool:
+        if self._spent.get(_name_of(mirror)) == mirror.uid:
+            return True
+        if self._pods is None:
+            return False
+        state = self._pods.find(mirror.namespace, mirror.name)
+        return state is None or not state.pod.static or state.stage >= Stage.STOPPING
+
+    async def _step(self, name: str) -> None:
+        """After a deletion the watch reports the name as free, and that brings us here again."""
+        stored = self._stored.get(name)
+        if name not in self._wanted:
+            if stored and self._is_orphan(stored.pod):
+                await stored.delete()
+            return
+        pod, status = next(reversed(self._wanted[name].values()))
+        if stored is None:
+            if self._listed and (node := self._node()):
+                reply = await self._api.request("POST", path_of("Pod", pod.namespace), mirror_of(pod, node))
+                if name not in self._stored:
+                    self.changed(Pod(slim(reply)), deleted=False)
+        elif stored.pod.deleting or not self._mirrors(stored, pod):
+            await stored.delete()
+        else:
+            await stored.send(status)

@@ -1,0 +1,100 @@
+"""The patch that gives a pod our status and leaves what others wrote.
+
+It states every field that a kubelet owns, so it is right even if our copy of the stored status is stale.
+"""
+
+from typing import Any
+
+from podwright.kube.api import replacing
+from podwright.model.objects import Obj
+from podwright.model.pod import TERMINAL_PHASES
+
+_FIELDS = (
+    "phase",
+    "reason",
+    "message",
+    "observedGeneration",
+    "hostIP",
+    "hostIPs",
+    "podIP",
+    "podIPs",
+    "startTime",
+    "qosClass",
+    "initContainerStatuses",
+    "containerStatuses",
+    "ephemeralContainerStatuses",
+)
+_MERGED_LISTS = ("hostIPs", "podIPs")
+_CLEARED_WHEN_ABSENT = ("reason", "message")
+_CLEARED_WHILE_LIVE = ("podIP", "podIPs")
+_CONDITION_FIELDS = ("status", "reason", "message", "lastTransitionTime", "observedGeneration")
+_READINESS = ("Ready", "ContainersReady")
+_PASSING_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
+
+
+def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
+    """Our status, except where it would undo the stored one. A static pod may live again; no other does."""
+    status = ours | {key: stored[key] for key in ("startTime", "qosClass") if key in stored}
+    if mirror:
+        status.pop("observedGeneration", None)  # A static pod's generation is not its mirror's.
+    elif stored.get("phase") in TERMINAL_PHASES and ours.get("phase") != stored["phase"]:
+        status |= {key: stored.get(key) for key in ("phase", "reason", "message")}
+    elif stored.get("observedGeneration", 0) > ours.get("observedGeneration", 0):
+        status["observedGeneration"] = stored["observedGeneration"]
+    before, conditions = _by_type(stored), _by_type(ours)
+    if status.get("phase") in TERMINAL_PHASES:
+        reason = "PodCompleted" if status["phase"] == "Succeeded" else "PodFailed"
+        for kind in _READINESS:
+            if (conditions.get(kind) or before.get(kind, {})).get("status") == "True":
+                conditions[kind] = {"type": kind, "status": "False", "reason": reason}
+    for kind, condition in conditions.items():
+        if not condition.get("lastTransitionTime"):
+            old = before.get(kind, {})
+            since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+            conditions[kind] = condition | {"lastTransitionTime": since or now}
+    return status | {"conditions": list(conditions.values())}
+
+
+def status_patch(status: Obj, stored: Obj) -> Obj:
+    cleared = _CLEARED_WHEN_ABSENT + (() if status.get("phase") in TERMINAL_PHASES else _CLEARED_WHILE_LIVE)
+    patch: Obj = dict.fromkeys(cleared) | {key: value for key, value in status.items() if value}
+    for key in _MERGED_LISTS:
+        if patch.get(key):
+            patch[key] = replacing(patch[key])
+    ours = _by_type(status)
+    conditions = [dict.fromkeys(_CONDITION_FIELDS) | each for each in ours.values()]
+    before = _by_type(stored)
+    # A null or a directive is understood only where there is something stored to merge it with.
+    conditions = [each if each["type"] in before else _pruned(each) for each in conditions]
+    conditions += [
+        {"type": kind, "$patch": "delete"} for kind in _PASSING_CONDITIONS if kind in before and kind not in ours
+    ]
+    for key in _MERGED_LISTS:
+        if patch.get(key) and not stored.get(key):
+            patch[key] = status[key]
+    return patch | ({"conditions": conditions} if conditions else {})
+
+
+def our_part(status: Obj, ours: Obj) -> Obj:
+    """What of `status` a patch of `ours` speaks for, in a form that compares equal across a round trip."""
+    kinds = {*_by_type(ours), *_PASSING_CONDITIONS}
+    conditions = {
+        kind: {key: each.get(key) for key in _CONDITION_FIELDS}
+        for kind, each in _by_type(status).items()
+        if kind in kinds
+    }
+    part: Obj = _pruned({key: status.get(key) for key in (*_FIELDS, *ours)} | {"conditions": conditions})
+    return part
+
+
+def _by_type(status: Obj) -> dict[str, Obj]:
+    return {each["type"]: each for each in status.get("conditions") or ()}
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_pruned(each) for each in value]
+    if isinstance(value, dict):
+        pairs = ((key, _pruned(each)) for key, each in value.items())
+        return {key: each for key, each in pairs if each not in (None, "", [], {})}
+    return value

@@ -1,0 +1,51 @@
+"""One pod object as the API server stores it, and the two writes that a node makes to it."""
+
+import contextlib
+
+from podwright.aio import clock
+from podwright.kube.api import Api, ConflictError, NotFoundError, is_older, path_of
+from podwright.kube.watch import slim
+from podwright.model.objects import Obj
+from podwright.model.pod import MIRROR_ANNOTATION, Pod
+from podwright.model.times import format_time
+from podwright.status.patch import forward_only, our_part, status_patch
+
+
+class StoredPod:
+    def __init__(self, api: Api, pod: Pod) -> None:
+        self._api = api
+        self.pod = pod
+        self.deleted = False  # By us, or found missing. The watch will say so too.
+        # An older API server drops fields that it does not know, so what we sent and what it kept may differ.
+        self._sent: Obj | None = None
+        self._kept: Obj | None = None
+
+    def observe(self, pod: Pod) -> None:
+        if not is_older(pod.raw, self.pod.raw):
+            self.pod = pod
+
+    async def send(self, ours: Obj) -> None:
+        """Patch the status, unless the stored one says the same."""
+        pod, stored = self.pod, self.pod.api_status
+        status = forward_only(ours, stored, format_time(clock.now()), mirror=MIRROR_ANNOTATION in pod.annotations)
+        wanted, found = our_part(status, status), our_part(stored, status)
+        if self.deleted or wanted == found or (ours == self._sent and found == self._kept):
+            return
+        patch = {"metadata": {"uid": pod.uid}, "status": status_patch(status, stored)}
+        try:
+            reply = await self._api.request("PATCH", path_of("Pod", pod.namespace, pod.name, "status"), patch)
+        except NotFoundError:
+            self.deleted = True
+            return
+        answer = Pod(slim(reply))
+        self._sent, self._kept = ours, our_part(answer.api_status, status)
+        self.observe(answer)
+
+    async def delete(self) -> None:
+        """Remove this very object, never a newer one of its name."""
+        if self.deleted:
+            return
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod.uid}}
+        with contextlib.suppress(NotFoundError, ConflictError):
+            await self._api.request("DELETE", path_of("Pod", self.pod.namespace, self.pod.name), options)
+        self.deleted = True
