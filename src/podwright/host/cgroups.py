@@ -87,6 +87,13 @@ class CgroupTree:
     def write(self, controller: str, cgroup: str, file: str, value: object) -> None:
         write_kernel_file(self.directory(controller, cgroup) / file, value)
 
+    def accounts_for_swap(self) -> bool:
+        if self.version == 1:
+            return self.read("memory", "/", "memory.memsw.limit_in_bytes") is not None
+        # The machine's root never has the file, so any other cgroup is asked too.
+        others = (f"/{name}" for name in self.children("/"))
+        return any(self.read("memory", cgroup, "memory.swap.max") is not None for cgroup in ("/", *others))
+
     def of_process(self, pid: int | str = "self", *, proc: Path = Path("/proc")) -> str | None:
         """The cgroup that accounts for a process's memory, or None if the process is gone."""
         wanted = "" if self.version == 2 else "memory"

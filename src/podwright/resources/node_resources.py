@@ -1,0 +1,254 @@
+"""The node's cgroups, CPUs and devices behind the `Resources` protocol."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from podwright.aio.loops import supervise
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.cri import methods
+from podwright.host.cgroup_drivers import CgroupDriver, FileDriver
+from podwright.host.cgroup_names import CgroupNames
+from podwright.host.cgroups import CgroupTree, write_kernel_file
+from podwright.host.cpusets import format_cpus
+from podwright.host.machine import Machine, read_machine
+from podwright.host.plugin_registry import PluginHandler
+from podwright.model.errors import BlockedError, ConfigError
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.model.observed import Attempt, Observed
+from podwright.model.pod import Container, Pod, Qos
+from podwright.model.protocols import Events, PodDirectory
+from podwright.model.state import Rejection
+from podwright.resources.allocatable import PID, allocatable_of, capacity_of
+from podwright.resources.cpu_pinning import CpuPinning
+from podwright.resources.device_plugins import Patience
+from podwright.resources.devices import Devices
+from podwright.resources.exclusive_cpus import ExclusiveCpus
+from podwright.resources.pod_cgroups import PodCgroups
+from podwright.resources.pod_resources_api import PodResourcesApi
+from podwright.resources.resizing import Resizing, changes_swap
+from podwright.resources.sizing import Sizing
+from podwright.rpc.calls import Channel, Code, RpcError
+from podwright.rpc.server import serving
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+# Plugins have this path built in, and the Go kubelet uses it whatever its --root-dir.
+STANDARD_DEVICE_DIR = Path("/var/lib/kubelet/device-plugins")
+
+
+class NodeResources:
+    """Call `start`, then `recover`, then `run` beside the pods."""
+
+    names: CgroupNames | None  # After `start`. None where pods get no cgroups of their own.
+
+    def __init__(
+        self,
+        settings: Settings,
+        layout: Layout,
+        facts: NodeFacts,
+        runtime: Channel,
+        events: Events,
+        *,
+        device_dir: Path | None = None,
+        tree: CgroupTree | None = None,
+        machine: Machine | None = None,
+        patience: Patience | None = None,
+    ) -> None:
+        """`device_dir` is below the root directory unless given; `tree` and `machine` are this host's."""
+        self.tree = tree or CgroupTree.find()
+        self.machine = machine or read_machine(self.tree)
+        self._settings = settings
+        self._root = layout.root
+        self._device_dir = device_dir or layout.root / "device-plugins"
+        self._facts = facts
+        self._runtime = runtime
+        self._events = events
+        self._capacity = capacity_of(settings, self.machine, _disk_bytes(layout.root))
+        self._allocatable = allocatable_of(settings, self.machine, self._capacity)
+        self._sizing = Sizing(settings, self.machine, self.tree.version, self.tree.accounts_for_swap())
+        self._cpus = ExclusiveCpus(settings, self.machine.cpus, layout.root / "cpu_manager_state", events)
+        self._devices = Devices(self._device_dir, facts, events, patience or Patience())
+        self.device_plugins: PluginHandler = self._devices.plugins  # For the registry's type DevicePlugin.
+        self._cgroups: PodCgroups | None = None
+        self._resizing = Resizing(self._sizing, None, runtime)
+        self._recovered = asyncio.Event()
+
+    async def start(self) -> None:
+        """Raises ConfigError, or UnavailableError while the runtime or systemd is down: then call it again."""
+        _check_host(self._settings, self.tree, self.machine)
+        self.names = None
+        if self._settings.cgroups_per_qos:
+            self.names = CgroupNames(await self._driver_name(), self._settings.cgroup_root)
+            cgroups = PodCgroups(self.tree, self.names, self._driver(self.names.driver), self._sizing, self._events)
+            await cgroups.start(self._capacity)
+            self._cgroups = cgroups
+            self._resizing = Resizing(self._sizing, cgroups, self._runtime)
+        _adjust_own_oom_score(self._settings.oom_score_adj)
+        for directory in (self._root, self._device_dir):
+            await in_thread(directory.mkdir, mode=0o750, parents=True, exist_ok=True)
+        self._facts.capacity.update((name, amount) for name, amount in self._capacity.items() if name != PID)
+        self._facts.allocatable.update((name, amount) for name, amount in self._allocatable.items() if name != PID)
+        await self._devices.load()
+        self._facts.changed()
+
+    async def run(self, pods: PodDirectory) -> None:
+        await self._recovered.wait()
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(supervise("serving device plugins", self._devices.plugins.run))
+                group.create_task(supervise("serving PodResources", lambda: self._serve_pod_resources(pods)))
+                group.create_task(supervise("saving the device checkpoint", self._devices.checkpoint.keep_current))
+                group.create_task(supervise("saving the CPU checkpoint", self._cpus.checkpoint.keep_current))
+                if self._cgroups:
+                    group.create_task(self._cgroups.run())
+                if self._cpus.static:
+                    pinning = CpuPinning(self._cpus, pods, self._runtime, self._events)
+                    group.create_task(supervise("moving containers between CPUs", pinning.run))
+        finally:
+            if self._cgroups:
+                self._cgroups.close()
+
+    async def remove_tree(self) -> None:
+        """Kill what is left of every pod and remove all our cgroups. Only for a node that ends with its pods."""
+        if self._cgroups:
+            try:
+                await self._cgroups.remove_all()
+            finally:
+                self._cgroups.close()
+
+    async def recover(self, found: Mapping[str, Observed]) -> None:
+        await self._cpus.recover(found)
+        self._devices.recover(found)
+        self._recovered.set()
+
+    def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:
+        rejection = self._devices.reserve(pod, adopted=adopted) or self._cpus.reserve(pod, adopted=adopted)
+        if rejection is not None:
+            self.release(pod.uid)
+        elif self._cgroups:
+            self._cgroups.count(pod)
+        return rejection
+
+    def awaited(self, pod: Pod) -> str | None:
+        return self._devices.awaited(pod)
+
+    async def set_up(self, pod: Pod) -> None:
+        pinned = self._cpus.pins(pod.uid)
+        if self._cgroups:
+            await self._cgroups.set_up(pod, self._sizing.pod_cgroup(pod, pinned=pinned))
+        if pinned:
+            await self._cpus.checkpoint.save_or_block()
+        await self._devices.set_up(pod)
+
+    def fill_sandbox(self, pod: Pod, config: pb.PodSandboxConfig) -> None:
+        config.linux.cgroup_parent = self.names.pod(pod) if self.names else ""
+        config.linux.overhead.CopyFrom(self._sizing.overhead(pod))
+        config.linux.resources.CopyFrom(self._sizing.sandbox(pod, pinned=self._cpus.pins(pod.uid)))
+
+    async def fill_container(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
+        try:
+            await self._devices.fill(pod, container, config)
+        except BlockedError as error:
+            raise BlockedError("CreateContainerConfigError", error.message, error.remedy) from error
+        exclusive = self._cpus.of(pod.uid, container.name)
+        config.linux.resources.CopyFrom(self._sizing.container(pod, container, pinned=bool(exclusive)))
+        config.linux.resources.cpuset_cpus = format_cpus(exclusive or self._cpus.shared)
+
+    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt]) -> None:
+        if self._cpus.pins(new.uid):
+            return  # It cannot have been resized, and the unpinned sizes would bring its quota back.
+        await self._resizing.resize(old, new, running)
+        if self._cgroups:
+            self._cgroups.count(new)
+
+    def refuses_resize(self, old: Pod, new: Pod) -> str | None:
+        if self._cpus.static and new.qos is Qos.GUARANTEED:
+            return 'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"'
+        if changes_swap(self._sizing, old, new):
+            return "In-place resize of containers with swap is not supported."
+        return None
+
+    def release(self, uid: str) -> None:
+        self._cpus.release(uid)
+        self._devices.release(uid)
+        self._resizing.forget(uid)
+        if self._cgroups:
+            self._cgroups.discount(uid)
+
+    async def remove(self, uid: str) -> None:
+        self.release(uid)
+        if self._cgroups:
+            await self._cgroups.remove(uid)
+
+    async def known_pods(self) -> Iterable[str]:
+        in_cgroups = await self._cgroups.known_pods() if self._cgroups else set()
+        return in_cgroups | self._cpus.holders() | self._devices.holders()
+
+    async def _driver_name(self) -> str:
+        """The runtime's word counts where it has one: with two drivers at odds, no sandbox starts."""
+        configured = self._settings.cgroup_driver
+        try:
+            reply = await self._runtime.call(methods.RUNTIME_CONFIG, pb.RuntimeConfigRequest())
+        except RpcError as error:
+            if error.code is not Code.UNIMPLEMENTED:
+                raise
+            return configured
+        if not reply.HasField("linux"):
+            return configured
+        name = "systemd" if reply.linux.cgroup_driver == pb.SYSTEMD else "cgroupfs"
+        if name != configured:
+            log.info("using the runtime's cgroup driver %s in place of cgroupDriver %s", name, configured)
+        return name
+
+    def _driver(self, name: str) -> CgroupDriver:
+        if name != "systemd":
+            return FileDriver(self.tree)
+        from podwright.host.cgroup_systemd import SystemdDriver
+
+        return SystemdDriver(self.tree)
+
+    async def _serve_pod_resources(self, pods: PodDirectory) -> None:
+        api = PodResourcesApi(pods, self._cpus, self._devices)
+        async with serving(self._root / "pod-resources" / "kubelet.sock", api.handlers):
+            await asyncio.Event().wait()
+
+
+def _disk_bytes(root: Path) -> int:
+    status = os.statvfs(next(path for path in (root, *root.absolute().parents) if path.exists()))
+    return status.f_blocks * status.f_frsize
+
+
+def _check_host(settings: Settings, tree: CgroupTree, machine: Machine) -> None:
+    if machine.swap_bytes and settings.fail_swap_on:
+        raise ConfigError("this node has swap, and failSwapOn is true. Run `swapoff -a`, or set failSwapOn to false.")
+    if tree.version == 1 and settings.fail_cgroup_v1:
+        raise ConfigError("this node has cgroup v1, and failCgroupV1 is true. Boot with cgroup v2, or set it to false.")
+    if tree.version == 1 and settings.single_process_oom_kill is False:
+        raise ConfigError("singleProcessOOMKill can be false only under cgroup v2. Leave it out on this node.")
+    if tree.version == 1 and settings.swap_behavior == "LimitedSwap":
+        log.warning("memorySwap.swapBehavior LimitedSwap needs cgroup v2: no container here will swap")
+    needs = {
+        "cpu": "cgroupsPerQOS" if settings.cgroups_per_qos else "",
+        "memory": "cgroupsPerQOS" if settings.cgroups_per_qos else "",
+        "pids": "podPidsLimit" if settings.pod_pids_limit > 0 else "",
+        "cpuset": "cpuManagerPolicy" if settings.cpu_manager_policy == "static" else "",
+    }
+    for controller, setting in needs.items():
+        if setting and controller not in tree.controllers:
+            raise ConfigError(
+                f"{setting} needs the {controller} cgroup controller, which {tree.mount} lacks. "
+                "Enable it in the kernel or on its command line."
+            )
+
+
+def _adjust_own_oom_score(score: int) -> None:
+    try:
+        write_kernel_file(Path("/proc/self/oom_score_adj"), score)
+    except OSError as error:
+        log.warning("oomScoreAdj is not in effect, so the OOM killer may choose this process: %s", error)

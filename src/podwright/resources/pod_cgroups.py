@@ -1,0 +1,177 @@
+"""The cgroups above containers: one for all pods, one for each lower QoS class, one for each pod."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from podwright.aio.loops import supervise
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.host.cgroup_drivers import CgroupDriver
+from podwright.host.cgroup_limits import MIN_SHARES, Limits
+from podwright.host.cgroup_names import CgroupNames
+from podwright.host.cgroup_usage import memory_usage
+from podwright.host.cgroups import CgroupTree
+from podwright.model.errors import BlockedError, ConfigError, PodwrightError
+from podwright.model.pod import Pod, Qos
+from podwright.model.protocols import Events
+from podwright.resources.allocatable import PID, reservations, total_reserved
+from podwright.resources.sizing import Sizing, cpu_shares
+
+log = logging.getLogger(__name__)
+
+_UNBOUNDED_BYTES = 2**62
+_ENFORCED = "NodeAllocatableEnforced"
+
+
+class PodCgroups:
+    def __init__(
+        self, tree: CgroupTree, names: CgroupNames, driver: CgroupDriver, sizing: Sizing, events: Events
+    ) -> None:
+        self.names = names
+        self._tree = tree
+        self._driver = driver
+        self._sizing = sizing
+        self._settings: Settings = sizing.settings
+        self._events = events
+        self._for_all_pods = Limits()
+        self._set_up: set[str] = set()
+        self._burstable_millicores: dict[str, int] = {}
+        self._burstable_changed = asyncio.Event()
+
+    async def start(self, capacity: Mapping[str, int]) -> None:
+        """Make the shared cgroups, and cap those of the system's own daemons where that is asked for."""
+        enforced = "pods" in self._settings.enforce_node_allocatable
+        reserved = total_reserved(self._settings)
+        left = {name: amount - reserved[name] * enforced for name, amount in capacity.items()}
+        unbounded = dict.fromkeys(self._sizing.machine.huge_pages, _UNBOUNDED_BYTES)
+        self._for_all_pods = replace(_limits_of(left), huge_page_bytes=unbounded)
+        if self._tree.version == 2 and self._settings.cpu_manager_policy == "none":
+            # Unless some unit asks for the cpuset controller, systemd takes it away again.
+            every_cpu = frozenset(cpu.id for cpu in self._sizing.machine.cpus)
+            self._for_all_pods = replace(self._for_all_pods, cpus=every_cpu)
+        try:
+            # v1 refuses a memory limit below what running pods use. `run` keeps trying that one.
+            first = self._for_all_pods
+            if self._tree.exists(self.names.kubepods):
+                first = replace(first, memory_bytes=None)
+            await self._driver.apply(self.names.kubepods, first)
+            await self._driver.apply(self.names.qos(Qos.BURSTABLE), Limits(huge_page_bytes=unbounded))
+            lowest = Limits(cpu_shares=MIN_SHARES, huge_page_bytes=unbounded)
+            await self._driver.apply(self.names.qos(Qos.BEST_EFFORT), lowest)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot make the cgroup {self.names.kubepods}: {error}. "
+                f"Run as root with {self._tree.mount} writable, or set cgroupsPerQOS to false."
+            ) from error
+        await self._enforce_reservation("kube", self._settings.kube_reserved_cgroup)
+        await self._enforce_reservation("system", self._settings.system_reserved_cgroup)
+
+    async def run(self) -> None:
+        await asyncio.gather(
+            supervise("limiting all pods", self._enforce_allocatable, first_s=5, most_s=60),
+            supervise("weighing Burstable pods", self._weigh_burstable),
+        )
+
+    def count(self, pod: Pod) -> None:
+        """Add the pod's request, or its new one, to its class's share of the CPUs."""
+        millicores = pod.requests.get("cpu", 0)
+        if pod.qos is Qos.BURSTABLE and self._burstable_millicores.get(pod.uid, 0) != millicores:
+            self._burstable_millicores[pod.uid] = millicores
+            self._burstable_changed.set()
+
+    def discount(self, uid: str) -> None:
+        if self._burstable_millicores.pop(uid, 0):
+            self._burstable_changed.set()
+
+    async def set_up(self, pod: Pod, limits: Limits) -> None:
+        cgroup = self.names.pod(pod)
+        if self._tree.exists(cgroup) and (pod.uid in self._set_up or self._tree.children(cgroup)):
+            return  # One in use may be in the middle of a resize, which has its own order of steps.
+        try:
+            await self._driver.apply(cgroup, limits)
+        except (OSError, PodwrightError) as error:
+            message = f"unable to ensure pod container exists: {error}"
+            raise BlockedError("FailedCreatePodContainer", message) from error
+        self._set_up.add(pod.uid)
+
+    async def limit(self, pod: Pod, limits: Limits) -> None:
+        await self._driver.apply(self.names.pod(pod), limits)
+
+    def memory_in_use(self, pod: Pod) -> int:
+        usage = memory_usage(self._tree, self.names.pod(pod))
+        return usage.working_set_bytes if usage else 0
+
+    async def remove(self, uid: str) -> None:
+        self._set_up.discard(uid)
+        for qos in Qos:
+            cgroup = self.names.pod_by_uid(uid, qos)
+            if any(directory.is_dir() for directory in self._tree.directories(cgroup)):
+                try:
+                    await self._driver.remove(cgroup)
+                except (OSError, PodwrightError) as error:
+                    raise BlockedError("FailedKillPod", f"cannot remove the pod's cgroup: {error}") from error
+
+    async def known_pods(self) -> set[str]:
+        names = [name for qos in Qos for name in await in_thread(self._tree.children, self.names.qos(qos))]
+        return {uid for name in names if (uid := self.names.uid_in(name))}
+
+    async def remove_all(self) -> None:
+        """Remove every pod's cgroup with its processes, and the cgroup root if nothing else is in it."""
+        await self._driver.remove(self.names.kubepods)
+        root = self.names.path(self.names.root)
+        if root == "/" or self._tree.children(root) or self._tree.read("memory", root, "cgroup.procs"):
+            return
+        if self.names.driver == "systemd":
+            await self._driver.remove(root)
+        for directory in self._tree.directories(root):
+            with contextlib.suppress(OSError):  # In this hierarchy it holds someone else's process.
+                directory.rmdir()
+
+    def close(self) -> None:
+        self._driver.close()
+
+    async def _enforce_allocatable(self) -> None:
+        try:
+            await self._driver.apply(self.names.kubepods, self._for_all_pods)
+        except (OSError, PodwrightError) as error:
+            message = f'Failed to update Node Allocatable Limits "{self.names.kubepods}": {error}'
+            self._events.node("Warning", "FailedNodeAllocatableEnforcement", message)
+            raise
+        self._events.node("Normal", _ENFORCED, "Updated Node Allocatable limit across pods")
+
+    async def _enforce_reservation(self, whose: str, setting: str) -> None:
+        reserved = reservations(self._settings)[f"{whose}Reserved"]
+        if f"{whose}-reserved-compressible" in self._settings.enforce_node_allocatable:
+            reserved = {name: amount for name, amount in reserved.items() if name == "cpu"}
+        elif f"{whose}-reserved" not in self._settings.enforce_node_allocatable:
+            return
+        cgroup = self.names.path(setting)
+        if cgroup == "/" or not self._tree.exists(cgroup):
+            raise ConfigError(
+                f"{whose}ReservedCgroup {setting!r} is not a cgroup below the root, so its reservation cannot "
+                "be enforced. Make the cgroup first, or take it out of enforceNodeAllocatable."
+            )
+        try:
+            await self._driver.apply(cgroup, _limits_of(reserved))
+        except OSError as error:
+            raise ConfigError(f"cannot enforce {whose}Reserved: {error}. Reserve more.") from error
+        self._events.node("Normal", _ENFORCED, f"Updated limits on {whose} reserved cgroup {setting}")
+
+    async def _weigh_burstable(self) -> None:
+        """Apart from `set_up`, so that no pod's start waits for it and a burst of pods costs few writes."""
+        while True:
+            self._burstable_changed.clear()
+            shares = cpu_shares(sum(self._burstable_millicores.values()))
+            await self._driver.apply(self.names.qos(Qos.BURSTABLE), Limits(cpu_shares=shares))
+            await self._burstable_changed.wait()
+
+
+def _limits_of(resources: Mapping[str, int]) -> Limits:
+    return Limits(
+        cpu_shares=cpu_shares(resources["cpu"]) if "cpu" in resources else None,
+        memory_bytes=resources.get("memory") or None,
+        pids=resources.get(PID) or None,
+    )
