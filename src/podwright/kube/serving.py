@@ -44,9 +44,7 @@ class ServingCertificate:
         if self._from_cluster:
             with contextlib.suppress(ConfigError):
                 await self._use(self._store.current, self._store.current)
-        elif self._given:
-            await self._use(self._cert_file, self._key_file)
-        elif self._cert_file.exists() and self._key_file.exists():
+        elif self._given or (self._cert_file.exists() and self._key_file.exists()):
             await self._use(self._cert_file, self._key_file)
         else:
             await self._sign_own()

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from podwright import __version__
 from podwright.config.settings import Settings
+from podwright.config.version import FOLLOWED_MINOR
 from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
-KUBERNETES_MINOR = 34
 MAX_IMAGE_NAMES = 5
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "armv6l": "arm", "i686": "386"}
 
@@ -31,7 +31,7 @@ def default_labels(settings: Settings) -> dict[str, str]:
 def reported_version(server: Obj) -> str:
     """The Kubernetes version that we follow, or the API server's where that is older."""
     match = re.match(r"v1\.([0-9]+)\.([0-9]+)(-[0-9A-Za-z.-]+)?", server.get("gitVersion", ""))
-    minor, early = KUBERNETES_MINOR, ""
+    minor, early = FOLLOWED_MINOR, ""
     if match and int(match[1]) <= minor:
         minor = int(match[1])
         early = (match[3] or "") if match[2] == "0" else ""  # v1.34.0-rc.1 comes before v1.34.0.

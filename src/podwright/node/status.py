@@ -46,7 +46,7 @@ class NodeStatus:
         self._info: Obj = {}
         self._ips: list[str] = []
         self._images: list[Obj] | None = None
-        self._resources_sent: set[str] = set()
+        self._own_resources: set[str] = set()
         self._sent: Obj | None = None
         self._kept: Obj | None = None  # What the API server made of `_sent`: an older one drops some fields.
         self._report_at = -math.inf
@@ -125,7 +125,7 @@ class NodeStatus:
             self._wake.set()
             return
         patch = status | {"conditions": _stamped(status["conditions"], stored)}
-        if stored.get("addresses") and "addresses" in status:
+        if "addresses" in status:
             patch["addresses"] = replacing(status["addresses"])  # Merged by type, two families would collapse.
         # Others' conditions stay, ahead of ours.
         kinds = [each["type"] for each in (*stored.get("conditions", ()), *status["conditions"])]
@@ -144,9 +144,6 @@ class NodeStatus:
 
     def _note_sent(self, status: Obj, before: Obj, reply: Obj) -> None:
         name = self._facts.name
-        self._resources_sent = set(self._facts.capacity) & set(status["capacity"]) | {
-            each for each in self._resources_sent if each in reply["status"].get("capacity", ())
-        }
         self._sent, self._kept = status, _shaped_like(reply["status"], status)
         self._record.observe(reply)
         boot_id = status["nodeInfo"]["bootID"]
@@ -173,7 +170,7 @@ class NodeStatus:
             for each in runtime.runtime_handlers
         ]
         features = {"supplementalGroupsPolicy": runtime.features.supplemental_groups_policy}
-        status = self._resources(stored) | {
+        status: Obj = self._resources(stored) | {
             "conditions": conditions_of(facts),
             "daemonEndpoints": {"kubeletEndpoint": {"Port": self._settings.port}},
             "nodeInfo": dict(self._info),
@@ -187,21 +184,25 @@ class NodeStatus:
             status["images"] = self._images or None
         # A cloud provider owns the addresses; ours only bridge the time until it has written some.
         cloud = self._settings.cloud_provider == "external"
-        if not cloud or (self._settings.node_ips and not stored.get("addresses")):
-            status["addresses"] = [{"type": "InternalIP", "address": ip} for ip in self._ips]
+        if not cloud or not stored.get("addresses"):
+            ips = self._ips if not cloud or self._settings.node_ips else []
+            status["addresses"] = [{"type": "InternalIP", "address": ip} for ip in ips]
             status["addresses"].append({"type": "Hostname", "address": facts.name})
         return status
 
     def _resources(self, stored: Obj) -> Obj:
         capacity: Obj = {name: format_amount(name, n) for name, n in self._facts.capacity.items() if name != "pid"}
         allocatable: Obj = {name: format_amount(name, self._facts.allocatable.get(name, 0)) for name in capacity}
+        self._own_resources |= capacity.keys()
         for name, quantity in (stored.get("capacity") or {}).items():
             if name in capacity:
                 continue
-            if "/" in name and name not in self._resources_sent:
-                allocatable[name] = quantity  # An extended resource that another wrote is all for pods.
-            else:
+            if "/" not in name:
                 capacity[name] = allocatable[name] = None
+            elif name in self._own_resources:  # Zero, not absent: absent means a resource of the whole cluster.
+                capacity[name] = allocatable[name] = "0"
+            else:  # An extended resource that another wrote is all for pods.
+                allocatable[name] = quantity
         for name in stored.get("allocatable") or ():
             allocatable.setdefault(name, None)
         return {"capacity": capacity, "allocatable": allocatable}

@@ -19,7 +19,6 @@ from podwright.model.pod import Pod
 from podwright.model.protocols import Token
 from podwright.sources.api_tokens import Tokens
 
-
 MAX_WATCHES = 400
 POLL_S = 60
 FIRST_READ_S = 3.0

@@ -64,14 +64,9 @@ def status_patch(status: Obj, stored: Obj) -> Obj:
     ours = _by_type(status)
     conditions = [dict.fromkeys(_CONDITION_FIELDS) | each for each in ours.values()]
     before = _by_type(stored)
-    # A null or a directive is understood only where there is something stored to merge it with.
-    conditions = [each if each["type"] in before else _pruned(each) for each in conditions]
     conditions += [
         {"type": kind, "$patch": "delete"} for kind in _PASSING_CONDITIONS if kind in before and kind not in ours
     ]
-    for key in _MERGED_LISTS:
-        if patch.get(key) and not stored.get(key):
-            patch[key] = status[key]
     return patch | ({"conditions": conditions} if conditions else {})
 
 
