@@ -9,6 +9,11 @@ from pathlib import Path
 from podlab import agent, guest_link, images, layout, machine, node, runtime, shim
 
 FORWARDED_COMMANDS = ["podwright", "ctr", "docker"]
+# Loaded before the guest is saved, so that no run's first pod waits for them.
+POD_NETWORK_MODULES = [
+    *("nf_tables", "nft_compat", "nft_chain_nat", "xt_addrtype", "xt_comment", "xt_conntrack"),
+    *("xt_mark", "xt_MASQUERADE", "xt_multiport", "xt_nat", "xt_tcpudp", "nf_conntrack_netlink"),
+]
 
 
 def boot_and_save(image: Path, saved: Path) -> None:
@@ -24,6 +29,7 @@ def boot_and_save(image: Path, saved: Path) -> None:
         load = ["ctr", "--namespace", "k8s.io", "images", "import", "-"]
     for archive in images.write_archives(layout.STATE):
         node.run(*load, stdin=archive.read_bytes())
+    node.run("modprobe", "--all", *POD_NETWORK_MODULES)
     node.run("sh", "-c", "systemctl is-system-running --wait && sync")
     guest_link.disconnect()
     machine.save(saved)
@@ -52,7 +58,7 @@ def reboot(*, hard: bool) -> None:
     """Return once the guest is back, with whatever ran before: the runtime, the shim, the agent."""
     had_shim, had_agent = shim.service().pid(), agent.service().pid()
     if hard:
-        node.run("sync")  # The disk has no journal.
+        node.run("sync")  # Or the lab's own settings might be lost.
         machine.reset()
     else:
         node.succeeds("systemctl", "reboot")  # It may take the connection before it can answer.
@@ -70,9 +76,7 @@ def reboot(*, hard: bool) -> None:
 def _set_clock() -> None:
     """Over an open shell, so that the time is not stale by the start of a process."""
     script = "echo; read -r now; date -s @$now >/dev/null"
-    with subprocess.Popen(
-        ["lab-node", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as shell:
+    with subprocess.Popen(["lab-node", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
         shell.stdout.readline()
         shell.communicate(f"{time.time()}\n".encode())
 
@@ -81,6 +85,4 @@ def _packed_source() -> bytes:
     """With its bytecode, which takes the guest many times longer to make."""
     source = layout.CHECKOUT / "src"
     compileall.compile_dir(source, quiet=2)
-    return subprocess.run(
-        ["tar", "-c", "-C", source, "podwright"], stdout=subprocess.PIPE, check=False
-    ).stdout
+    return subprocess.run(["tar", "-c", "-C", source, "podwright"], stdout=subprocess.PIPE, check=False).stdout

@@ -34,7 +34,7 @@ def ensure() -> Path:
 def saved_state(image: Path, runtime_name: str) -> Path:
     """Where the booted guest is kept. A saved state fits only the same qemu with the same devices."""
     qemu = subprocess.check_output(["qemu-system-x86_64", "--version"])
-    makers = [(layout.LAB / "podlab" / name).read_bytes() for name in ("machine.py", "images.py")]
+    makers = [(layout.LAB / "podlab" / name).read_bytes() for name in ("guest.py", "images.py", "machine.py")]
     return image / f"{runtime_name}-{_digest([qemu, makers])}"
 
 

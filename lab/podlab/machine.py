@@ -17,7 +17,7 @@ _MONITOR = layout.STATE / "qemu.sock"
 _KERNEL_ARGUMENTS = [
     "console=ttyS0 quiet panic=-1 systemd.show_status=no",
     "tsc=reliable no_timer_check",  # An emulated clock fails the kernel's checks on a busy machine.
-    "mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0",  # Each is slow in emulation.
+    "mitigations=off norandmaps init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0",  # For speed.
 ]
 
 

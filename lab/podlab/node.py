@@ -20,9 +20,7 @@ def has_docker() -> bool:
 
 def run(*argv: object, stdin: bytes = b"") -> str:
     command = [str(word) for word in argv]
-    done = subprocess.run(
-        [layout.LAB / "bin/lab-node", *command], input=stdin, capture_output=True, check=False
-    )
+    done = subprocess.run([layout.LAB / "bin/lab-node", *command], input=stdin, capture_output=True, check=False)
     if done.returncode != 0:
         raise LabError(f"`{' '.join(command)}` failed on the node: {done.stderr.decode(errors='replace')}")
     return done.stdout.decode()
@@ -41,7 +39,7 @@ def service(name: str) -> Service:
 
 
 class Unit:
-    """A systemd service of the guest. The lab's own units run a script, which exists while they should run."""
+    """A systemd service of the guest. The lab's own run a script, which exists while they should run."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -53,9 +51,7 @@ class Unit:
         run("sh", "-c", f"cat >{self._script}; systemctl start {self._unit}", stdin=script.encode())
 
     def stop(self) -> None:
-        sockets = (
-            "docker.socket" if self._unit == "docker" else ""
-        )  # Or the next caller would start it again.
+        sockets = "docker.socket" if self._unit == "docker" else ""  # Or the next caller would start it again.
         run("sh", "-c", f"rm -f {self._script}; systemctl stop {sockets} {self._unit}")
 
     def kill(self) -> None:

@@ -14,7 +14,7 @@ from podlab import agent_config, conda, guest_image, layout, options, turns
 from podlab.errors import TIMED_OUT, LabError, say, tail
 
 KEPT_LOG_DIRS = 100
-FIRST_BOOT_TIMEOUT_S = 120
+FIRST_BOOT_TIMEOUT_S = 480
 
 
 def main(arguments: list[str]) -> int:
@@ -73,9 +73,7 @@ def _run_host(arguments: list[str], variables: dict[str, Path], timeout_s: float
     with tempfile.TemporaryDirectory(prefix="podwright-lab-", dir="/var/tmp") as root:
         dies_with_us = ["setpriv", "--pdeathsig", "TERM"]
         inside = [sys.executable, str(layout.LAB / "podlab"), *arguments]
-        host = subprocess.Popen(
-            [*dies_with_us, layout.LAB / "confine", root, *inside], env={**os.environ, **variables}
-        )
+        host = subprocess.Popen([*dies_with_us, layout.LAB / "confine", root, *inside], env={**os.environ, **variables})
         try:
             return host.wait(timeout_s)
         except subprocess.TimeoutExpired:

@@ -77,7 +77,5 @@ def await_ready(service: Service, is_ready: Callable[[], object], deadline_s: fl
             if service.pid() is None:
                 raise LabError(f"{service.name} exited\n{tail(layout.log_of(service.name))}")
         if now - started > deadline_s:
-            raise LabError(
-                f"{service.name} is not ready after {deadline_s} s\n{tail(layout.log_of(service.name))}"
-            )
+            raise LabError(f"{service.name} is not ready after {deadline_s} s\n{tail(layout.log_of(service.name))}")
         time.sleep(0.02 + min(0.2, (now - started) / 20))

@@ -1,0 +1,46 @@
+"""The parts of lab/run that need no host: its queue, its options and the merging of --config."""
+
+import importlib
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.lab import wait_for
+
+
+@pytest.fixture
+def podlab(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "lab")
+    return lambda name: importlib.import_module(f"podlab.{name}")
+
+
+def test_runs_take_turns_in_the_order_they_came(podlab, tmp_path):
+    turns, order, runs = podlab("turns"), [], []
+
+    def run(number):
+        with turns.turn(tmp_path):
+            order.append(number)
+
+    (tmp_path / "0.ticket").touch()  # What a killed run leaves.
+    with turns.turn(tmp_path):
+        for number in range(5):
+            runs.append(threading.Thread(target=run, args=[number]))
+            runs[-1].start()
+            wait_for(lambda: len(list(tmp_path.glob("*.ticket"))) == len(runs) + 1)
+        assert order == []
+    for each in runs:
+        each.join()
+    assert order == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("option", ["--agent=go", "--runtime=docker"])
+def test_the_go_kubelet_and_docker_always_get_the_guest(podlab, option):
+    assert podlab("options").parse([option, "--", "true"]).guest
+
+
+def test_a_config_merges_mappings_replaces_lists_and_removes_nulls(podlab):
+    base = {"evictionHard": {"a": 1, "b": 2}, "clusterDNS": ["x"], "failSwapOn": False}
+    overrides = {"evictionHard": {"b": 3}, "clusterDNS": ["y"], "failSwapOn": None}
+    merged = podlab("agent_config").merged(base, overrides)
+    assert merged == {"evictionHard": {"a": 1, "b": 3}, "clusterDNS": ["y"]}
