@@ -96,9 +96,7 @@ def _open(path: Path, tail_lines: int | None) -> LogFile:
     return file
 
 
-async def _open_when_there(
-    path: Path, options: LogOptions, changes: Changes, ended: asyncio.Event
-) -> LogFile:
+async def _open_when_there(path: Path, options: LogOptions, changes: Changes, ended: asyncio.Event) -> LogFile:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + _REOPEN_PATIENCE_S
     while True:
@@ -111,9 +109,7 @@ async def _open_when_there(
         await changes.wait(_REOPEN_PATIENCE_S)
 
 
-async def _chunks(
-    file: LogFile, path: Path, changes: Changes, ended: asyncio.Event
-) -> AsyncGenerator[bytes, None]:
+async def _chunks(file: LogFile, path: Path, changes: Changes, ended: asyncio.Event) -> AsyncGenerator[bytes, None]:
     """The bytes of `file` and of its successors, with an empty chunk at the end of each. Closes them all."""
     loop = asyncio.get_running_loop()
     leave_at: float | None = None

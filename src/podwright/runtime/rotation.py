@@ -91,9 +91,7 @@ def _move_aside(path: Path, rotated: Path, max_files: int) -> bool:
     if rotated in older or _with_suffix(rotated, COMPRESSED) in older:
         return False  # Names have whole seconds. The next write brings another look.
     usable = [
-        each
-        for each in older
-        if not each.name.endswith(UNFINISHED) and _with_suffix(each, COMPRESSED) not in older
+        each for each in older if not each.name.endswith(UNFINISHED) and _with_suffix(each, COMPRESSED) not in older
     ]
     kept = usable[max(0, len(usable) - (max_files - 2)) :]  # The live file and its successor make two more.
     for each in older:

@@ -110,9 +110,7 @@ class Encoder:
                 return _control(_GOAWAY, struct.pack(">II", last_stream_id, 0))
 
     def _block(self, headers: Mapping[str, str]) -> bytes:
-        pairs = (
-            _counted(name.lower().encode()) + _counted(value.encode()) for name, value in headers.items()
-        )
+        pairs = (_counted(name.lower().encode()) + _counted(value.encode()) for name, value in headers.items())
         plain = struct.pack(">I", len(headers)) + b"".join(pairs)
         return self._deflate.compress(plain) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
 

@@ -1,0 +1,88 @@
+"""The routes that only read: health, pods, configuration, stats and metrics."""
+
+import gzip
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from podwright.aio.threads import in_thread
+from podwright.model.objects import Obj
+from podwright.model.observed import State
+from podwright.model.state import PodState
+from podwright.server.served import Call, RefusedError, json_response, query_flag, text_response
+
+if TYPE_CHECKING:
+    from podwright.stats.collector import Stats
+
+
+async def health(call: Call) -> web.Response:
+    checks = {"ping": "", "log": "", "syncloop": call.node.health()}
+    if only := call.params.get("check"):
+        if only not in checks:
+            raise RefusedError(404, "404 page not found")
+        checks = {only: checks[only]}
+    for name in call.request.query.getall("exclude", ()):
+        checks.pop(name, None)
+    lines = "".join(f"[-]{name} failed: {why}\n" if why else f"[+]{name} ok\n" for name, why in checks.items())
+    if any(checks.values()):
+        return text_response(lines + "healthz check failed\n", 500)
+    return text_response(lines + "healthz check passed\n" if "verbose" in call.request.query else "ok")
+
+
+async def configuration(call: Call) -> web.Response:
+    return json_response({"kubeletconfig": call.node.settings.configz})
+
+
+async def pods(call: Call) -> web.Response:
+    return _pod_list([pod_object(state) for state in call.node.pods.states()])
+
+
+def pod_object(state: PodState) -> Obj:
+    """The pod as an item of a list, with our status, which may be ahead of the API server's."""
+    item = {key: value for key, value in state.pod.raw.items() if key not in ("kind", "apiVersion")}
+    return {**item, "status": {"phase": "Pending", **state.pod.api_status, **state.status}}
+
+
+async def running_pods(call: Call) -> web.Response:
+    items = []
+    for state in call.node.pods.states():
+        pod, observed = state.pod, state.observed
+        running = [
+            {"name": attempt.name, "image": attempt.image_ref or attempt.image, "resources": {}}
+            for attempt in observed.attempts
+            if attempt.state is State.RUNNING
+        ]
+        if running or any(sandbox.ready for sandbox in observed.sandboxes):
+            metadata = {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid}
+            items.append({"metadata": metadata, "spec": {"containers": running}, "status": {}})
+    return _pod_list(items)
+
+
+def _pod_list(items: list[Obj]) -> web.Response:
+    return json_response({"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": items})
+
+
+async def summary(call: Call) -> web.Response:
+    from podwright.stats.summary import read_summary
+
+    brief = query_flag(call.request, "only_cpu_and_memory")
+    return json_response(await read_summary(_stats(call), brief=brief))
+
+
+async def metrics(call: Call) -> web.Response:
+    from podwright.stats.exposition import CONTENT_TYPE
+    from podwright.stats.metrics import PAGES
+
+    page = PAGES.get(call.params.get("page", ""))
+    if page is None:
+        raise RefusedError(404, "404 page not found")
+    body, headers = await page(_stats(call)), {"Content-Type": CONTENT_TYPE}
+    if "gzip" in call.request.headers.get("Accept-Encoding", ""):
+        body, headers["Content-Encoding"] = await in_thread(gzip.compress, body, 1), "gzip"
+    return web.Response(body=body, headers=headers)
+
+
+def _stats(call: Call) -> "Stats":
+    if call.node.stats is None:
+        raise RefusedError(503, "this agent collects no stats")
+    return call.node.stats

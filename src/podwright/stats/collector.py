@@ -1,0 +1,176 @@
+"""The node's usage, read when someone asks. Nothing here runs in the background."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from podwright.aio.clock import now
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.cri import methods
+from podwright.host.cgroup_names import CgroupNames
+from podwright.host.cgroup_usage import pids_usage
+from podwright.host.cgroups import CgroupTree
+from podwright.host.machine import Machine
+from podwright.model.layout import Layout
+from podwright.model.pod import Pod
+from podwright.model.protocols import PodDirectory
+from podwright.model.state import Stage
+from podwright.model.volume_usage import VolumeMeter, VolumeUsage
+from podwright.rpc.calls import Channel, RpcError
+from podwright.stats.disks import on_filesystem, read_filesystem, read_logs
+from podwright.stats.from_cgroups import CgroupProvider, read_cgroup
+from podwright.stats.from_cri import TIMEOUT_S, CriProvider, filesystem_usage
+from podwright.stats.rates import LEAST_WINDOW_S, CpuRates
+from podwright.stats.samples import Disk, Filesystems, Pids, PodSample, Provider, Snapshot, Usage, summed, total
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+
+class Stats:
+    """`tree` is None where there are no cgroups to read, and `names` where pods have none of their own."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        pods: PodDirectory,
+        runtime: Channel,
+        images: Channel,
+        *,
+        machine: Machine,
+        tree: CgroupTree | None,
+        names: CgroupNames | None,
+        volumes: VolumeMeter | None = None,
+    ) -> None:
+        self.settings = settings
+        self.pods = pods
+        self.machine = machine
+        self.started_at = now()
+        self._images = images
+        self._tree = tree
+        self._names = names
+        self._volumes = volumes
+        self._layout = Layout(settings.root_dir, settings.pod_logs_dir)
+        self._rates = CpuRates()
+        self._provider: Provider = (
+            CgroupProvider(tree, names, runtime) if tree and settings.stats_provider != "cri" else CriProvider(runtime)
+        )
+
+    def node_usage(self) -> Usage:
+        """Quick enough for the loop. `available_bytes` is the signal memory.available."""
+        usage = read_cgroup(self._tree, "/") if self._tree else Usage(now())
+        if usage.working_set_bytes is not None:
+            usage.limit_bytes = self.machine.memory_bytes
+            usage.available_bytes = max(0, usage.limit_bytes - usage.working_set_bytes)
+        if usage.swap_bytes is not None:
+            usage.swap_available_bytes = max(0, self.machine.swap_bytes - usage.swap_bytes)
+        return usage
+
+    def all_pods_usage(self) -> Usage | None:
+        """The cgroup above all pods, whose `available_bytes` is the signal allocatableMemory.available."""
+        return read_cgroup(self._tree, self._names.kubepods) if self._tree and self._names else None
+
+    def pids(self) -> Pids | None:
+        used = pids_usage(self._tree, "/") if self._tree else None
+        return None if used is None else Pids(now(), self.machine.pid_limit, used)
+
+    async def filesystems(self) -> Filesystems:
+        """Never fails for the runtime's sake."""
+        try:
+            info = await self._images.call(methods.IMAGE_FS_INFO, pb.ImageFsInfoRequest(), timeout_s=TIMEOUT_S)
+        except RpcError as error:
+            log.warning("cannot measure the image filesystem: %s", error)
+            info = pb.ImageFsInfoResponse()
+
+        def read() -> Filesystems:
+            images = _runtime_filesystem(info.image_filesystems)
+            containers = _runtime_filesystem(info.container_filesystems) or images
+            return Filesystems(read_filesystem(self._layout.root), images, containers)
+
+        return await in_thread(read)
+
+    async def snapshot(
+        self, *, detail: bool = False, disk: bool = False, volumes: bool = True, volume_age_s: float | None = None
+    ) -> Snapshot:
+        """Every pod that has a sandbox and has not stopped. Raises RpcError if the provider is the runtime.
+
+        `detail` adds interfaces and tasks; `disk` adds writable layers, logs, `volumes` and ephemeral storage.
+        A volume is measured again if its sample is older than `volume_age_s`, by default the configured period.
+        """
+        states = [state for state in self.pods.states() if state.observed.sandboxes and state.stage < Stage.STOPPED]
+        pods = await self._provider.read(states, detail=detail, disk=disk)
+        node = self.node_usage() if self._tree else summed([pod.usage for pod in pods], now())
+        snapshot = Snapshot(node, pods)
+        if self._tree and (own := self._tree.of_process()):
+            snapshot.system["kubelet"] = read_cgroup(self._tree, own)
+        if all_pods := self.all_pods_usage():
+            snapshot.system["pods"] = all_pods
+        self._rates.fill(_by_key(snapshot))
+        if disk and volumes:
+            usages = await asyncio.gather(*(self.volume_usage(pod.state.pod, volume_age_s) for pod in pods))
+            for pod, measured in zip(pods, usages, strict=True):
+                pod.volumes = measured
+        if disk:
+            await in_thread(self._add_disks, pods)
+        return snapshot
+
+    async def with_rates(self, *, detail: bool = False, disk: bool = False) -> Snapshot:
+        """A snapshot with `nano_cores`. For what has no recent reading, that takes two, half a second apart."""
+        snapshot = await self.snapshot(detail=detail, disk=disk)
+        if any(self._rates.lacking(key, usage) for key, usage in _by_key(snapshot).items()):
+            await asyncio.sleep(LEAST_WINDOW_S * 1.02)
+            snapshot = await self.snapshot(detail=detail, disk=disk)
+        return snapshot
+
+    async def volume_usage(self, pod: Pod, max_age_s: float | None = None) -> Sequence[VolumeUsage]:
+        period_s = self.settings.volume_stats_agg_period_s
+        if self._volumes is None or not pod.volumes or (period_s < 0 and max_age_s is None):
+            return ()
+        return await self._volumes.usage(pod, max_age_s=period_s if max_age_s is None else max_age_s)
+
+    async def log_usage(self, pods: Sequence[Pod]) -> list[dict[str, Disk]]:
+        """For each pod, its containers' logs by name."""
+        return await in_thread(lambda: [read_logs(self._layout.log_dir(pod)) for pod in pods])
+
+    def _add_disks(self, pods: Sequence[PodSample]) -> None:
+        node, log_filesystem = read_filesystem(self._layout.root), read_filesystem(self._layout.pod_logs)
+        paths = {container.rootfs.path for pod in pods for container in pod.containers if container.rootfs}
+        layer_filesystems = {path: _filesystem_at(path) for path in paths}
+        for pod in pods:
+            logs = read_logs(self._layout.log_dir(pod.state.pod))
+            parts: list[Disk | VolumeUsage] = [*logs.values(), *(each for each in pod.volumes if each.ephemeral)]
+            for container in pod.containers:
+                container.logs = on_filesystem(logs.get(container.attempt.name, Disk(node.at, 0, 0)), log_filesystem)
+                if container.rootfs:
+                    container.rootfs = on_filesystem(container.rootfs, layer_filesystems[container.rootfs.path])
+                    parts.append(container.rootfs)
+            with contextlib.suppress(FileNotFoundError):  # The pod can write to it.
+                parts.append(Disk(node.at, self._layout.etc_hosts(pod.state.pod.uid).lstat().st_blocks * 512, 1))
+            used, inodes = total(part.used_bytes for part in parts), total(part.inodes_used for part in parts)
+            pod.ephemeral = replace(node, used_bytes=used or 0, inodes_used=inodes or 0)
+
+
+def _by_key(snapshot: Snapshot) -> dict[str, Usage]:
+    return {
+        "node": snapshot.node,
+        **snapshot.system,
+        **{f"pod/{pod.state.pod.uid}": pod.usage for pod in snapshot.pods},
+        **{f"container/{each.attempt.id}": each.usage for pod in snapshot.pods for each in pod.containers},
+    }
+
+
+def _runtime_filesystem(listed: Sequence[pb.FilesystemUsage]) -> Disk | None:
+    if not listed:
+        return None
+    used = filesystem_usage(listed[0])
+    filesystem = _filesystem_at(used.path)
+    return replace(on_filesystem(used, filesystem), at=filesystem.at) if filesystem else used
+
+
+def _filesystem_at(path: str) -> Disk | None:
+    """None for a path that means nothing on this machine."""
+    return read_filesystem(Path(path)) if path.startswith("/") else None

@@ -1,0 +1,144 @@
+"""What was measured, and when. A figure is None where its source does not give it. Times are Unix seconds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from podwright.model.observed import Attempt, State
+from podwright.model.state import PodState
+from podwright.model.volume_usage import VolumeUsage
+
+
+@dataclass(slots=True)
+class Usage:
+    """The CPU, memory and tasks of a container, a pod or the node."""
+
+    at: float
+    cgroup: str = ""
+    cpu_ns: int | None = None
+    nano_cores: int | None = None  # The recent rate.
+    user_ns: int | None = None
+    system_ns: int | None = None
+    periods: int | None = None
+    throttled_periods: int | None = None
+    throttled_ns: int | None = None
+    memory_bytes: int | None = None
+    working_set_bytes: int | None = None
+    available_bytes: int | None = None  # The limit less the working set.
+    limit_bytes: int | None = None
+    rss_bytes: int | None = None
+    cache_bytes: int | None = None
+    mapped_file_bytes: int | None = None
+    page_faults: int | None = None
+    major_page_faults: int | None = None
+    swap_bytes: int | None = None
+    swap_available_bytes: int | None = None
+    processes: int | None = None
+    threads: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Disk:
+    """What one user takes of a filesystem, beside the filesystem's own figures."""
+
+    at: float
+    used_bytes: int | None = None
+    inodes_used: int | None = None
+    capacity_bytes: int | None = None
+    available_bytes: int | None = None
+    inodes: int | None = None
+    inodes_free: int | None = None
+    device: int | None = None  # Equal for two that share a filesystem.
+    path: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Filesystems:
+    """`images` and `containers` are None while the runtime does not say. Their `used_bytes` are the runtime's."""
+
+    node: Disk
+    images: Disk | None
+    containers: Disk | None
+
+
+@dataclass(frozen=True, slots=True)
+class Pids:
+    at: float
+    limit: int
+    used: int
+
+
+@dataclass(frozen=True, slots=True)
+class Interface:
+    name: str
+    rx_bytes: int | None = None
+    tx_bytes: int | None = None
+    rx_errors: int | None = None
+    tx_errors: int | None = None
+    rx_packets: int | None = None
+    tx_packets: int | None = None
+    rx_dropped: int | None = None
+    tx_dropped: int | None = None
+
+
+@dataclass(slots=True)
+class ContainerSample:
+    attempt: Attempt
+    usage: Usage
+    rootfs: Disk | None = None  # The writable layer.
+    logs: Disk | None = None  # Of every run of the container.
+
+
+@dataclass(slots=True)
+class PodSample:
+    state: PodState
+    usage: Usage
+    containers: list[ContainerSample]  # Those that run.
+    interfaces: Sequence[Interface] = ()  # The default one first.
+    volumes: Sequence[VolumeUsage] = ()
+    ephemeral: Disk | None = None  # Writable layers, logs, and volumes on the node's disk.
+
+
+@dataclass(slots=True)
+class Snapshot:
+    node: Usage
+    pods: list[PodSample]
+    system: dict[str, Usage] = field(default_factory=dict)  # "pods" and "kubelet", where they have cgroups.
+
+
+class Provider(Protocol):
+    async def read(self, states: Sequence[PodState], *, detail: bool, disk: bool) -> list[PodSample]:
+        """CPU and memory; with `detail` also interfaces and tasks, and with `disk` writable layers."""
+
+
+def running(state: PodState) -> list[Attempt]:
+    """The newest running attempt of each container: two series with the same labels would spoil a scrape."""
+    attempts = reversed(state.observed.attempts)
+    return list({each.name: each for each in attempts if each.state is State.RUNNING}.values())
+
+
+def total(figures: Iterable[int | None]) -> int | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known else None
+
+
+def summed(usages: Sequence[Usage], at: float) -> Usage:
+    """For a pod or node that has no figures of its own."""
+    whole = Usage(max((usage.at for usage in usages), default=at))
+    for name in _ADDITIVE:
+        setattr(whole, name, total(getattr(usage, name) for usage in usages))
+    return whole
+
+
+_ADDITIVE = (
+    "cpu_ns",
+    "nano_cores",
+    "memory_bytes",
+    "working_set_bytes",
+    "rss_bytes",
+    "page_faults",
+    "major_page_faults",
+    "swap_bytes",
+    "processes",
+    "threads",
+)

@@ -1,0 +1,87 @@
+"""The client's side of Kubernetes' remote command protocol, version 4, over SPDY."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+from podwright.model.errors import PodwrightError
+from podwright.model.objects import dig
+from podwright.streams.spdy import Stream, over_streams, spdy_session
+
+UPGRADE_HEADERS = (
+    ("Connection", "Upgrade"),
+    ("Upgrade", "SPDY/3.1"),
+    ("X-Stream-Protocol-Version", "v4.channel.k8s.io"),
+)
+_MAX_STATUS_BYTES = 64 * 1024
+
+Sink = Callable[[bytes], Awaitable[object]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ends:
+    """Our ends of the command's streams: those present must be those that the request asked for."""
+
+    stdin: AsyncIterator[bytes] | None = None
+    stdout: Sink | None = None
+    stderr: Sink | None = None
+    sizes: AsyncIterator[tuple[int, int]] | None = None  # Columns and rows; present means a terminal.
+
+
+async def run_remote(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, ends: Ends) -> int:
+    """Run the session on an upgraded connection, and return the command's exit code."""
+    sources = {"stdin": ends.stdin, "resize": ends.sizes and _size_messages(ends.sizes)}
+    status = bytearray()
+
+    async def keep_status(data: bytes) -> None:
+        status.extend(data[: _MAX_STATUS_BYTES - len(status)])
+
+    sinks = {"error": keep_status, "stdout": ends.stdout, "stderr": ends.stderr}
+    async with spdy_session(*over_streams(reader, writer), client=True) as session:
+        try:
+            # The server starts the command once it has them all, so none fills up while we wait for a reply.
+            wanted = [name for name, end in (*sinks.items(), *sources.items()) if end]
+            streams = {name: await session.open({"streamType": name}) for name in wanted}
+        except ConnectionError as error:
+            raise PodwrightError(f"the runtime ended the session before it began: {error}") from error
+        async with asyncio.TaskGroup() as group:
+            feeders = [group.create_task(_feed(end, streams[name])) for name, end in sources.items() if end]
+            await asyncio.wait([group.create_task(_drain(streams[n], end)) for n, end in sinks.items() if end])
+            for feeder in feeders:
+                feeder.cancel()
+    return exit_code(bytes(status))
+
+
+def exit_code(status: bytes) -> int:
+    """The code in the Status object that ends a session. Raises PodwrightError if the command did not run."""
+    if not status:
+        raise PodwrightError("the connection was lost before the command ended")
+    try:
+        result = json.loads(status)
+        if result["status"] == "Success":
+            return 0
+        for cause in dig(result, "details", "causes") or ():
+            if cause.get("reason") == "ExitCode":
+                return int(cause["message"])
+        raise PodwrightError(result["message"])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise PodwrightError(status.decode(errors="replace")) from None
+
+
+async def _size_messages(sizes: AsyncIterator[tuple[int, int]]) -> AsyncIterator[bytes]:
+    async for columns, rows in sizes:
+        yield json.dumps({"Width": columns, "Height": rows}).encode() + b"\n"
+
+
+async def _feed(source: AsyncIterator[bytes], stream: Stream) -> None:
+    with contextlib.suppress(ConnectionError):  # The command need not read all its input.
+        async for data in source:
+            await stream.write(data)
+        await stream.close()
+
+
+async def _drain(stream: Stream, sink: Sink) -> None:
+    while data := await stream.read():
+        await sink(data)
