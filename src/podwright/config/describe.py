@@ -71,10 +71,7 @@ def support_tables() -> str:
             _table(
                 "KubeletConfiguration fields and their flags",
                 ("Field", "Flag", "State", "Note"),
-                (
-                    (f"`{entry.name}`", flag_of.get(entry.name, ""), entry.support, entry.note)
-                    for entry in fields
-                ),
+                ((f"`{entry.name}`", flag_of.get(entry.name, ""), entry.support, entry.note) for entry in fields),
             ),
             _table(
                 "Flags with no field",
@@ -101,9 +98,7 @@ def _flag_help(flag: Entry) -> str:
     if entry.choices:
         parts.append(f"Values: {', '.join(entry.choices)}.")
     if entry.default not in (None, False) or entry.type == "int":
-        legacy = (
-            "" if entry.legacy_default is None else f", or {_spell(entry.legacy_default)} without --config"
-        )
+        legacy = "" if entry.legacy_default is None else f", or {_spell(entry.legacy_default)} without --config"
         parts.append(f"Default: {_spell(entry.default)}{legacy}.")
     if flag.field:
         parts.append(f"[{flag.field}]")

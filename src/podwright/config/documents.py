@@ -77,9 +77,7 @@ def read_bytes(path: Path) -> bytes:
             "otherwise name a file that exists."
         ) from None
     except OSError as error:
-        raise ConfigError(
-            f"cannot read {path}: {error.strerror}. Name a file that this user can read."
-        ) from None
+        raise ConfigError(f"cannot read {path}: {error.strerror}. Name a file that this user can read.") from None
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is over {MAX_FILE_BYTES // 1024} KiB. Check that it is the right file.")
     return data
@@ -95,9 +93,7 @@ def decode(data: bytes, name: str) -> Text:
         return Text(body.decode(encoding), encoding, mark)
     except UnicodeDecodeError as error:
         line = body.count(b"\n", 0, error.start) + 1
-        raise ConfigError(
-            f"{name}:{line}: this is not valid {encoding.upper()}. Save the file as UTF-8."
-        ) from None
+        raise ConfigError(f"{name}:{line}: this is not valid {encoding.upper()}. Save the file as UTF-8.") from None
 
 
 def parse_document(content: str, name: str) -> Node:

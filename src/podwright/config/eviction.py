@@ -32,14 +32,10 @@ def eviction_thresholds(layers: Layers) -> tuple[tuple[Threshold, ...], tuple[Th
     grace_s = _by_signal(layers, "evictionSoftGracePeriod", _grace_period_s)
     reclaim = _by_signal(layers, "evictionMinimumReclaim", _level)
     for signal in soft.keys() - grace_s.keys():
-        raise layers.refuse(
-            "evictionSoft", f"{signal} has no grace period; add one to evictionSoftGracePeriod"
-        )
+        raise layers.refuse("evictionSoft", f"{signal} has no grace period; add one to evictionSoftGracePeriod")
     return (
         tuple(Threshold(name, level, 0.0, reclaim.get(name, Level())) for name, level in hard.items()),
-        tuple(
-            Threshold(name, level, grace_s[name], reclaim.get(name, Level())) for name, level in soft.items()
-        ),
+        tuple(Threshold(name, level, grace_s[name], reclaim.get(name, Level())) for name, level in soft.items()),
     )
 
 

@@ -65,9 +65,7 @@ class Entry:
         """False only where real kubelets just before and at that date show the change."""
         minor = getattr(self, event)
         shown_by_binaries = event != "noop" and (event != "deprecated" or self.kind == "flag")
-        return (
-            not shown_by_binaries or event in self.documents or not {minor - 1, minor} <= MINORS_WITH_BINARY
-        )
+        return not shown_by_binaries or event in self.documents or not {minor - 1, minor} <= MINORS_WITH_BINARY
 
 
 @dataclass(frozen=True)

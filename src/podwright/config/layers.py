@@ -28,9 +28,7 @@ def parse_configuration(content: str, name: str) -> Node:
         found = document.find(key)
         if found is None or found.value != expected:
             line = (found or document).line
-            raise ConfigError(
-                f"{name}:{line}: this is not a kubelet's configuration. Write '{key}: {expected}'."
-            )
+            raise ConfigError(f"{name}:{line}: this is not a kubelet's configuration. Write '{key}: {expected}'.")
     return document
 
 
@@ -121,24 +119,18 @@ class Layers:
         table = knowledge()
         document = parse_configuration(decode(read_bytes(path), str(path)).content, str(path))
         for key, line in _repeated_keys(document):
-            self._warnings.append(
-                f"{path}:{line}: {key!r} is given twice, and the last one counts. Remove one."
-            )
+            self._warnings.append(f"{path}:{line}: {key!r} is given twice, and the last one counts. Remove one.")
         for name, node in walk_fields(document):
             origin = f"{path}:{node.line}: {name[:100]}"
             if name in table.fields:
                 self._set(table.fields[name], Given(node.plain(), origin), path.parent, is_drop_in)
             elif not table.is_block(name):
                 hint = did_you_mean(name, table.fields) or " Remove it."
-                self._warnings.append(
-                    f"{origin} is not a KubeletConfiguration field and has no effect.{hint}"
-                )
+                self._warnings.append(f"{origin} is not a KubeletConfiguration field and has no effect.{hint}")
             elif node.value is not None:
                 raise ConfigError(f"{origin}: expected a block. Write indented 'NAME: VALUE' lines under it.")
             else:
-                self.given = {
-                    key: value for key, value in self.given.items() if not key.startswith(f"{name}.")
-                }
+                self.given = {key: value for key, value in self.given.items() if not key.startswith(f"{name}.")}
 
     def _set(self, entry: Entry, given: Given, directory: Path, is_drop_in: bool) -> None:
         raw = given.raw

@@ -54,9 +54,7 @@ def check_label(key: str, value: str) -> None:
     if not re.fullmatch(f"(?:{DNS_NAME}/)?{_NAME}", key):
         raise ValueError(f"{key[:100]!r} is not a valid key; write one such as example.com/rack")
     if value and not re.fullmatch(_NAME, value):
-        raise ValueError(
-            f"{value[:100]!r} is not a valid value; use up to 63 letters, digits, '-', '_' or '.'"
-        )
+        raise ValueError(f"{value[:100]!r} is not a valid value; use up to 63 letters, digits, '-', '_' or '.'")
 
 
 def _one_of(value: str, choices: tuple[str, ...]) -> str:
@@ -130,9 +128,7 @@ def _cidrs(raw: Any) -> str:
         try:
             ipaddress.ip_network(part if "/" in part else "", strict=False)
         except ValueError:
-            raise ValueError(
-                f"{part[:80]!r} is not an address range; write one such as 10.88.0.0/24"
-            ) from None
+            raise ValueError(f"{part[:80]!r} is not an address range; write one such as 10.88.0.0/24") from None
     return text
 
 
@@ -165,9 +161,7 @@ def _cpus(raw: Any) -> frozenset[int]:
     for part in text.split(",") if text else ():
         span = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part)
         if span is None or not int(span[1]) <= int(span[2] or span[1]) <= MAX_CPU_NUMBER:
-            raise ValueError(
-                f"{part[:40]!r} is not a CPU or range up to {MAX_CPU_NUMBER}; write such as 0-1,4"
-            )
+            raise ValueError(f"{part[:40]!r} is not a CPU or range up to {MAX_CPU_NUMBER}; write such as 0-1,4")
         cpus.update(range(int(span[1]), int(span[2] or span[1]) + 1))
     return frozenset(cpus)
 

@@ -173,9 +173,7 @@ def test_drop_ins_merge_in_name_order_and_flags_win(load, tmp_path):
 
 @pytest.mark.parametrize("merge, count", [("false", 1), ("true", 5)])
 def test_one_hard_threshold_drops_the_others_unless_merged(load, merge, count):
-    loaded, _ = load(
-        config=f"evictionHard: {{memory.available: 1Gi}}\nmergeDefaultEvictionSettings: {merge}\n"
-    )
+    loaded, _ = load(config=f"evictionHard: {{memory.available: 1Gi}}\nmergeDefaultEvictionSettings: {merge}\n")
     assert len(loaded.eviction_hard) == count
 
 
@@ -286,9 +284,7 @@ def test_refusals_name_the_setting_and_the_remedy(load, flags, config, expected)
         load(flags, config)
 
 
-WORDS = strategies.sampled_from(
-    ["", "0", "-1", "1s", "5%", "a=b", "a<1", '"', "none", "memory.available", "\0"]
-)
+WORDS = strategies.sampled_from(["", "0", "-1", "1s", "5%", "a=b", "a<1", '"', "none", "memory.available", "\0"])
 VALUES = strategies.recursive(
     strategies.none() | strategies.booleans() | strategies.integers() | strategies.floats() | WORDS,
     lambda inner: strategies.lists(inner, max_size=2) | strategies.dictionaries(WORDS, inner, max_size=2),

@@ -1,0 +1,58 @@
+"""What the API server has to say about an upgrade: its version, and kubeadm's note on the Node."""
+
+from dataclasses import dataclass
+
+from podwright.config.settings import host_name
+from podwright.model.errors import PodwrightError
+from podwright.model.objects import dig
+from podwright.upgrade.findings import parse_minor
+from podwright.upgrade.node import KubeletSetup
+from podwright.upgrade.root import NodeRoot
+
+SOCKET_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
+_FIRST_ALLOWED_THREE_BEHIND = 25
+
+
+@dataclass(frozen=True)
+class ClusterFacts:
+    minor: int | None = None
+    node_name: str = ""
+    recorded_socket: str = ""
+
+
+def skew_problem(kubelet: int, server: int) -> str:
+    oldest = server - 3 if server - 3 >= _FIRST_ALLOWED_THREE_BEHIND else server - 2
+    if kubelet > server:
+        return f"A 1.{kubelet} kubelet is newer than the 1.{server} API server. Upgrade the control plane first."
+    if kubelet < oldest:
+        return f"A 1.{kubelet} kubelet is too old for the 1.{server} API server. Use 1.{oldest} or later."
+    return ""
+
+
+async def ask_cluster(root: NodeRoot, setup: KubeletSetup) -> tuple[ClusterFacts, str]:
+    """The facts that could be had, and why the version is not among them if it is not."""
+    kubeconfig = setup.flag_text("kubeconfig")
+    if not root.is_live:  # The copy's credentials are the real node's, and not ours to use.
+        return ClusterFacts(), "a copy does not contact its cluster."
+    if not kubeconfig:
+        return ClusterFacts(), "the kubelet has no --kubeconfig."
+
+    # The HTTP client is slow to import, and only a live node needs it.
+    from podwright.kube.api import path_of
+    from podwright.kube.client import ApiClient
+    from podwright.kube.credentials import Credentials, open_access
+    from podwright.kube.kubeconfig import load_kubeconfig
+
+    name = setup.flag_text("hostname-override").strip().lower() or host_name()
+    credentials = Credentials()
+    api = ApiClient(credentials)
+    minor = None
+    try:
+        credentials.use(open_access(load_kubeconfig(root.locate(kubeconfig))))
+        minor = parse_minor(str((await api.request("GET", "/version")).get("gitVersion")))
+        node = await api.request("GET", path_of("Node", "", name))
+    except PodwrightError as error:
+        return ClusterFacts(minor), f"{str(error).removesuffix('.')}."
+    finally:
+        await api.disconnect()
+    return ClusterFacts(minor, name, dig(node, "metadata", "annotations", SOCKET_ANNOTATION) or ""), ""

@@ -1,0 +1,66 @@
+"""The node's files as they would be after the edits so far. Nothing here writes."""
+
+import posixpath
+from dataclasses import dataclass
+
+from podwright.config.documents import Text, decode
+from podwright.model.errors import ConfigError
+from podwright.upgrade.root import NodeRoot, UpgradeError
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file. None stands for its absence."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    reasons: tuple[str, ...] = ()
+
+
+class Draft:
+    def __init__(self, root: NodeRoot) -> None:
+        self.root = root
+        self._before: dict[str, bytes | None] = {}
+        self._after: dict[str, bytes | None] = {}
+        self._reasons: dict[str, list[str]] = {}
+
+    def read(self, path: str) -> str | None:
+        text = self._text(self.root.real(path))
+        return None if text is None else text.content
+
+    def names_in(self, directory: str) -> list[str]:
+        real = self.root.real(directory)
+        drafted = {posixpath.basename(path) for path in self._after if posixpath.dirname(path) == real}
+        return sorted(drafted.union(self.root.names_in(directory)))
+
+    def write(self, path: str, content: str | None, reason: str) -> None:
+        """Keeps the file's encoding. None removes the file."""
+        real = self.root.real(path)
+        if real.startswith("/dev/"):
+            raise UpgradeError(f"{path} is masked by a link to {real}. Unmask it first.")
+        text = self._text(real) or Text("")
+        self._after[real] = None if content is None else text.encode(content)
+        reasons = self._reasons.setdefault(real, [])
+        if reason not in reasons:
+            reasons.append(reason)
+
+    def changes(self) -> tuple[Change, ...]:
+        """In the order of first edit, which is the order in which they are written."""
+        return tuple(
+            Change(path, self._before[path], after, tuple(self._reasons[path]))
+            for path, after in self._after.items()
+            if after != self._before[path]
+        )
+
+    def _text(self, real: str) -> Text | None:
+        if real not in self._before:
+            self._before[real] = self.root.read(real)
+        data = self._after.get(real, self._before[real])
+        if data is None:
+            return None
+        try:
+            return decode(data, real)
+        except ConfigError:
+            # An old editor's accent in a comment is no reason to stop. Latin-1 gives every byte back as it was.
+            return Text(data.decode("latin-1"), "latin-1")

@@ -1,0 +1,104 @@
+"""Small edits of flags and configuration files. Each changes one thing and leaves every other byte."""
+
+import dataclasses
+import json
+import re
+
+from podwright.config.documents import Node, parse_document
+from podwright.model.errors import ConfigError
+from podwright.model.objects import Obj
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.node import KUBEADM_FLAGS, KUBEADM_VARIABLE, ConfigFile, Flag, KubeletSetup
+from podwright.upgrade.root import UpgradeError
+from podwright.upgrade.words import Source, plain_word, with_word_replaced, without_word
+
+
+def rewrite_flag(draft: Draft, flag: Flag, word: str | None, reason: str) -> None:
+    """Put one word in the flag's place, or with None remove it."""
+    first = flag.words[0]
+    for value in flag.words[1:]:  # The value goes first: it stands later, so the name's offsets hold.
+        content = without_word(value)
+        draft.write(value.source.path, content, reason)
+        if value.source.path == first.source.path:
+            first = dataclasses.replace(first, source=Source(first.source.path, content))
+    draft.write(first.source.path, with_word_replaced(first, word) if word else without_word(first), reason)
+
+
+def add_flag(draft: Draft, word: str, reason: str) -> None:
+    """Beside kubeadm's flags if the kubelet is given those, or else at the end of its command."""
+    setup = KubeletSetup(draft)
+    kubeadms = setup.variables.get(KUBEADM_VARIABLE)
+    reads_kubeadms = setup.command is None or f"${KUBEADM_VARIABLE}" in setup.command.text.split()
+    if kubeadms and kubeadms.source.path == KUBEADM_FLAGS and reads_kubeadms:
+        source, end, gap = kubeadms.source, kubeadms.end, " " if kubeadms.text else ""
+    elif setup.command:
+        last = next(char for char in reversed(setup.command.chars) if not char.text.isspace())
+        source, end, gap = setup.command.source, last.end, " "
+    else:
+        before = (draft.read(KUBEADM_FLAGS) or "").removesuffix("\n")
+        draft.write(KUBEADM_FLAGS, f'{before}\n{KUBEADM_VARIABLE}="{plain_word(word)}"\n'.lstrip("\n"), reason)
+        return
+    draft.write(source.path, source.content[:end] + gap + plain_word(word) + source.content[end:], reason)
+
+
+def set_field(draft: Draft, file: ConfigFile, key: str, text: str, reason: str) -> None:
+    """Give a top-level field that is there another string."""
+    node = file.document.value[key]
+    quoted = file.content[node.start] in "\"'"
+    spelling = json.dumps(text) if quoted or file.document.flow else plain_word(text)
+    content = file.content[: node.start] + spelling + file.content[node.end :]
+    _write_checked(draft, file, node, content, file.document.plain() | {key: text}, reason)
+
+
+def remove_field(draft: Draft, file: ConfigFile, path: list[str], reason: str) -> None:
+    """A block that this empties goes too: in a drop-in, an empty one would erase the main file's."""
+    nodes = [file.document]
+    for key in path:
+        nodes.append(nodes[-1].value[key])
+    expected = block = file.document.plain()
+    for key in path[:-1]:
+        block = block[key]
+    parent, node = nodes[-2:]
+    content = _without_flow_item(file.content, node) if parent.flow else _without_line(file.content, node)
+    del block[path[-1]]
+    if not block and not parent.flow:
+        content = _without_heading(content, parent)
+        block = expected
+        for key in path[:-2]:
+            block = block[key]
+        del block[path[-2]]
+    _write_checked(draft, file, node, content, expected, reason)
+
+
+def _without_flow_item(content: str, node: Node) -> str:
+    head, tail = content[: node.key_start], content[node.end :]
+    if comma := re.match(r"\s*,\s*", tail):
+        return head + tail[comma.end() :]
+    return head.rstrip().removesuffix(",") + tail
+
+
+def _without_line(content: str, node: Node) -> str:
+    return _cut(content, node.key_start, node.end)
+
+
+def _without_heading(content: str, node: Node) -> str:
+    return _cut(content, node.key_start, content.index(":", node.key_start) + 1)
+
+
+def _cut(content: str, start: int, end: int) -> str:
+    """Remove a span with its line, unless a comment follows it there: that stays."""
+    tail = content[end:].lstrip(" \t")
+    if tail.startswith("#"):
+        return content[:start] + tail
+    return content[:start].rstrip(" ") + re.sub(r"\A\r?\n?", "", tail)
+
+
+def _write_checked(draft: Draft, file: ConfigFile, node: Node, content: str, expected: Obj, reason: str) -> None:
+    """Anchors, tags and the like can make an edit of text mean something else, so the result is read back."""
+    try:
+        as_meant = parse_document(content, file.path).plain() == expected
+    except ConfigError:
+        as_meant = False
+    if not as_meant:
+        raise UpgradeError(f"{file.path}:{node.line}: cannot edit this safely; do it by hand. {reason}")
+    draft.write(file.path, content, reason)

@@ -1,0 +1,95 @@
+"""Plans that switch kubelet.service to podwright and back. The Go kubelet's own files are never edited."""
+
+from podwright.config.load import load_settings
+from podwright.model.errors import ConfigError
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.findings import Findings
+from podwright.upgrade.node import KUBEADM_CONFIG, KUBEADM_FLAGS, USUAL_VARIABLES, KubeletSetup
+from podwright.upgrade.report import Plan
+from podwright.upgrade.root import NodeRoot
+from podwright.upgrade.units import KUBELET_UNIT, LOCAL_UNITS, quote_word
+from podwright.upgrade.words import split_words
+
+UNIT = f"{LOCAL_UNITS}/{KUBELET_UNIT}"
+DROP_IN = f"{UNIT}.d/zz-podwright.conf"  # Drop-ins apply in name order, and this one must be last.
+_HEADING = "# Written by 'podwright install'. 'podwright uninstall' removes it.\n"
+_DROP_IN_TEXT = _HEADING + "[Service]\nType=simple\nWatchdogSec=0\nExecStart=\nExecStart={command}\n"
+_UNIT_TEXT = f"""{_HEADING}[Unit]
+Description=Kubernetes node (podwright)
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Environment="KUBELET_KUBECONFIG_ARGS=--kubeconfig=/etc/kubernetes/kubelet.conf \\
+--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
+Environment="KUBELET_CONFIG_ARGS=--config={KUBEADM_CONFIG}"
+EnvironmentFile=-{KUBEADM_FLAGS}
+EnvironmentFile=-/etc/default/kubelet
+ExecStart={{program}} {" ".join(f"${name}" for name in USUAL_VARIABLES)}
+Restart=always
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def plan_install(root: NodeRoot, program: str) -> Plan:
+    draft, findings = Draft(root), Findings()
+    reason = "kubelet.service starts podwright, with the flags and files that a kubelet would get."
+    _remove_ours(draft, reason)  # So that a second install follows what has changed beneath the first.
+    if not any(source.path.endswith(KUBELET_UNIT) for source in KubeletSetup(draft).units):
+        draft.write(UNIT, _UNIT_TEXT.format(program=quote_word(program)), reason)
+        findings.warnings.append(f"kubeadm needs a kubelet on PATH: ln -s {program} /usr/local/bin/kubelet")
+    setup = KubeletSetup(draft)
+    if setup.command and setup.program != program:
+        words = split_words(setup.command.source, setup.command.chars)
+        arguments = setup.command.source.content[words[0].spelling[-1].end : words[-1].spelling[-1].end]
+        draft.write(DROP_IN, _DROP_IN_TEXT.format(command=quote_word(program) + arguments), reason)
+    setup = KubeletSetup(draft)
+    if setup.command is None or not setup.command.source.content.startswith(_HEADING):
+        last = setup.units[-1].path
+        findings.errors.append(f"{last} would override podwright's command. Rename it to sort before 'zz'.")
+    else:
+        _try_settings(root, setup, findings)
+    return Plan("Install podwright as the kubelet", draft.changes(), findings)
+
+
+def plan_uninstall(root: NodeRoot) -> Plan:
+    draft, findings = Draft(root), Findings()
+    _remove_ours(draft, "kubelet.service goes back to what it was.")
+    setup = KubeletSetup(draft)
+    if draft.changes() and setup.program:
+        findings.errors += [
+            f"{flag.place}: only podwright has {flag.entry.label}. Remove it, or the Go kubelet will not start."
+            for flag in setup.flags
+            if flag.entry.ours and flag.in_force
+        ]
+        if root.is_live and setup.program.startswith("/") and not root.locate(setup.program).is_file():
+            findings.errors.append(f"{setup.program} is gone. Install the kubelet's package again first.")
+    elif draft.changes():
+        findings.warnings.append("The node will have no kubelet. Its pods keep running, unattended.")
+    return Plan("Uninstall podwright", draft.changes(), findings)
+
+
+def _remove_ours(draft: Draft, reason: str) -> None:
+    for path in (DROP_IN, UNIT):
+        if (draft.read(path) or "").startswith(_HEADING):
+            draft.write(path, None, reason)
+
+
+def _try_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
+    """Load the node's settings as podwright will, so that the operator hears of trouble beforehand."""
+    config = setup.flag_text("config")
+    if config and root.read(config) is None:
+        findings.unchecked.append(f"The node's settings: {config} does not exist yet.")
+        return
+    argv = [word.text for flag in setup.flags if flag.in_force for word in flag.words]
+    argv += [f"--{name}={root.locate(path)}" for name in ("config", "config-dir") if (path := setup.flag_text(name))]
+    try:
+        findings.warnings += load_settings(argv)[1]
+    except ConfigError as error:
+        findings.errors.append(f"podwright would not start: {error}")
+    if any(flag.entry.dockershim for flag in setup.flags) and setup.flag_text("container-runtime") != "remote":
+        findings.errors.append("This node uses dockershim. Run 'podwright upgrade apply --to 1.24' first.")

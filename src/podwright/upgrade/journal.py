@@ -1,0 +1,177 @@
+"""Changing several files so that a kill at any point loses nothing.
+
+An entry that holds every file's old and new bytes is stored before the first of them is touched, and is marked
+settled only once the kubelet has proved healthy. Undoing an entry is safe to repeat from any point.
+"""
+
+import base64
+import contextlib
+import fcntl
+import glob
+import os
+import posixpath
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from podwright.host.files import BadStateError, read_state, sync_directory, write_atomic, write_state
+from podwright.model.objects import Obj
+from podwright.upgrade.draft import Change
+from podwright.upgrade.root import NodeRoot, UpgradeError
+
+FORMAT_VERSION = 1
+_DIRECTORY = "/var/lib/podwright"
+_NEW_FILE_MODE = 0o644
+
+
+@dataclass(frozen=True)
+class Saved:
+    change: Change
+    mode: int
+    owner: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    title: str
+    files: Sequence[Saved]
+    new_directories: Sequence[str]
+    settled: bool
+
+    @property
+    def changes(self) -> list[Change]:
+        return [saved.change for saved in self.files]
+
+
+class Journal:
+    """A stack of entries. Each command that changes files has one of its own `name`."""
+
+    def __init__(self, root: NodeRoot, name: str) -> None:
+        self.root = root
+        self._directory = root.locate(f"{_DIRECTORY}/{name}")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        self._directory.parent.mkdir(parents=True, exist_ok=True)
+        self._directory.mkdir(mode=0o700, exist_ok=True)
+        descriptor = os.open(self._directory, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UpgradeError("another podwright is changing this node's files. Wait for it.") from None
+            for leftover in self._directory.glob(".*.tmp"):
+                leftover.unlink()
+            yield
+        finally:
+            os.close(descriptor)
+
+    def latest(self) -> Entry | None:
+        numbers = [int(path.stem) for path in self._directory.glob("*.json") if path.stem.isdecimal()]
+        if not numbers:
+            return None
+        path = self._path(max(numbers))
+        try:
+            return _decode(max(numbers), read_state(path, FORMAT_VERSION) or {})
+        except (KeyError, TypeError, ValueError) as error:
+            raise BadStateError(f"{path} is damaged ({error!r}). Move it away to go on without it.") from None
+
+    def begin(self, title: str, changes: Sequence[Change]) -> Entry:
+        files, directories = [], set()
+        for change in changes:
+            if self.root.read(change.path) != change.before:
+                raise UpgradeError(f"{change.path} changed while the plan was made. Run the command again.")
+            if change.before is None:
+                files.append(Saved(change, _NEW_FILE_MODE, None))
+            else:
+                status = self.root.locate(change.path).stat()
+                files.append(Saved(change, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid)))
+            directory = change.path
+            while not self.root.locate(directory := posixpath.dirname(directory)).exists():
+                directories.add(directory)
+        latest = self.latest()
+        entry = Entry(latest.number + 1 if latest else 1, title, files, sorted(directories), settled=False)
+        self.mark(entry, settled=False)
+        for directory_to_sync in self._directory.parents[:2]:
+            sync_directory(directory_to_sync)
+        return entry
+
+    def mark(self, entry: Entry, *, settled: bool) -> None:
+        write_state(self._path(entry.number), FORMAT_VERSION, _encode(entry, settled))
+
+    def write_new(self, entry: Entry) -> None:
+        for directory in entry.new_directories:
+            self.root.locate(directory).mkdir(exist_ok=True)
+            sync_directory(self.root.locate(directory).parent)
+        for saved in entry.files:
+            self._put(saved, saved.change.after)
+
+    def edited_since(self, entry: Entry) -> list[str]:
+        return [
+            change.path
+            for change in entry.changes
+            if self.root.read(change.path) not in (change.before, change.after, None)
+        ]
+
+    def write_old(self, entry: Entry) -> None:
+        for saved in reversed(entry.files):
+            self._put(saved, saved.change.before)
+        for directory in reversed(entry.new_directories):
+            with contextlib.suppress(OSError):  # Someone has put a file of their own in it.
+                self.root.locate(directory).rmdir()
+
+    def forget(self, entry: Entry) -> None:
+        self._path(entry.number).unlink()
+        sync_directory(self._directory)
+
+    def _path(self, number: int) -> Path:
+        return self._directory / f"{number}.json"
+
+    def _put(self, saved: Saved, data: bytes | None) -> None:
+        path = self.root.locate(saved.change.path)
+        for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+            leftover.unlink()
+        if self.root.read(saved.change.path) != data:
+            if data is None:
+                path.unlink()
+                sync_directory(path.parent)
+            else:
+                write_atomic(path, data, mode=saved.mode)
+        if data is not None and saved.owner and os.geteuid() == 0:
+            status = path.stat()
+            if (status.st_uid, status.st_gid) != saved.owner:
+                os.chown(path, *saved.owner)
+
+
+def _encode(entry: Entry, settled: bool) -> Obj:
+    def text(data: bytes | None) -> str | None:
+        return None if data is None else base64.b64encode(data).decode()
+
+    files = [
+        {
+            "path": saved.change.path,
+            "before": text(saved.change.before),
+            "after": text(saved.change.after),
+            "mode": saved.mode,
+            "owner": saved.owner,
+        }
+        for saved in entry.files
+    ]
+    return {"title": entry.title, "settled": settled, "files": files, "newDirectories": entry.new_directories}
+
+
+def _decode(number: int, stored: Obj) -> Entry:
+    def data(text: str | None) -> bytes | None:
+        return None if text is None else base64.b64decode(text, validate=True)
+
+    files = [
+        Saved(
+            Change(file["path"], data(file["before"]), data(file["after"])),
+            int(file["mode"]),
+            file["owner"] and (int(file["owner"][0]), int(file["owner"][1])),
+        )
+        for file in stored["files"]
+    ]
+    return Entry(number, stored["title"], files, stored["newDirectories"], stored["settled"])

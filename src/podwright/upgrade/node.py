@@ -1,0 +1,177 @@
+"""What a node's files, read together, tell its kubelet."""
+
+import dataclasses
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from podwright.config.documents import Node, parse_document
+from podwright.config.flags import FlagError, scan_flags
+from podwright.config.knowledge import Entry
+from podwright.config.layers import files_below, parse_configuration
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.root import UpgradeError
+from podwright.upgrade.units import Directive, service_directives, unit_sources
+from podwright.upgrade.variables import Assignment, read_assignments
+from podwright.upgrade.words import Source, Word, split_words
+
+KUBEADM_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
+KUBEADM_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBEADM_INSTANCE_CONFIG = "/var/lib/kubelet/instance-config.yaml"
+KUBEADM_VARIABLE = "KUBELET_KUBEADM_ARGS"
+USUAL_VARIABLE_FILES = (KUBEADM_FLAGS, "/etc/default/kubelet", "/etc/sysconfig/kubelet")
+USUAL_VARIABLES = ("KUBELET_KUBECONFIG_ARGS", "KUBELET_CONFIG_ARGS", KUBEADM_VARIABLE, "KUBELET_EXTRA_ARGS")
+MAX_WORDS = 1000
+
+
+@dataclass(frozen=True)
+class Flag:
+    entry: Entry
+    text: str
+    words: Sequence[Word]
+    in_force: bool  # False in a variable or ExecStart that is overridden, or that nothing uses.
+
+    @property
+    def place(self) -> str:
+        return self.words[0].place
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: str
+    content: str
+    document: Node
+
+
+class KubeletSetup:
+    """A snapshot of a draft. Every edit moves offsets, so take a new one after each."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self.variables: dict[str, Assignment] = {}
+        self._assignments: list[Assignment] = []
+        self.units = unit_sources(draft)
+        directives = [directive for source in self.units for directive in service_directives(source)]
+        commands = [each for each in directives if each.name == "ExecStart"]
+        self.command = commands[-1] if commands and commands[-1].text else None
+        self._read_variables(directives)
+        self.flags = self._read_flags([command for command in commands if command.text])
+        self.config_files = list(self._read_config_files())
+
+    @property
+    def program(self) -> str | None:
+        """What the unit starts, less systemd's prefixes."""
+        return self.command and split_words(self.command.source, self.command.chars)[0].text.lstrip("-@+!:")
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.units or self.config_files or any(map(self._exists, USUAL_VARIABLE_FILES)))
+
+    def flag(self, name: str) -> Flag | None:
+        """The use of a flag that counts: the last."""
+        return next((flag for flag in reversed(self.flags) if flag.in_force and flag.entry.name == name), None)
+
+    def flag_text(self, name: str) -> str:
+        return flag.text if (flag := self.flag(name)) else ""
+
+    def value(self, field: str) -> Any:
+        """A field as the kubelet would take it: a flag's text, else the last file's value, else None."""
+        for flag in reversed(self.flags):
+            if flag.in_force and flag.entry.field == field:
+                return flag.text
+        for file in reversed(self.config_files):
+            if (node := file.document.find(*field.split("."))) and node.value not in (None, ""):
+                return node.value
+        return None
+
+    def _exists(self, path: str) -> bool:
+        return self._draft.read(path) is not None
+
+    def _read_variables(self, directives: list[Directive]) -> None:
+        """Environment files override Environment=, wherever each is named. An empty directive starts afresh."""
+        paths: list[str] = []
+        for directive in directives:
+            if directive.name == "EnvironmentFile":
+                paths = [*paths, directive.text.removeprefix("-")] if directive.text else []
+            elif directive.name == "Environment":
+                if not directive.text:
+                    self.variables.clear()
+                for word in split_words(directive.source, directive.chars):
+                    name, equals, _ = word.text.partition("=")
+                    if equals:
+                        chars = word.inner[len(name) + 1 :]
+                        self._assign(Assignment(word.source, name, chars, word.inner[-1].end), in_force=True)
+        for path in dict.fromkeys([*paths, *USUAL_VARIABLE_FILES]):
+            for assignment in read_assignments(Source(path, self._draft.read(path) or "")):
+                self._assign(assignment, in_force=path in paths or self.command is None)
+
+    def _assign(self, assignment: Assignment, *, in_force: bool) -> None:
+        self._assignments.append(assignment)
+        if in_force and not assignment.is_ignored:
+            self.variables[assignment.name] = assignment
+
+    def _read_flags(self, commands: list[Directive]) -> list[Flag]:
+        if self.command:
+            words = self._expand(self.command)
+        else:  # Files with no unit, as in a partial copy, are taken to be used as kubeadm's unit uses them.
+            words = [word for name in USUAL_VARIABLES for word in self._words_of(name)]
+        flags = _scan(words, in_force=True)
+        seen = {flag.words[0].spelling[0].start: flag.words[0].source for flag in flags}
+        unused = [self._expand(command) for command in commands]
+        for each in self._assignments:
+            if re.fullmatch(r"KUBELET_\w*(ARGS|OPTS)", each.name):
+                unused.append(split_words(each.source, each.chars))
+        for words in unused:
+            try:
+                found = _scan(words, in_force=False)
+            except UpgradeError:
+                continue  # No kubelet reads it, so it can stop none.
+            flags += [flag for flag in found if seen.get(flag.words[0].spelling[0].start) != flag.words[0].source]
+        return flags
+
+    def _words_of(self, name: str) -> list[Word]:
+        assignment = self.variables.get(name)
+        return split_words(assignment.source, assignment.chars) if assignment else []
+
+    def _expand(self, command: Directive) -> list[Word]:
+        """The command's arguments. $NAME stands for the variable's words, ${NAME} for its text."""
+        words: list[Word] = []
+        for word in split_words(command.source, command.chars)[1:]:
+            if re.fullmatch(r"\$\w+", word.text):
+                words += self._words_of(word.text[1:])
+            else:
+                text = re.sub(r"\$\{(\w+)\}", lambda found: self._text_of(found[1]), word.text)
+                words.append(dataclasses.replace(word, text=text))
+        return words
+
+    def _text_of(self, name: str) -> str:
+        return self.variables[name].text if name in self.variables else ""
+
+    def _read_config_files(self) -> Iterator[ConfigFile]:
+        paths = [self.flag_text("config") or ("" if self.command else KUBEADM_CONFIG)]
+        directory = self.flag_text("config-dir")
+        if directory and (located := self._draft.root.locate(directory)).is_dir():
+            drop_ins = (path.relative_to(located) for path in files_below(located) if path.suffix == ".conf")
+            paths += [posixpath.join(directory, path) for path in drop_ins]
+        for path in filter(None, paths):
+            if (content := self._draft.read(path)) is not None:
+                yield ConfigFile(path, content, parse_configuration(content, path))
+
+
+def instance_config(draft: Draft) -> ConfigFile | None:
+    """Where kubeadm has recorded the runtime's socket since 1.34. Only kubeadm reads it."""
+    path = KUBEADM_INSTANCE_CONFIG
+    content = draft.read(path)
+    return ConfigFile(path, content, parse_document(content, path)) if content and content.strip() else None
+
+
+def _scan(words: list[Word], *, in_force: bool) -> list[Flag]:
+    if len(words) > MAX_WORDS:
+        raise UpgradeError(f"{words[MAX_WORDS].place}: over {MAX_WORDS} words. Move settings into --config.")
+    try:
+        uses = list(scan_flags([word.text for word in words]))
+    except FlagError as error:
+        raise UpgradeError(f"{words[error.index].place}: {error}") from None
+    return [Flag(use.flag, use.text, words[use.words.start : use.words.stop], in_force) for use in uses]

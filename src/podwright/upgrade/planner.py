@@ -1,0 +1,117 @@
+"""Making the plan for an upgrade: look at the node, then edit a draft of its files."""
+
+import os
+from dataclasses import dataclass
+
+from podwright.config.knowledge import NEWEST_MINOR, OLDEST_MINOR
+from podwright.host.commands import CommandError, run_command
+from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_cluster, skew_problem
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.endpoint import add_shim_service, checked_endpoint, point_at, recorded_endpoint
+from podwright.upgrade.findings import Findings, Target, parse_minor
+from podwright.upgrade.node import KUBEADM_FLAGS, KubeletSetup
+from podwright.upgrade.report import Plan
+from podwright.upgrade.root import NodeRoot, UpgradeError
+from podwright.upgrade.rules import fit_to_target, kubelet_keeps_pause_image
+from podwright.upgrade.runtime_choice import Choice, choose_runtime, pins_pause_image
+from podwright.upgrade.sockets import Survey, canonical, survey_sockets
+
+_USUAL_PROGRAMS = ("/usr/bin/kubelet", "/usr/local/bin/kubelet")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the operator said. Whatever is left out is found out."""
+
+    minor: int | None = None
+    server_minor: int | None = None
+    cri_socket: str = ""
+
+
+async def plan_upgrade(root: NodeRoot, wishes: Wishes) -> Plan:
+    """Writes nothing. Raises where a file cannot be parsed; other obstacles become the plan's errors."""
+    draft, findings = Draft(root), Findings()
+    setup = KubeletSetup(draft)
+    if setup.is_empty:
+        raise UpgradeError(
+            f"{root.directory} holds no kubelet.service and no {KUBEADM_FLAGS}. "
+            "Run this on a node, or point --root at a copy of a node's /."
+        )
+    target = await _find_target(root, setup, wishes.minor)
+    cluster, why_not = await ask_cluster(root, setup)
+    if server_minor := wishes.server_minor or cluster.minor:
+        findings.errors += filter(None, [skew_problem(target.minor, server_minor)])
+    else:
+        findings.unchecked.append(f"Version skew: {why_not} Give the API server's with --server-version.")
+
+    recorded = recorded_endpoint(draft, cluster.recorded_socket)
+    wanted = checked_endpoint(wishes.cri_socket, "--cri-socket") or recorded
+    survey = await survey_sockets(root, filter(None, [wanted]))
+    findings.unchecked += [f"The socket {path}: only root may dial it." for path in sorted(survey.forbidden)]
+    choice = choose_runtime(wanted, survey, target.minor, findings, chosen=bool(wishes.cri_socket))
+    if choice.needs_shim:
+        add_shim_service(draft, findings)
+    if choice.endpoint:
+        point_at(draft, choice.endpoint, recorded, target.minor)
+    fit_to_target(draft, target, findings, keeps_dockershim=choice.keeps_dockershim)
+
+    _check_pause_image(KubeletSetup(draft), target, choice, survey, findings)
+    _check_annotation(cluster, choice, findings)
+    _note_gaps(root, setup, findings)
+    version = f"1.{target.minor}"
+    return Plan(f"Upgrade to {version}", draft.changes(), findings, version, choice.endpoint)
+
+
+async def _find_target(root: NodeRoot, setup: KubeletSetup, minor: int | None) -> Target:
+    candidates = [setup.program] if setup.program and setup.program.startswith("/") else _USUAL_PROGRAMS
+    program = next((path for path in candidates if root.locate(path).is_file()), candidates[0])
+    if minor is None:
+        try:
+            said = await run_command(root.locate(program), "--version", timeout_s=60)
+        except CommandError as error:
+            raise UpgradeError(f"cannot ask the kubelet its version: {error}. Name one with --to.") from None
+        minor = parse_minor(said.decode(errors="replace"))
+    if not OLDEST_MINOR <= minor <= NEWEST_MINOR:
+        raise UpgradeError(
+            f"this podwright knows kubelets from 1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}, not 1.{minor}. "
+            "Name one of those with --to."
+        )
+    return Target(minor, is_podwright=os.path.basename(root.real(program)) == "podwright")
+
+
+def _check_pause_image(
+    planned: KubeletSetup, target: Target, choice: Choice, survey: Survey, findings: Findings
+) -> None:
+    kept_by_kubelet = kubelet_keeps_pause_image(target.minor) and planned.flag("pod-infra-container-image")
+    if target.is_podwright or kept_by_kubelet or choice.keeps_dockershim or choice.needs_shim:
+        return
+    listener = survey.listeners.get(canonical(choice.endpoint))
+    pinned = pins_pause_image(listener)
+    if listener and pinned is False:
+        findings.warnings.append(
+            f"Neither this kubelet nor containerd {listener.version} keeps the pause image from being "
+            "collected. Upgrade containerd to 1.6.22, 1.7.3 or later."
+        )
+    elif pinned is None:
+        findings.unchecked.append(
+            "Whether the runtime pins its pause image, which this kubelet is not told to keep. "
+            "containerd does from 1.6.22 and 1.7.3."
+        )
+
+
+def _check_annotation(cluster: ClusterFacts, choice: Choice, findings: Findings) -> None:
+    if cluster.recorded_socket and choice.endpoint not in ("", cluster.recorded_socket):
+        findings.warnings.append(
+            f"kubeadm still has {cluster.recorded_socket} on record. Run: kubectl annotate --overwrite "
+            f"node {cluster.node_name} {SOCKET_ANNOTATION}={choice.endpoint}"
+        )
+
+
+def _note_gaps(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
+    if setup.command is None:
+        findings.unchecked.append("The kubelet's unit: there is none, so kubeadm's usual one is assumed.")
+    config = setup.flag_text("config")
+    if config and root.read(config) is None:
+        findings.unchecked.append(f"{config}: the kubelet is told to read it, but it is not there.")
+    if not root.is_live:
+        findings.unchecked.append(f"The Node's {SOCKET_ANNOTATION} annotation, and the kubelet's health.")

@@ -1,0 +1,145 @@
+"""Bringing flags, fields and feature gates in line with one kubelet version, by the knowledge table."""
+
+from collections.abc import Iterator
+
+from podwright.config.flags import flag_value
+from podwright.config.knowledge import Entry, Event, did_you_mean, knowledge
+from podwright.config.layers import walk_fields
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.edits import remove_field, rewrite_flag
+from podwright.upgrade.findings import Findings, Target
+from podwright.upgrade.node import Flag, KubeletSetup
+from podwright.upgrade.root import UpgradeError
+
+_PAUSE_FLAG = "pod-infra-container-image"
+_CGROUP_V1_REFUSED_FROM = 35
+
+
+def fit_to_target(draft: Draft, target: Target, findings: Findings, *, keeps_dockershim: bool) -> None:
+    while _make_one_edit(draft, KubeletSetup(draft), target, keeps_dockershim):
+        pass
+    setup = KubeletSetup(draft)
+    findings.errors += _unusable_values(setup, target.minor)
+    findings.warnings += _unread_fields(setup, target.minor)
+    _check_cgroup_version(draft, setup, target, findings)
+
+
+def _make_one_edit(draft: Draft, setup: KubeletSetup, target: Target, keeps_dockershim: bool) -> bool:
+    for flag in setup.flags:
+        if edit := _flag_edit(flag, target, keeps_dockershim):
+            rewrite_flag(draft, flag, *edit)
+            return True
+    for file in setup.config_files:
+        for name, node in walk_fields(file.document):
+            entry = knowledge().fields.get(name)
+            if entry and entry.removed and entry.removed <= target.minor:
+                remove_field(draft, file, name.split("."), _absence(entry, target.minor))
+                return True
+            if name == "featureGates" and isinstance(node.value, dict):
+                for gate, enabled in node.plain().items():
+                    if reason := _gate_objection(gate, enabled, target.minor):
+                        remove_field(draft, file, [name, gate], reason)
+                        return True
+    return False
+
+
+def _flag_edit(flag: Flag, target: Target, keeps_dockershim: bool) -> tuple[str | None, str] | None:
+    """The word to put in its place, or None to remove it, with the reason. None if it can stay."""
+    entry, minor = flag.entry, target.minor
+    if entry.ours:
+        return None if target.is_podwright else (None, f"Only podwright has {entry.label}.")
+    if entry.name == "config-dir":
+        return None  # Dropping it would drop the operator's settings: that is for them to settle.
+    if not entry.exists_in(minor):
+        return (f"--{entry.renamed_to}={flag.text}" if entry.renamed_to else None), _absence(entry, minor)
+    if entry.dockershim and not keeps_dockershim:
+        return None, f"Only dockershim reads {entry.label}, and this node does not use it."
+    if entry.name == _PAUSE_FLAG and not kubelet_keeps_pause_image(minor):
+        return None, f"{entry.label} has had no effect since {_date(entry, 'noop')}. {entry.note}"
+    if entry.field == "featureGates":
+        gates = _gates_of(flag)
+        for name, enabled in gates.items():
+            if reason := _gate_objection(name, enabled, minor):
+                rest = ",".join(f"{other}={str(on).lower()}" for other, on in gates.items() if other != name)
+                return (f"{entry.label}={rest}" if rest else None), reason
+    return None
+
+
+def kubelet_keeps_pause_image(minor: int) -> bool:
+    return minor < (knowledge().flags[_PAUSE_FLAG].noop or 0)
+
+
+def _gates_of(flag: Flag) -> dict[str, bool]:
+    try:
+        return dict(flag_value(knowledge().target(flag.entry), flag.text, None))
+    except ValueError as error:
+        raise UpgradeError(f"{flag.place}: {flag.entry.label}: {error}.") from None
+
+
+def _gate_objection(name: str, enabled: object, minor: int) -> str:
+    gate = knowledge().gates.get(name)
+    if gate is None:
+        return ""
+    overruled = gate.noop is not None and gate.noop <= minor and enabled != gate.default
+    consequence = f" The feature is now always {'on' if gate.default else 'off'}." if overruled else ""
+    if not gate.exists_in(minor):
+        return f"Feature gate {_absence(gate, minor)}{consequence}"
+    return f"Feature gate {name} has been locked since {_date(gate, 'noop')}.{consequence}" if overruled else ""
+
+
+def _absence(entry: Entry, minor: int) -> str:
+    if minor < entry.came:
+        return f"{entry.label} exists only from {_date(entry, 'came')}."
+    return f"{entry.label} was removed in {_date(entry, 'removed')}. {entry.note}".rstrip()
+
+
+def _date(entry: Entry, event: Event) -> str:
+    return f"1.{getattr(entry, event)}" + (" (by documents)" if entry.rests_on_documents(event) else "")
+
+
+def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
+    """What stops the target and has no replacement that is sure to mean the same."""
+    table = knowledge()
+    given: list[tuple[str, Entry, object]] = []
+    for flag in setup.flags:
+        if flag.in_force:
+            value = _gates_of(flag) if flag.entry.field == "featureGates" else flag.text
+            given.append((flag.place, table.target(flag.entry), value))
+    for file in setup.config_files:
+        for name, node in walk_fields(file.document):
+            if name in table.fields:
+                given.append((f"{file.path}:{node.line}", table.fields[name], node.plain()))
+    for place, entry, raw in given:
+        if isinstance(raw, str) and entry.retired_values.get(raw, minor + 1) <= minor:
+            since = entry.retired_values[raw]
+            yield f"{place}: {entry.label} cannot be {raw} from 1.{since}. Use {entry.replaced_by}."
+        if entry.name == "config-dir" and minor < entry.came:
+            yield f"{place}: {_absence(entry, minor)} Merge the drop-ins into --config."
+        if entry.type == "gates" and isinstance(raw, dict):
+            for name in sorted(raw.keys() - table.gates.keys()):
+                hint = did_you_mean(name, table.gates) or " Remove it."
+                yield f"{place}: {name[:80]!r} is not a feature gate.{hint}"
+
+
+def _unread_fields(setup: KubeletSetup, minor: int) -> Iterator[str]:
+    """The kubelet starts despite these, so they stay in the file."""
+    table = knowledge()
+    for file in setup.config_files:
+        for name, node in walk_fields(file.document):
+            place = f"{file.path}:{node.line}"
+            if name not in table.fields and not table.is_block(name):
+                yield f"{place}: no kubelet reads {name[:100]}.{did_you_mean(name, table.fields)}"
+            elif name in table.fields and minor < table.fields[name].came and node.value not in (None, ""):
+                yield f"{place}: {_absence(table.fields[name], minor)} This kubelet will not read it."
+
+
+def _check_cgroup_version(draft: Draft, setup: KubeletSetup, target: Target, findings: Findings) -> None:
+    allowed = str(setup.value("failCgroupV1")).lower() in ("false", "f", "0")
+    if target.minor < _CGROUP_V1_REFUSED_FROM or target.is_podwright or allowed:
+        return
+    rule = f"From 1.{_CGROUP_V1_REFUSED_FROM} the kubelet refuses cgroup v1 unless failCgroupV1 is false."
+    mounted = draft.root.names_in("/sys/fs/cgroup")
+    if not mounted:
+        findings.unchecked.append(f"The node's cgroup version. {rule}")
+    elif "cgroup.controllers" not in mounted:
+        findings.errors.append(f"This node has cgroup v1. {rule} Set that, or boot with cgroup v2.")

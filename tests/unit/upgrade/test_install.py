@@ -1,0 +1,66 @@
+import pytest
+
+from podwright.app import install, uninstall
+from podwright.model.errors import PodwrightError
+from podwright.upgrade.units import own_program
+from support.node_files import CONFIG, DROP_IN, HEAD, UNIT, snapshot
+
+OURS = "etc/systemd/system/kubelet.service.d/zz-podwright.conf"
+LOCAL_UNIT = "etc/systemd/system/kubelet.service"
+
+
+def files(node):
+    return {name: found for name, found in snapshot(node.root).items() if found[1] is not False}
+
+
+def test_install_keeps_the_arguments_and_uninstall_restores_the_unit(node):
+    node.write({CONFIG: f"{HEAD}topologyManagerPolicy: restricted\n"})
+    before = files(node)
+    assert "topologyManagerPolicy has no effect" in node.run("--dry-run", install.main)
+    assert files(node) == before
+
+    node.run("", install.main)
+    arguments = "$KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS"
+    assert node.read(OURS).endswith(f"ExecStart=\nExecStart={own_program()} {arguments}\n")
+    assert "nothing to change" in node.run("", install.main)
+    assert "1 file to change" in node.run("--dry-run", uninstall.main)
+
+    node.run("", uninstall.main)
+    assert files(node) == before
+    assert "nothing to change" in node.run("", uninstall.main)
+
+
+def test_a_machine_with_no_kubelet_gets_a_whole_unit(node):
+    for name in (UNIT, DROP_IN):
+        (node.root / name).unlink()
+    before = files(node)
+    node.run("", install.main)
+    assert files(node).keys() - before.keys() == {LOCAL_UNIT}
+    assert f"ExecStart={own_program()} $KUBELET_KUBECONFIG_ARGS" in node.read(LOCAL_UNIT)
+    node.run("", uninstall.main)
+    assert files(node) == before
+
+
+@pytest.mark.parametrize(
+    "flags, expected", [("--max-pods=-1", "would not start: --max-pods"), ("--network-plugin=cni", "dockershim")]
+)
+def test_install_refuses_a_node_that_podwright_cannot_run(node, flags, expected):
+    node.set_flags(flags)
+    with pytest.raises(PodwrightError, match=expected):
+        node.run("", install.main)
+    assert not (node.root / OURS).exists()
+
+
+def test_a_masked_unit_is_left_alone(node):
+    (node.root / LOCAL_UNIT).parent.mkdir(parents=True)
+    (node.root / LOCAL_UNIT).symlink_to("/dev/null")
+    with pytest.raises(PodwrightError, match="masked"):
+        node.run("", install.main)
+
+
+def test_podwrights_own_flags_survive_an_upgrade_and_stop_an_uninstall(node):
+    node.run("", install.main)
+    node.set_flags("--image-keep=a")
+    assert node.plan("--to 1.34")["changes"] == []
+    with pytest.raises(PodwrightError, match="only podwright has --image-keep"):
+        node.run("", uninstall.main)
