@@ -1,0 +1,116 @@
+"""The mount table, and mount(2). These calls block and raise OSError.
+
+A path on a filesystem that may be dead belongs in a subprocess; reading the table never touches one.
+"""
+
+import ctypes
+import errno
+import os
+import re
+from typing import NamedTuple
+
+MS_BIND = 0x1000
+_MS_REC = 0x4000
+_MS_PRIVATE = 0x40000
+_UMOUNT_NOFOLLOW = 8
+
+StrPath = str | os.PathLike[str]
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mount.argtypes = (ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p)
+
+
+class Mount(NamedTuple):
+    point: str
+    device: str  # major:minor
+    root: str  # The directory of the filesystem that appears at `point`.
+    fs_type: str
+    source: str
+    options: str  # The mount's, then the filesystem's.
+
+
+def parse_mounts(table: bytes) -> list[Mount]:
+    """The entries of a mountinfo file, in its order."""
+    mounts = []
+    for line in os.fsdecode(table).split("\n"):
+        if line:
+            own, _, shared = line.partition(" - ")
+            _, _, device, root, point, options = own.split(" ")[:6]
+            fs_type, source, fs_options = shared.split(" ", 2)
+            point, root, source = _unescape(point), _unescape(root), _unescape(source)
+            mounts.append(Mount(point, device, root, fs_type, source, f"{options},{fs_options}"))
+    return mounts
+
+
+def _unescape(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) if "\\" in field else field
+
+
+def _table() -> bytes:
+    with open("/proc/self/mountinfo", "rb") as file:
+        return file.read()
+
+
+def read_mounts() -> list[Mount]:
+    return parse_mounts(_table())
+
+
+def table_path(path: StrPath) -> str:
+    """The path as the table spells it. Its last part is not looked at, as that may be a dead mount."""
+    parent, name = os.path.split(os.path.abspath(path))
+    return os.path.join(os.path.realpath(parent), name)
+
+
+def mounts_below(path: StrPath) -> list[Mount]:
+    """What is mounted at the path or anywhere under it."""
+    top = table_path(path)
+    # A full node has a thousand entries: parse only those that can match.
+    hint = re.split(rb"[ \t\n\\]", os.fsencode(top))[0]
+    likely = parse_mounts(b"\n".join(line for line in _table().split(b"\n") if hint in line))
+    return [mount for mount in likely if is_within(mount.point, top)]
+
+
+def mount_at(path: StrPath) -> Mount | None:
+    top = table_path(path)
+    return next((mount for mount in reversed(mounts_below(path)) if mount.point == top), None)
+
+
+def is_within(path: str, top: str) -> bool:
+    return path == top or path.startswith(top.rstrip("/") + "/")
+
+
+def mount_id(descriptor: int) -> int:
+    """Which mount an open file is on. Unlike its device, this tells a bind mount from its own filesystem."""
+    with open(f"/proc/self/fdinfo/{descriptor}", "rb", buffering=0) as file:
+        return int(file.read(4096).partition(b"mnt_id:")[2].split()[0])
+
+
+def mount(source: StrPath, target: StrPath, fs_type: str = "", flags: int = 0, options: str = "") -> None:
+    arguments = (os.fsencode(source), os.fsencode(target), fs_type.encode(), flags, options.encode() or None)
+    if _libc.mount(*arguments):
+        raise _failure(f"cannot mount {fs_type or source}", target)
+
+
+def unmount(target: StrPath) -> None:
+    """Remove the topmost mount at the path, if there is one. A busy mount is an error, not detached."""
+    failed = _libc.umount2(os.fsencode(target), _UMOUNT_NOFOLLOW)
+    if failed and ctypes.get_errno() not in (errno.EINVAL, errno.ENOENT):
+        raise _failure("cannot unmount", target)
+
+
+def unmount_below(path: StrPath) -> None:
+    """Unmount everything at or under the path, and nothing elsewhere."""
+    while points := [mount.point for mount in mounts_below(path)]:
+        for top in sorted(set(points)):
+            # What is mounted inside a shared bind mount is also mounted in its source, and would go there too.
+            if sum(is_within(point, top) for point in points) > 1:
+                _libc.mount(None, os.fsencode(top), None, _MS_REC | _MS_PRIVATE, None)
+        for point in sorted(set(points), key=len, reverse=True):
+            unmount(point)
+        if len(mounts_below(path)) >= len(points):
+            raise OSError(errno.EBUSY, "cannot unmount: it stays in the mount table", points[-1])
+
+
+def _failure(what: str, target: StrPath) -> OSError:
+    code = ctypes.get_errno()
+    return OSError(code, f"{what}: {os.strerror(code)}", os.fspath(target))

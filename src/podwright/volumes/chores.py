@@ -1,0 +1,51 @@
+"""The program that does one piece of slow or hang-prone file work for the agent.
+
+It takes a name and arguments as JSON, prints its result as JSON, and imports next to nothing.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+
+from podwright.host import mounts, trees
+from podwright.volumes.subpaths import bind_sub_path
+
+
+def filesystem_usage(path: str) -> tuple[int, int, int, int, int]:
+    """Capacity, available and used bytes, then all and free inodes."""
+    fs = os.statvfs(path)
+    size = fs.f_frsize
+    return fs.f_blocks * size, fs.f_bavail * size, (fs.f_blocks - fs.f_bfree) * size, fs.f_files, fs.f_ffree
+
+
+def make_host_path(path: str, directory: bool) -> None:
+    os.umask(0o022)
+    if directory:
+        os.makedirs(path, 0o755, exist_ok=True)
+    else:
+        os.close(os.open(path, os.O_CREAT, 0o644))
+
+
+def describe(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause
+
+
+_CHORES: tuple[Callable[..., object], ...] = (
+    bind_sub_path,
+    filesystem_usage,
+    make_host_path,
+    mounts.unmount_below,
+    trees.give_to_group,
+    trees.measure_tree,
+    trees.remove_tree,
+)
+
+
+def main() -> None:
+    chore = next(each for each in _CHORES if each.__name__ == sys.argv[1])
+    try:
+        print(json.dumps({"result": chore(*json.loads(sys.argv[2]))}))
+    except OSError as error:
+        print(json.dumps({"error": describe(error)}))

@@ -1,0 +1,74 @@
+"""From a pod's claim to its PersistentVolume, and a record of the answer for when the API server is away."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+from podwright.host.files import BadStateError, read_state, write_state
+from podwright.model.layout import Layout
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod
+from podwright.model.protocols import Objects
+from podwright.volumes.base import Claim, VolumeError, entries, file_name, quoted
+
+log = logging.getLogger(__name__)
+
+_VERSION = 1
+
+
+async def resolve_claim(pod: Pod, volume: Obj, objects: Objects) -> Claim:
+    source = volume.get("persistentVolumeClaim")
+    name = source.get("claimName", "") if source else f"{pod.name}-{volume['name']}"
+
+    def refusal(why: str, remedy: str = "") -> VolumeError:
+        return VolumeError(f"error processing PVC {pod.namespace}/{name}: {why}", remedy)
+
+    claim = await objects.get("PersistentVolumeClaim", pod.namespace, name)
+    if claim is None:
+        raise refusal("it does not exist", "Create the claim. A node with no cluster has none: use hostPath.")
+    if dig(claim, "metadata", "deletionTimestamp"):
+        raise refusal("PVC is being deleted")
+    owners = dig(claim, "metadata", "ownerReferences") or ()
+    if not source and not any(owner.get("controller") and owner.get("uid") == pod.uid for owner in owners):
+        raise refusal(f"it was not created for pod {pod}", "Delete that claim, or rename the pod or the volume.")
+    bound_to = dig(claim, "spec", "volumeName")
+    if not bound_to or dig(claim, "status", "phase") != "Bound":
+        raise refusal("PVC is not bound", "See `kubectl describe pvc`.")
+    spec = dig(await objects.get("PersistentVolume", "", bound_to), "spec")
+    if spec is None:
+        raise refusal(f"its PersistentVolume {quoted(bound_to)} does not exist")
+    if dig(spec, "claimRef", "uid") != dig(claim, "metadata", "uid"):
+        raise refusal(f"its PersistentVolume {quoted(bound_to)} is bound to another claim")
+    return Claim(name, file_name(bound_to), spec, bool(dig(source, "readOnly")))
+
+
+class ClaimRecords:
+    """For each pod, the claims whose set-up was once finished, by volume name. These calls block."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._directory = layout.state / "claims"
+
+    def read(self, uid: str) -> dict[str, Claim]:
+        try:
+            stored = read_state(self._path(uid), _VERSION) or {"volumes": {}}
+            return {name: Claim(**fields) for name, fields in stored["volumes"].items()}
+        except (BadStateError, LookupError, TypeError, AttributeError) as error:
+            log.warning("ignoring %s, so the API server is asked again: %s", self._path(uid), error)
+            return {}
+
+    def add(self, uid: str, name: str, claim: Claim) -> None:
+        volumes = {key: dataclasses.asdict(each) for key, each in (self.read(uid) | {name: claim}).items()}
+        write_state(self._path(uid), _VERSION, {"volumes": volumes}, sync=False)
+
+    def drop(self, uid: str) -> None:
+        self._path(uid).unlink(missing_ok=True)
+
+    def drop_orphans(self) -> None:
+        """The Go kubelet knows nothing of these files, so it leaves them when it removes a pod."""
+        for path in entries(self._directory):
+            if not self._layout.pod_dir(path.stem).exists():
+                path.unlink(missing_ok=True)
+
+    def _path(self, uid: str) -> Path:
+        return self._directory / f"{uid}.json"

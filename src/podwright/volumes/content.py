@@ -1,0 +1,120 @@
+"""The files that a configMap, secret, downwardAPI or projected volume should hold."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from podwright.model import downward
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod
+from podwright.model.protocols import Objects
+from podwright.volumes.atomic_writer import File, clean_path
+from podwright.volumes.base import VolumeError, fs_group, quoted
+
+_DEFAULT_MODE = 0o644
+
+
+@dataclass
+class Content:
+    files: dict[str, File] = field(default_factory=dict, repr=False)
+    renew_at: float | None = None
+
+
+async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, allocatable: Mapping[str, int]) -> Content:
+    """Where two sources name one path, the later wins."""
+    content = Content()
+    mode = _mode(source, "defaultMode", _DEFAULT_MODE)
+    for projection in (source.get("sources") or ()) if kind == "projected" else ({kind: source},):
+        for part_kind, part in projection.items():
+            if part is None:
+                continue
+            if part_kind in ("configMap", "secret"):
+                files = await _object_files(pod, part_kind, part, mode, objects)
+            elif part_kind == "downwardAPI":
+                files = _downward_files(pod, part, mode, allocatable)
+            elif part_kind == "serviceAccountToken":
+                token = await objects.token(pod, part.get("audience") or None, part.get("expirationSeconds"))
+                user = _common_user(pod)
+                private = user is not None or fs_group(pod) is not None
+                files = {part.get("path", ""): File(token.text.encode(), 0o600 if private else mode, user)}
+                content.renew_at = min(token.refresh_at, content.renew_at or token.refresh_at)
+            else:
+                raise VolumeError(
+                    f"podwright does not support the projected source {part_kind}",
+                    "Use configMap, secret, downwardAPI or serviceAccountToken.",
+                )
+            content.files.update((clean_path(path), file) for path, file in files.items())
+    _refuse_clashes(content.files)
+    return content
+
+
+async def _object_files(pod: Pod, kind: str, source: Obj, mode: int, objects: Objects) -> dict[str, File]:
+    api_kind = "ConfigMap" if kind == "configMap" else "Secret"
+    name = source.get("secretName") or source.get("name") or ""
+    found = await objects.get(api_kind, pod.namespace, name) if name else None
+    if found is None and not source.get("optional"):
+        raise VolumeError(
+            f"{api_kind.lower()} {quoted(name)} not found",
+            f"Create the {api_kind} in namespace {pod.namespace}, or mark it optional.",
+        )
+    values = object_values(api_kind, found or {})
+    if not source.get("items"):
+        return {key: File(value, mode) for key, value in values.items()}
+    files = {}
+    for item in source["items"]:
+        if (key := item.get("key", "")) in values:
+            files[item.get("path", "")] = File(values[key], _mode(item, "mode", mode))
+        elif not source.get("optional"):
+            missing = "configmap references non-existent config key"
+            raise VolumeError(
+                f"{missing if kind == 'configMap' else 'references non-existent secret key'}: {key}",
+                f"Add the key to {api_kind} {name}, or mark it optional.",
+            )
+    return files
+
+
+def object_values(kind: str, found: Obj) -> dict[str, bytes]:
+    """The keys of a ConfigMap or Secret, decoded."""
+    texts, encoded = (found.get("data"), found.get("binaryData")) if kind == "ConfigMap" else ({}, found.get("data"))
+    values = {key: (text or "").encode() for key, text in (texts or {}).items()}
+    for key, text in (encoded or {}).items():
+        try:
+            values[key] = base64.b64decode(text or "")
+        except ValueError:
+            name = dig(found, "metadata", "name")
+            raise VolumeError(f"key {quoted(key)} of {kind} {name} is not base64") from None
+    return values
+
+
+def _downward_files(pod: Pod, source: Obj, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:
+    files = {}
+    for item in source.get("items") or ():
+        if item.get("fieldRef"):
+            text = downward.field_value(pod, item["fieldRef"].get("fieldPath", ""))
+        else:
+            text = downward.resource_value(pod, None, item.get("resourceFieldRef") or {}, allocatable)
+        files[item.get("path", "")] = File(text.encode(), _mode(item, "mode", mode))
+    return files
+
+
+def _mode(source: Obj, key: str, otherwise: int) -> int:
+    return otherwise if source.get(key) is None else int(source[key])
+
+
+def _common_user(pod: Pod) -> int | None:
+    """The user that every container runs as, if there is one."""
+    users = set()
+    for container in pod.init_containers + pod.containers:
+        own = dig(container.raw, "securityContext", "runAsUser")
+        users.add(dig(pod.spec, "securityContext", "runAsUser") if own is None else own)
+    return users.pop() if len(users) == 1 else None
+
+
+def _refuse_clashes(files: Mapping[str, File]) -> None:
+    for path in files:
+        if "/" in path and (file := next((p for p in PurePosixPath(path).parents if str(p) in files), None)):
+            raise VolumeError(
+                f"{quoted(file)} cannot be both a file and the directory of {quoted(path)}",
+                "Change one of the two paths.",
+            )

@@ -1,0 +1,99 @@
+"""The CSI drivers that are registered on this node, and their calls."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from podwright.aio import clock
+from podwright.host.plugin_registry import Plugin
+from podwright.rpc.calls import Channel, Method
+from podwright.rpc.client import SocketChannel
+from podwright.volumes.base import VolumeError, quoted
+from podwright.wire import csi_pb2 as pb
+
+PLUGIN_TYPE = "CSIPlugin"
+
+_NODE = "csi.v1.Node"
+GET_INFO = Method(_NODE, "NodeGetInfo", pb.NodeGetInfoRequest, pb.NodeGetInfoResponse)
+GET_CAPABILITIES = Method(_NODE, "NodeGetCapabilities", pb.NodeGetCapabilitiesRequest, pb.NodeGetCapabilitiesResponse)
+STAGE = Method(_NODE, "NodeStageVolume", pb.NodeStageVolumeRequest, pb.NodeStageVolumeResponse)
+UNSTAGE = Method(_NODE, "NodeUnstageVolume", pb.NodeUnstageVolumeRequest, pb.NodeUnstageVolumeResponse)
+PUBLISH = Method(_NODE, "NodePublishVolume", pb.NodePublishVolumeRequest, pb.NodePublishVolumeResponse)
+UNPUBLISH = Method(_NODE, "NodeUnpublishVolume", pb.NodeUnpublishVolumeRequest, pb.NodeUnpublishVolumeResponse)
+GET_STATS = Method(_NODE, "NodeGetVolumeStats", pb.NodeGetVolumeStatsRequest, pb.NodeGetVolumeStatsResponse)
+EXPAND = Method(_NODE, "NodeExpandVolume", pb.NodeExpandVolumeRequest, pb.NodeExpandVolumeResponse)
+
+_REGISTRATION_WAIT_S = 5.0
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    channel: Channel
+    abilities: frozenset[int]
+    node_id: str
+    max_volumes: int
+    topology: Mapping[str, str]
+
+
+class Drivers:
+    """A handler for the plugin registry. `announce` tells the cluster of a driver, or with None of its end."""
+
+    def __init__(self, announce: Callable[[str, Driver | None], None]) -> None:
+        self._announce = announce
+        self._drivers: dict[str, Driver] = {}
+        self._changed = asyncio.Event()
+
+    def find(self, name: str) -> Driver | None:
+        return self._drivers.get(name)
+
+    async def get(self, name: str, wait_s: float | None = _REGISTRATION_WAIT_S) -> Driver:
+        """Waits a little, because after a restart the pods are back before the drivers."""
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        while name not in self._drivers:
+            if not await clock.wait_for_event(self._changed, wait_s and wait_s - (loop.time() - began)):
+                raise VolumeError(
+                    f"driver name {name} not found in the list of registered CSI drivers",
+                    "Check that the driver's node plugin runs on this node.",
+                )
+        return self._drivers[name]
+
+    async def register(self, plugin: Plugin) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", plugin.name):
+            raise VolumeError(f"{quoted(plugin.name)} is not a valid name for a CSI driver")
+        if not any(re.match(r"v?1\.", version) for version in plugin.versions):
+            raise VolumeError(f"CSI driver {plugin.name} offers versions {list(plugin.versions)}, but none is 1.x")
+        channel = SocketChannel(plugin.endpoint)
+        try:
+            await self.add(plugin.name, channel)
+        except BaseException:
+            channel.close()
+            raise
+
+    async def add(self, name: str, channel: Channel) -> None:
+        info = await channel.call(GET_INFO, pb.NodeGetInfoRequest())
+        if not info.node_id:
+            raise VolumeError(f"CSI driver {name} gave an empty node ID")
+        offered = await channel.call(GET_CAPABILITIES, pb.NodeGetCapabilitiesRequest())
+        abilities = frozenset(each.rpc.type for each in offered.capabilities)
+        topology = dict(info.accessible_topology.segments)
+        driver = Driver(name, channel, abilities, info.node_id, info.max_volumes_per_node, topology)
+        self._announce(name, driver)
+        self._drop(name)
+        self._drivers[name] = driver
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def deregister(self, plugin: Plugin) -> None:
+        self._drop(plugin.name)
+        self._announce(plugin.name, None)
+
+    def close(self) -> None:
+        for name in list(self._drivers):
+            self._drop(name)
+
+    def _drop(self, name: str) -> None:
+        if (driver := self._drivers.pop(name, None)) and isinstance(driver.channel, SocketChannel):
+            driver.channel.close()

@@ -1,0 +1,91 @@
+"""emptyDir, which also holds the files of configMap, secret, downwardAPI and projected volumes."""
+
+from pathlib import Path
+
+from podwright.aio.threads import in_thread
+from podwright.host.trees import give_to_group
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod
+from podwright.model.quantity import whole
+from podwright.volumes.base import Ready, VolumeError, fs_group, make_directory, quoted
+from podwright.volumes.mounter import Mounter
+
+PLUGIN = "kubernetes.io/empty-dir"
+
+
+class EmptyDirs:
+    def __init__(self, layout: Layout, facts: NodeFacts, mounter: Mounter) -> None:
+        self._layout = layout
+        self._facts = facts
+        self._mounter = mounter
+
+    async def set_up(self, pod: Pod, name: str, source: Obj, plugin: str = PLUGIN) -> Ready:
+        path = self._layout.volume_dir(pod.uid, plugin, name)
+        # Both kubelets take this file to mean that modes and group are set, and now belong to the pod.
+        marker_name = name if plugin == PLUGIN else f"wrapped_{name}"
+        marker = self._layout.pod_dir(pod.uid) / "plugins" / PLUGIN.replace("/", "~") / marker_name / "ready"
+        if medium := source.get("medium"):
+            if not await self._mounter.is_mounted(path):
+                fs_type, options = self._filesystem(pod, medium, source.get("sizeLimit"))
+                await in_thread(_begin, path, marker)
+                await self._mounter.mount_memory(path, fs_type, options)
+            await in_thread(_finish, path, marker, fs_group(pod))
+        else:
+            await in_thread(_make_on_disk, path, marker, fs_group(pod))
+        return Ready(path, name, plugin, relabel=True, mount_point=path if medium else None)
+
+    def _filesystem(self, pod: Pod, medium: str, size_limit: str | None) -> tuple[str, list[str]]:
+        if medium == "Memory":
+            bounds = (self._facts.allocatable.get("memory", 0), _memory_limit(pod), whole(size_limit or 0))
+            size = min((bound for bound in bounds if bound > 0), default=0)
+            return "tmpfs", [f"size={size}"] if size else []
+        if medium.partition("-")[0] == "HugePages":
+            return "hugetlbfs", [f"pagesize={page_size_bytes(pod, medium)}"]
+        raise VolumeError(f"unknown storage medium {quoted(medium)}", "Use Memory, HugePages or none.")
+
+
+def page_size_bytes(pod: Pod, medium: str) -> int:
+    sizes = {whole(name.partition("-")[2]) for name in pod.requests if name.startswith("hugepages-")}
+    if named := medium.partition("-")[2]:
+        sizes &= {whole(named)}
+    if not sizes:
+        raise VolumeError(
+            f"medium {medium} needs a container that requests huge pages of that size",
+            "Add a hugepages-SIZE request and limit.",
+        )
+    if len(sizes) > 1:
+        raise VolumeError(
+            "medium HugePages is ambiguous, as the pod requests several page sizes",
+            "Name one, as in HugePages-2Mi.",
+        )
+    return sizes.pop()
+
+
+def _memory_limit(pod: Pod) -> int:
+    each_limited = all(each.limits.get("memory") for each in pod.init_containers + pod.containers)
+    bounded = each_limited or dig(pod.spec, "resources", "limits", "memory")
+    return pod.limits.get("memory", 0) if bounded else 0
+
+
+def _begin(path: Path, marker: Path) -> None:
+    marker.unlink(missing_ok=True)
+    make_directory(path.parent, 0o755)
+    make_directory(path, 0o777)
+    path.chmod(0o777)
+
+
+def _finish(path: Path, marker: Path, group: int | None) -> None:
+    if not marker.exists():
+        if group is not None:
+            give_to_group(path, group)
+        make_directory(marker.parent)
+        marker.touch()
+        marker.chmod(0o644)
+
+
+def _make_on_disk(path: Path, marker: Path, group: int | None) -> None:
+    if not (marker.exists() and path.exists()):
+        _begin(path, marker)
+        _finish(path, marker, group)
