@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from podwright.model.image_name import DEFAULT_REGISTRY, parse_image_name
+from podwright.model.image_names import DEFAULT_REGISTRY, parse_image_name
 
 
 def matches(pattern: str, image: str) -> bool:

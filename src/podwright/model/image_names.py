@@ -1,4 +1,23 @@
-"""Image names, short and full."""
+"""Image names, as registries and runtimes read them."""
+
+import re
+from dataclasses import dataclass
+
+DEFAULT_REGISTRY = "docker.io"
+_MAX_NAME = 255
+_LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
+_REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?")
+_PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+_DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:[-_+.][A-Za-z][A-Za-z0-9]*)*:[0-9a-fA-F]{32,}")
+
+
+@dataclass(frozen=True)
+class ImageName:
+    registry: str
+    path: str
+    tag: str
+    digest: str
 
 
 def repository_of(name: str) -> str:
@@ -8,13 +27,35 @@ def repository_of(name: str) -> str:
     return head if colon and "/" not in tail else name
 
 
-def full_image_name(name: str) -> str:
-    """For example, `busybox` is `docker.io/library/busybox:latest`. A digest beats a tag."""
-    repository = repository_of(name)
-    version = "@" + name.partition("@")[2] if "@" in name else name[len(repository) :] or ":latest"
-    host, slash, path = repository.partition("/")
-    if not slash or not ("." in host or ":" in host or host == "localhost"):
-        host, path = "docker.io", repository
-    if host in ("docker.io", "index.docker.io"):
-        host, path = "docker.io", path if "/" in path else f"library/{path}"
-    return f"{host}/{path}{version}"
+def _split(text: str) -> ImageName:
+    name = repository_of(text)
+    tag, _, digest = text[len(name) :].removeprefix(":").partition("@")
+    registry, slash, path = name.partition("/")
+    if not slash or not (re.search(r"[.:A-Z]", registry) or registry == "localhost"):
+        registry, path = DEFAULT_REGISTRY, name
+    if registry in (DEFAULT_REGISTRY, f"index.{DEFAULT_REGISTRY}"):
+        registry, path = DEFAULT_REGISTRY, path if "/" in path else f"library/{path}"
+    return ImageName(registry, path, tag or ("" if digest else "latest"), digest)
+
+
+def full_image_name(text: str) -> str:
+    """The name with its registry and version, as a runtime stores it. A digest beats a tag."""
+    name = _split(text)
+    return f"{name.registry}/{name.path}" + (f"@{name.digest}" if name.digest else f":{name.tag}")
+
+
+def parse_image_name(text: str) -> ImageName:
+    """Fill in what a short name leaves out. Raises ValueError."""
+    name = _split(text)
+    if name.path != name.path.lower():
+        raise ValueError(f"invalid reference format: repository name ({name.path}) must be lowercase")
+    if not (
+        len(repository_of(text)) <= _MAX_NAME
+        and _REGISTRY.fullmatch(name.registry)
+        and all(_PART.fullmatch(part) for part in name.path.split("/"))
+        and (not name.tag or _TAG.fullmatch(name.tag))
+        and (not name.digest or _DIGEST.fullmatch(name.digest))
+        and not (text.endswith((":", "@")) or ":@" in text)
+    ):
+        raise ValueError("invalid reference format")
+    return name

@@ -22,6 +22,7 @@ class Sandbox:
     created_at: float = 0
     ips: tuple[str, ...] = ()
     host_network: bool = False
+    pid: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Attempt:
 
     id: str
     name: str
-    sandbox_id: str
+    sandbox_id: str  # Empty for one that the runtime no longer has.
     state: State
     number: int = 0
     created_at: float = 0
@@ -43,6 +44,7 @@ class Attempt:
     image_ref: str = ""
     spec_hash: str = ""
     log_path: str = ""
+    message_file: str = ""  # The termination log, on the host.
     pid: int = 0  # On the host; 0 if the runtime does not say.
     annotations: Mapping[str, str] = field(default_factory=dict)
     resources: pb.LinuxContainerResources | None = None

@@ -55,9 +55,7 @@ class Container:
     @property
     def field_path(self) -> str:
         """How an Event points at this container."""
-        field = {Kind.APP: "containers", Kind.EPHEMERAL: "ephemeralContainers"}.get(
-            self.kind, "initContainers"
-        )
+        field = {Kind.APP: "containers", Kind.EPHEMERAL: "ephemeralContainers"}.get(self.kind, "initContainers")
         return f"spec.{field}{{{self.name}}}"
 
 
@@ -164,9 +162,7 @@ class Pod:
     def limits(self) -> dict[str, int]:
         """As `requests`. A container with no limit adds nothing, so ask each one where that matters."""
         overhead = amounts(self.spec.get("overhead"))
-        return {
-            name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()
-        }
+        return {name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()}
 
     def _peak(self, which: str) -> dict[str, int]:
         steady: dict[str, int] = {}

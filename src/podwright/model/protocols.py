@@ -16,9 +16,7 @@ EventType = Literal["Normal", "Warning"]
 class Events(Protocol):
     """Never waits and never fails."""
 
-    def pod(
-        self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None
-    ) -> None: ...
+    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None: ...
 
     def node(self, type: EventType, reason: str, message: str) -> None: ...
 
@@ -108,9 +106,7 @@ class Volumes(Protocol):
         Idempotent, also over what an earlier agent made. Returns the Unix time at which to call again, if any.
         """
 
-    async def attach(
-        self, pod: Pod, container: Container, env: Mapping[str, str], config: pb.ContainerConfig
-    ) -> None:
+    async def attach(self, pod: Pod, container: Container, env: Mapping[str, str], config: pb.ContainerConfig) -> None:
         """Add the container's mounts and block devices to `config`. Containers of a pod may overlap in this."""
 
     def mount_statuses(self, pod: Pod, container: Container) -> list[Obj]:

@@ -40,9 +40,4 @@ def format_duration(seconds: float) -> str:
         return f"{sign}{total_ms}ms"
     minutes, rest_ms = divmod(total_ms, 60_000)
     hours, minutes = divmod(minutes, 60)
-    return (
-        sign
-        + (f"{hours}h" if hours else "")
-        + (f"{minutes}m" if hours or minutes else "")
-        + f"{rest_ms / 1000:g}s"
-    )
+    return sign + (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{rest_ms / 1000:g}s"

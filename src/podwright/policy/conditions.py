@@ -24,9 +24,7 @@ class _Verdict(NamedTuple):
     message: str = ""
 
 
-def pod_conditions(
-    intent: Intent, observed: Observed, work: Work, status: Obj, previous: Obj, now: float
-) -> list[Obj]:
+def pod_conditions(intent: Intent, observed: Observed, work: Work, status: Obj, previous: Obj, now: float) -> list[Obj]:
     """`status` already has its phase and container statuses."""
     before = {each["type"]: each for each in previous.get("conditions") or ()}
     conditions = []
@@ -34,7 +32,12 @@ def pod_conditions(
         text = "True" if verdict.holds else "False"
         old = before.get(kind, {})
         since = old.get("lastTransitionTime") if old.get("status") == text else None
-        condition = {"type": kind, "status": text, "lastProbeTime": None, "lastTransitionTime": since or format_time(now)}
+        condition = {
+            "type": kind,
+            "status": text,
+            "lastProbeTime": None,
+            "lastTransitionTime": since or format_time(now),
+        }
         extras = {
             "reason": verdict.reason,
             "message": verdict.message,

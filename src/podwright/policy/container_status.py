@@ -99,7 +99,9 @@ def _terminated(run: Attempt, runtime: str, message_bytes: int) -> Obj:
 
 
 def launch_failure(work: Work, name: str) -> Failure | None:
-    failures = (failure for action, failure in work.failures.items() if isinstance(action, Launch) and action.name == name)
+    failures = (
+        failure for action, failure in work.failures.items() if isinstance(action, Launch) and action.name == name
+    )
     return next(failures, None)
 
 

@@ -1,8 +1,8 @@
 """A container's environment."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from base64 import b64decode
 
 from podwright.model.downward import field_value, resource_value
 from podwright.model.errors import BlockedError
@@ -111,7 +111,12 @@ def _service_variables(pod: Pod, services: Sequence[Obj]) -> Iterator[tuple[str,
             if index == 0:
                 yield f"{prefix}_PORT", url
             link = f"{prefix}_PORT_{number}_{protocol}"
-            yield from ((link, url), (f"{link}_PROTO", protocol.lower()), (f"{link}_PORT", number), (f"{link}_ADDR", ip))
+            yield from (
+                (link, url),
+                (f"{link}_PROTO", protocol.lower()),
+                (f"{link}_PORT", number),
+                (f"{link}_ADDR", ip),
+            )
 
 
 def _shouted(name: str) -> str:

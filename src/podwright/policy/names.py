@@ -104,7 +104,9 @@ def _parse(text: str) -> Resolver:
 def _fit_limits(resolver: Resolver) -> None:
     if len(resolver.servers) > _MAX_SERVERS:
         del resolver.servers[_MAX_SERVERS:]
-        message = "Nameserver limits were exceeded, some nameservers have been omitted, the applied nameserver line is: "
+        message = (
+            "Nameserver limits were exceeded, some nameservers have been omitted, the applied nameserver line is: "
+        )
         resolver.warnings.append(("DNSConfigForming", message + " ".join(resolver.servers)))
     kept = [domain for domain in resolver.searches[:_MAX_SEARCHES] if len(domain) <= _MAX_DOMAIN_CHARS]
     while len(" ".join(kept)) > _MAX_SEARCH_CHARS:

@@ -26,7 +26,7 @@ def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
         return Rejection("PodOSSelectorNodeLabelDoesNotMatch", message)
     required = dig(pod.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     selected = (pod.spec.get("nodeSelector") or {}).items() <= facts.labels.items()
-    if not selected or (required and not any(_meets(term, facts) for term in required.get("nodeSelectorTerms") or ())):
+    if not selected or (required and not selects_node(required, facts)):
         message = "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"
         return Rejection("NodeAffinity", message)
     expelling = (taint for taint in facts.taints if taint.get("effect") == "NoExecute")
@@ -71,6 +71,11 @@ def dotted(sysctl: str) -> str:
     if "/" in sysctl.partition(".")[0]:
         return sysctl.translate(str.maketrans("./", "/."))
     return sysctl
+
+
+def selects_node(selector: Obj, facts: NodeFacts) -> bool:
+    """Whether a NodeSelector, of a pod or of a PersistentVolume, matches this node."""
+    return any(_meets(term, facts) for term in selector.get("nodeSelectorTerms") or ())
 
 
 def _meets(term: Obj, facts: NodeFacts) -> bool:

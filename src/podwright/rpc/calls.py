@@ -50,9 +50,7 @@ def rpc_error(code: Code, message: str) -> RpcError:
 
 
 class Channel(Protocol):
-    async def call(
-        self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = ...
-    ) -> Reply:
+    async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = ...) -> Reply:
         """Leave `timeout_s` out for the channel's own deadline; None means no deadline."""
 
     def stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:

@@ -33,9 +33,7 @@ class SocketChannel:
             self._name = f"{endpoint[0]}:{endpoint[1]}"
             self._channel = grpclib.client.Channel(*endpoint)
 
-    async def call(
-        self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0
-    ) -> Reply:
+    async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
         if timeout_s == 0:
             timeout_s = self._timeout_s
         with self._typed_errors(method):

@@ -15,9 +15,7 @@ class DirectChannel:
         self._handlers = handlers
         self._timeout_s = timeout_s
 
-    async def call(
-        self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0
-    ) -> Reply:
+    async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
         try:
             async with asyncio.timeout(self._timeout_s if timeout_s == 0 else timeout_s):
                 await asyncio.sleep(0)

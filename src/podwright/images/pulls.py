@@ -1,0 +1,208 @@
+"""Getting a container's image onto the node."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from prometheus_client import Histogram
+
+from podwright.aio.rate import RateLimit
+from podwright.aio.threads import in_thread
+from podwright.config.settings import Settings
+from podwright.cri import methods
+from podwright.images import credentials
+from podwright.model.errors import BlockedError, UnavailableError
+from podwright.model.image_names import full_image_name, parse_image_name, repository_of
+from podwright.model.pod import Container, Pod
+from podwright.model.protocols import Events, Objects
+from podwright.model.times import format_duration
+from podwright.rpc.calls import Channel, RpcError
+from podwright.wire import cri_pb2 as pb
+
+Say = Callable[[str, str], None]  # What is being waited for, and what an operator can do about it.
+Lookup = Callable[[str], Awaitable[list[pb.AuthConfig]]]
+
+_PULL_SECONDS = Histogram(
+    "kubelet_image_pull_duration_seconds",
+    "How long successful pulls took.",
+    buckets=(1, 5, 10, 20, 30, 60, 120, 180, 240, 300, 360, 480, 600, 900, 1200, 1800, 2700, 3600),
+)
+
+
+@dataclass
+class _Pull:
+    """One pull that several containers wait for. Neither result is set if its leader was interrupted."""
+
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+    image_ref: str | None = None
+    error: RpcError | None = None
+    took_s: float = 0
+
+
+class Images:
+    def __init__(
+        self, settings: Settings, service: Channel, objects: Objects, events: Events, providers: Lookup | None = None
+    ) -> None:
+        self._service = service
+        self._objects = objects
+        self._events = events
+        self._providers = providers
+        self._config_dirs = [settings.root_dir, Path.home() / ".docker", Path("/.docker")]
+        self._rate = RateLimit(settings.registry_pull_qps, settings.registry_burst)
+        most = 1 if settings.serialize_image_pulls else settings.max_parallel_image_pulls
+        self._turns = asyncio.Semaphore(most) if most else None
+        self._pulls: dict[tuple[str, str, tuple[bytes, ...]], _Pull] = {}
+        self._pulling: list[str] = []
+        self._leases: Counter[str] = Counter()
+
+    def leased(self) -> set[str]:
+        """Full names and IDs of the images that a container is about to be made from."""
+        return set(self._leases)
+
+    @contextlib.asynccontextmanager
+    async def provide(
+        self, pod: Pod, container: Container, sandbox: pb.PodSandboxConfig, handler: str, say: Say
+    ) -> AsyncIterator[pb.Image]:
+        """Have the image present as the pull policy asks, and keep it from collection while the block runs."""
+        try:
+            name = parse_image_name(container.image)
+        except ValueError as error:
+            message = (
+                f'Failed to apply default image tag "{container.image}": '
+                f'couldn\'t parse image name "{container.image}": {error}'
+            )
+            self._events.pod(pod, "Warning", "InspectFailed", message, container)
+            raise BlockedError("InvalidImageName", message, "Correct the image's name.") from None
+        tagged = (
+            container.image if repository_of(container.image) != container.image else f"{container.image}:{name.tag}"
+        )
+        spec = pb.ImageSpec(
+            image=tagged, user_specified_image=container.image, annotations=pod.annotations, runtime_handler=handler
+        )
+        held = Counter([full_image_name(container.image)])
+        self._leases += held
+        try:
+            image = await self._obtain(pod, container, spec, sandbox, say)
+            held[image.id] += 1
+            self._leases[image.id] += 1
+            yield image
+        finally:
+            self._leases -= held
+
+    async def _obtain(
+        self, pod: Pod, container: Container, spec: pb.ImageSpec, sandbox: pb.PodSandboxConfig, say: Say
+    ) -> pb.Image:
+        def tell(reason: str, message: str, *, warning: bool = False) -> None:
+            self._events.pod(pod, "Warning" if warning else "Normal", reason, message, container)
+
+        policy, quoted = container.raw.get("imagePullPolicy"), f'"{container.image}"'
+        if policy != "Always" and (image := await self._inspect(spec)):
+            tell("Pulled", f"Container image {quoted} already present on machine")
+            return image
+        if policy == "Never":
+            message = f"Container image {quoted} is not present with pull policy of Never"
+            tell("ErrImageNeverPull", message, warning=True)
+            raise BlockedError("ErrImageNeverPull", message, "Load the image on this node, or change imagePullPolicy.")
+
+        logins = await self._logins(pod, container)
+        tell("Pulling", f"Pulling image {quoted}")
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        pull = await self._shared_pull(spec, logins, sandbox, say)
+        if isinstance(pull.error, UnavailableError):
+            raise pull.error
+        image = await self._inspect(pb.ImageSpec(image=pull.image_ref)) if pull.image_ref is not None else None
+        if image is None:
+            cause = pull.error.message if pull.error else "it was removed as soon as it was pulled"
+            tell("Failed", f"Failed to pull image {quoted}: {cause}", warning=True)
+            remedy = "Check the image's name and tag, its pull secret, and that this node reaches the registry."
+            raise BlockedError("ErrImagePull", cause, remedy)
+        took, waited = format_duration(pull.took_s), format_duration(loop.time() - began)
+        tell(
+            "Pulled",
+            f"Successfully pulled image {quoted} in {took} ({waited} including waiting). Image size: {image.size} bytes.",
+        )
+        return image
+
+    async def _inspect(self, spec: pb.ImageSpec) -> pb.Image | None:
+        try:
+            reply = await self._service.call(methods.IMAGE_STATUS, pb.ImageStatusRequest(image=spec))
+        except UnavailableError:
+            raise
+        except RpcError as error:
+            message = f'Failed to inspect image "{spec.image}": {error}'
+            raise BlockedError("ImageInspectError", message, "Read the runtime's log.") from None
+        return reply.image if reply.HasField("image") else None
+
+    async def _logins(self, pod: Pod, container: Container) -> list[pb.AuthConfig]:
+        logins, unusable = [], []
+        for name in filter(None, (each.get("name") for each in pod.spec.get("imagePullSecrets") or ())):
+            try:
+                if (secret := await self._objects.get("Secret", pod.namespace, name)) is None:
+                    unusable.append(name)
+                else:
+                    logins += credentials.from_secret(secret, container.image)
+            except (UnavailableError, ValueError) as error:
+                unusable.append(f"{name}: {error}")
+        if unusable:
+            message = (
+                f"Unable to retrieve some image pull secrets ({', '.join(unusable)}); "
+                "attempting to pull the image may not succeed."
+            )
+            self._events.pod(pod, "Warning", "FailedToRetrieveImagePullSecret", message)
+        logins += await in_thread(credentials.from_node, self._config_dirs, container.image)
+        return logins + (await self._providers(container.image) if self._providers else [])
+
+    async def _shared_pull(
+        self, spec: pb.ImageSpec, logins: Sequence[pb.AuthConfig], sandbox: pb.PodSandboxConfig, say: Say
+    ) -> _Pull:
+        # Only those with the same credentials share: a pull proves its asker's right to the image.
+        key = (full_image_name(spec.image), spec.runtime_handler, tuple(each.SerializeToString() for each in logins))
+        while pull := self._pulls.get(key):
+            say(f'pulling image "{spec.image}", together with another container', _SLOW_PULL)
+            await pull.over.wait()
+            if pull.error or pull.image_ref is not None:
+                return pull
+        pull = self._pulls[key] = _Pull()
+        try:
+            if self._turns and self._turns.locked():
+                say(
+                    f'waiting to pull image "{spec.image}" behind the pull of {", ".join(self._pulling) or "another"}',
+                    "Set serializeImagePulls: false, or raise maxParallelImagePulls.",
+                )
+            async with self._turns or contextlib.nullcontext():
+                await self._rate.wait()
+                say(f'pulling image "{spec.image}"', _SLOW_PULL)
+                await self._lead(pull, spec, logins, sandbox)
+            return pull
+        finally:
+            del self._pulls[key]
+            pull.over.set()
+
+    async def _lead(
+        self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[pb.AuthConfig], sandbox: pb.PodSandboxConfig
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        self._pulling.append(spec.image)
+        failure = None
+        try:
+            for login in logins or [None]:
+                request = pb.PullImageRequest(image=spec, auth=login, sandbox_config=sandbox)
+                try:
+                    pull.image_ref = (await self._service.call(methods.PULL_IMAGE, request, timeout_s=None)).image_ref
+                except RpcError as error:
+                    failure = failure or error
+                else:
+                    pull.took_s = loop.time() - began
+                    _PULL_SECONDS.observe(pull.took_s)
+                    return
+            pull.error = failure
+        finally:
+            self._pulling.remove(spec.image)
+
+
+_SLOW_PULL = "If the image is not large, check the registry and this node's way to it."

@@ -1,0 +1,158 @@
+"""Letting pods onto the node. Each decision checks and reserves in one step, with no wait between."""
+
+from collections.abc import Mapping
+
+from podwright.aio import clock
+from podwright.model.pod import Pod
+from podwright.model.state import Rejection, Stage, Stop, Wait
+from podwright.pods.context import Context
+from podwright.pods.slot import Slot
+from podwright.policy import placement
+from podwright.policy.history import is_terminal
+from podwright.policy.ledger import Ledger, Shortage, choose_victims
+from podwright.policy.resize import resized, with_resources_of
+from podwright.policy.status import rejected_status
+
+_PREEMPTED = Stop("Preempting", "Preempted in order to admit critical pod", disruption="TerminationByKubelet")
+_PORTS_TAKEN = "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports"
+
+
+class Admission:
+    def __init__(self, context: Context, slots: Mapping[str, Slot]) -> None:
+        self._context, self._slots = context, slots
+        self._ledger = Ledger()
+        self._undecided: dict[Slot, None] = {}  # In order of arrival.
+        self._resizing: dict[Slot, None] = {}
+
+    def consider(self, slot: Slot) -> None:
+        """Admit the pod, reject it, or hold it until `reconsider`."""
+        if slot.orphan or is_terminal(slot.status):
+            slot.verdict = slot.status
+        elif slot.adopted and not self._predecessor(slot):
+            self._adopt(slot)
+        elif not slot.leaving:
+            outcome = self._decide(slot)
+            if isinstance(outcome, Wait):
+                self._hold(slot, outcome)
+                return
+            if outcome:
+                self._context.events.pod(slot.pod, "Warning", outcome.reason, outcome.message)
+                slot.verdict = rejected_status(slot.pod, outcome, clock.now())
+            else:
+                self._ledger.hold(slot.pod)
+                slot.admitted = True
+        slot.hold = None
+        self._undecided.pop(slot, None)
+        slot.wake.set()
+
+    def reconsider(self) -> None:
+        for slot in sorted(self._resizing, key=lambda each: -each.pod.priority):
+            self.update(slot)
+        for slot in list(self._undecided):
+            self.consider(slot)
+
+    def release(self, slot: Slot) -> None:
+        self._ledger.release(slot.pod.uid)
+        self._context.resources.release(slot.pod.uid)
+        self._resizing.pop(slot, None)
+        self._undecided.pop(slot, None)
+        self.reconsider()
+
+    def update(self, slot: Slot) -> None:
+        """Take up the newest version of a pod, with its resources only if the node can grant them."""
+        context, old, new = self._context, slot.pod, slot.wanted
+        self._resizing.pop(slot, None)
+        pending = None
+        if not slot.admitted or not resized(old, new):
+            slot.pod = new
+        elif slot.leaving or (pending := self._objection(old, new)):
+            slot.pod = with_resources_of(new, old)
+            if pending and pending[0] == "Deferred":
+                self._resizing[slot] = None
+            if pending and pending != slot.resize_pending:
+                context.events.pod(new, "Warning", f"Resize{pending[0]}", f"Pod resize {pending[0]}: {pending[1]}")
+        else:
+            slot.pod = new
+            slot.work.sized_as = slot.work.sized_as or old
+            self._ledger.hold(new)
+            slot.revision += 1
+        slot.resize_pending = pending
+        slot.wake.set()
+
+    def _objection(self, old: Pod, new: Pod) -> tuple[str, str] | None:
+        if refusal := self._context.resources.refuses_resize(old, new):
+            return "Infeasible", refusal
+        shortages = self._ledger.shortages(new, self._context.facts.allocatable)
+        shortages = [each for each in shortages if each.requested > old.requests.get(each.resource, 1)]
+        for each in shortages:
+            if each.requested > each.capacity:
+                sizes = f"requested: {each.requested}, capacity: {each.capacity}"
+                return "Infeasible", f"Node didn't have enough capacity: {each.resource}, {sizes}"
+        return ("Deferred", shortages[0].message) if shortages else None
+
+    def _adopt(self, slot: Slot) -> None:
+        context = self._context
+        context.resources.reserve(slot.pod, adopted=True)
+        self._ledger.hold(slot.pod)
+        slot.admitted = True
+        if context.settings.readmit_running_pods and (rejection := placement.misplaced(slot.pod, context.facts)):
+            slot.ask_to_stop(Stop(rejection.reason, f"Pod was rejected: {rejection.message}"))
+        self.update(slot)
+
+    def _decide(self, slot: Slot) -> Wait | Rejection | None:
+        context, pod = self._context, slot.pod
+        if earlier := self._predecessor(slot):
+            message = f"the earlier version of this pod ({earlier.pod.uid}) is still being removed"
+            return Wait("be admitted", "WaitingForPredecessor", message, clock.now())
+        if rejection := (
+            placement.unwelcome(pod, context.facts)
+            or placement.forbidden(pod, context.settings.allowed_unsafe_sysctls)
+            or placement.misplaced(pod, context.facts)
+        ):
+            return rejection
+        if resource := context.resources.awaited(pod):
+            message = f"the device plugin for {resource} has not registered yet"
+            return Wait("be admitted", "DevicePluginNotReady", message, clock.now(), "Start the plugin.")
+        if self._ledger.shortages(pod, context.facts.allocatable) or self._ledger.port_clash(pod):
+            return self._make_room(pod)
+        return context.resources.reserve(pod, adopted=False)
+
+    def _make_room(self, pod: Pod) -> Wait | Rejection:
+        """A pod that would fit once others have stopped waits for them, and is not rejected."""
+        leaving = {uid for uid in self._ledger.pods if self._slots[uid].leaving}
+        shortages = self._ledger.shortages(pod, self._context.facts.allocatable, leaving)
+        if shortages and not pod.critical:
+            return shortages[0].rejection()
+        if clash := self._ledger.port_clash(pod, leaving):
+            return Rejection("NodePorts", f"{_PORTS_TAKEN}: {clash}")
+        if shortages and not self._preempt(pod, shortages, leaving):
+            return shortages[0].rejection()
+        return Wait("be admitted", "WaitingForRoom", "pods that are stopping still hold what it needs", clock.now())
+
+    def _preempt(self, pod: Pod, shortages: list[Shortage], leaving: set[str]) -> bool:
+        staying = (each for uid, each in self._ledger.pods.items() if uid not in leaving)
+        victims = choose_victims(pod, shortages, staying)
+        for victim in victims or ():
+            self._context.events.pod(victim, "Warning", _PREEMPTED.reason, _PREEMPTED.message)
+            self._slots[victim.uid].ask_to_stop(_PREEMPTED)
+        return victims is not None
+
+    def _predecessor(self, slot: Slot) -> Slot | None:
+        """A static pod of the same name that has not gone yet. The two would fight over ports and data."""
+        pod = slot.pod
+        if not pod.static or slot.observed.sandboxes:
+            return None
+        namesakes = (
+            other
+            for other in self._slots.values()
+            if other.absent and (other.pod.name, other.pod.namespace) == (pod.name, pod.namespace)
+        )
+        return next((other for other in namesakes if other is not slot and other.stage < Stage.RELEASED), None)
+
+    def _hold(self, slot: Slot, wait: Wait) -> None:
+        self._undecided[slot] = None
+        if slot.hold is None or slot.hold.message != wait.message:
+            slot.hold = wait
+            slot.wake.set()
+            if wait.reason != "WaitingForPredecessor":
+                self._context.events.pod(slot.pod, "Normal", wait.reason, wait.message)

@@ -1,0 +1,26 @@
+"""What every pod's owner works with."""
+
+from dataclasses import dataclass
+
+from podwright.config.settings import Settings
+from podwright.images.pulls import Images
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.model.protocols import Events, Objects, Reporter, Resources, Volumes
+from podwright.probes.handlers import Handlers
+from podwright.rpc.calls import Channel
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    layout: Layout
+    facts: NodeFacts
+    runtime: Channel
+    images: Images
+    volumes: Volumes
+    resources: Resources
+    objects: Objects
+    handlers: Handlers
+    events: Events
+    reporter: Reporter

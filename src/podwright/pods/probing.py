@@ -1,0 +1,83 @@
+"""Keeping one prober at work for each running container of a pod."""
+
+import asyncio
+from functools import partial
+
+from podwright.aio.loops import supervise
+from podwright.model import actions as do
+from podwright.model.objects import Obj
+from podwright.model.observed import Attempt, State
+from podwright.model.pod import Container, Kind
+from podwright.model.work import Health
+from podwright.pods.context import Context
+from podwright.pods.slot import Slot
+from podwright.pods.starting import target_of
+from podwright.policy.history import container_statuses
+from podwright.policy.progress import launch_of
+from podwright.policy.restart import restart_policy
+from podwright.probes.prober import PROBE_KINDS, Prober, probe_of
+
+
+class Probing:
+    def __init__(self, group: asyncio.TaskGroup, context: Context, slot: Slot) -> None:
+        self._group, self._context, self._slot = group, context, slot
+        self._tasks: dict[str, asyncio.Task[None] | None] = {}
+        self._first = True
+
+    def follow(self) -> None:
+        """Give each container that has newly come up its `Health`, and drop that of those that are gone."""
+        slot, work = self._slot, self._slot.work
+        running = {each.id: each for each in slot.observed.attempts if each.state is State.RUNNING}
+        for id in self._tasks.keys() - running.keys():
+            if task := self._tasks.pop(id):
+                task.cancel()
+        for id in work.health.keys() - running.keys():
+            del work.health[id]
+        for id, attempt in running.items():
+            container = slot.pod.container(attempt.name)
+            if container and not (id in self._tasks or id in work.condemned or launch_of(work, attempt.name)):
+                self._begin(container, attempt)
+        self._first = False
+
+    def close(self) -> None:
+        for task in filter(None, self._tasks.values()):
+            task.cancel()
+
+    def _begin(self, container: Container, attempt: Attempt) -> None:
+        context, slot = self._context, self._slot
+        health = slot.work.health.setdefault(attempt.id, self._first_health(container, attempt))
+        self._tasks[attempt.id] = None
+        if any(probe_of(container, kind) for kind in PROBE_KINDS):
+            prober = Prober(
+                context.handlers,
+                context.events,
+                slot.pod,
+                target_of(context, slot, container, attempt.id),
+                attempt.started_at,
+                health,
+                changed=slot.wake.set,
+                failed=partial(self._condemn, container, attempt),
+                ending=lambda: slot.leaving or attempt.id in slot.work.condemned,
+            )
+            self._tasks[attempt.id] = self._group.create_task(supervise(f"probing pod {slot.pod}", prober.run))
+
+    def _first_health(self, container: Container, attempt: Attempt) -> Health:
+        """An adopted container is as healthy as it was last reported, so that a restart of ours flips nothing."""
+        startup, readiness = probe_of(container, "Startup"), probe_of(container, "Readiness")
+        for entry in container_statuses(self._slot.status):
+            if entry.get("containerID", "").endswith(f"//{attempt.id}") and (entry.get("started") or entry["ready"]):
+                return Health(started=True, ready=entry["ready"] or not readiness)
+        if self._first and readiness and not startup and not self._slot.status:
+            return Health(started=True, ready=None)
+        return Health(started=not startup, ready=not startup and not readiness)
+
+    def _condemn(self, container: Container, attempt: Attempt, kind: str, probe: Obj) -> None:
+        again = restart_policy(self._slot.pod, container) != "Never"
+        if container.kind is Kind.SIDECAR:
+            why = f"Init container {container.name} failed {kind.lower()} probe"
+        else:
+            why = f"Container {container.name} failed {kind.lower()} probe" + (", will be restarted" if again else "")
+        self._slot.work.condemned.setdefault(
+            attempt.id, do.Kill(why, probe.get("terminationGracePeriodSeconds"), again)
+        )
+        self._slot.wake.set()

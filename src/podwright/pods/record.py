@@ -1,0 +1,45 @@
+"""A pod's last status, kept in its directory for the next agent. These calls block.
+
+The runtime does not know readiness, the start time, why a pod was ended, or containers that were removed.
+"""
+
+import contextlib
+import json
+import logging
+
+from podwright.host.files import BadStateError, read_state, set_aside, write_atomic
+from podwright.model.layout import Layout
+from podwright.model.objects import Obj
+from podwright.model.observed import Observed
+from podwright.policy.history import furthest, is_terminal, with_forgotten
+from podwright.runtime.observe import is_safe_name
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+FILE_NAME = "podwright-status.json"
+
+
+def write_record(layout: Layout, uid: str, status: Obj) -> None:
+    """Only an outcome is forced to disk: all else can be seen again after a power cut."""
+    content = json.dumps({"version": VERSION, "status": status}).encode()
+    with contextlib.suppress(FileNotFoundError):  # No directory: nothing of the pod has been set up.
+        write_atomic(layout.pod_dir(uid) / FILE_NAME, content, sync=is_terminal(status))
+
+
+def read_records(layout: Layout) -> dict[str, Obj]:
+    """The status for each pod directory, by UID; empty where there is none to read."""
+    records: dict[str, Obj] = {}
+    for directory in layout.pods.glob("*"):
+        if is_safe_name(directory.name):
+            path = directory / FILE_NAME
+            records[directory.name] = {}
+            try:
+                status = (read_state(path, VERSION) or {"status": {}})["status"]
+                with_forgotten(Observed(), furthest(status))  # Fails on any other shape.
+                records[directory.name] = status
+            except (BadStateError, OSError, LookupError, TypeError, AttributeError, ValueError) as error:
+                log.warning("%s cannot be used, so the pod's status is rebuilt from the runtime: %r", path, error)
+                with contextlib.suppress(OSError):
+                    set_aside(path)
+    return records

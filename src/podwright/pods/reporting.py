@@ -1,0 +1,133 @@
+"""Deriving a pod's status, and sending it to the API server and to disk."""
+
+import logging
+
+from prometheus_client import Histogram
+
+from podwright.aio import clock
+from podwright.aio.threads import in_thread
+from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod
+from podwright.model.state import Stage
+from podwright.model.work import Intent
+from podwright.pods.context import Context
+from podwright.pods.record import write_record
+from podwright.pods.slot import Slot
+from podwright.policy.history import container_statuses, is_terminal
+from podwright.policy.status import Place, pod_status
+
+log = logging.getLogger(__name__)
+
+_START_SECONDS = Histogram(
+    "kubelet_pod_start_duration_seconds",
+    "From the first sight of a pod until it runs.",
+    buckets=(
+        0.5,
+        1,
+        2,
+        3,
+        4,
+        5,
+        6,
+        8,
+        10,
+        20,
+        30,
+        45,
+        60,
+        120,
+        180,
+        240,
+        300,
+        360,
+        480,
+        600,
+        900,
+        1200,
+        1800,
+        2700,
+        3600,
+    ),
+)
+
+
+class Reporting:
+    def __init__(self, context: Context, slot: Slot) -> None:
+        self._context, self._slot = context, slot
+        self._seen_at = clock.now()
+        self._sent: tuple[Pod, Obj] | None = None
+        self._saved = slot.status
+        self._observed = slot.observed
+
+    def update(self, intent: Intent) -> None:
+        context, slot = self._context, self._slot
+        if slot.orphan or self._too_early():
+            return
+        previous = slot.status
+        status = slot.verdict or pod_status(intent, slot.observed, slot.work, previous, self._place(), clock.now())
+        if status != previous:
+            slot.status = status
+            self._tell_changes(previous, status)
+        # A new version of the pod is a reason too: someone else may have written over our part.
+        if self._sent is None or self._sent[0] is not slot.wanted or self._sent[1] is not slot.status:
+            self._sent = slot.wanted, slot.status
+            context.reporter.status(slot.wanted, slot.status)
+        if slot.stage is Stage.RELEASED:
+            context.reporter.released(slot.wanted)
+
+    def saw_more(self) -> bool:
+        """Whether the observation has changed since the last call."""
+        before, self._observed = self._observed, self._slot.observed
+        return before != self._observed
+
+    async def save(self) -> None:
+        slot = self._slot
+        # A static pod that the node has stopped, as for a shutdown, runs again under the next agent.
+        if (
+            slot.status is self._saved
+            or slot.stage is Stage.RELEASED
+            or (slot.pod.static and (slot.stop or slot.remove))
+        ):
+            return
+        if slot.status.get("phase") == "Pending" and not slot.observed.attempts:
+            return  # Nothing has happened that the next agent needs to know.
+        self._saved = slot.status
+        try:
+            await in_thread(write_record, self._context.layout, slot.pod.uid, slot.status)
+        except OSError as error:  # A full disk must not keep an eviction from freeing it.
+            log.warning("pod %s: cannot record its status: %s", slot.pod, error)
+
+    def _too_early(self) -> bool:
+        slot = self._slot
+        if slot.pod.static and not slot.admitted and slot.verdict is None:
+            return True  # Its name may still be its predecessor's.
+        return any(health.ready is None for health in slot.work.health.values())
+
+    def _place(self) -> Place:
+        context, pod = self._context, self._slot.pod
+        mounts = {each.name: context.volumes.mount_statuses(pod, each) for each in pod.all_containers}
+        return Place(context.facts.runtime_name, context.facts.ips, mounts)
+
+    def _tell_changes(self, previous: Obj, status: Obj) -> None:
+        events, pod = self._context.events, self._slot.pod
+        if status["phase"] != previous.get("phase"):
+            log.info("pod %s is %s", pod, " ".join(filter(None, (status["phase"], status.get("reason")))))
+            if status["phase"] == "Running" and not self._slot.adopted:
+                _START_SECONDS.observe(clock.now() - self._seen_at)
+        if is_terminal(status):
+            return
+        before = {entry["name"]: _waiting(entry) for entry in container_statuses(previous)}
+        for entry in container_statuses(status):
+            container = pod.container(entry["name"])
+            if container is None or (waiting := _waiting(entry)) == before.get(container.name):
+                continue
+            if waiting[0] == "CrashLoopBackOff":
+                message = f"Back-off restarting failed container {container.name} in pod {pod.long_name}"
+                events.pod(pod, "Warning", "BackOff", message, container)
+            elif waiting[0] == "ImagePullBackOff":
+                events.pod(pod, "Normal", "BackOff", f'Back-off pulling image "{container.image}"', container)
+                events.pod(pod, "Warning", "Failed", "Error: ImagePullBackOff", container)
+
+
+def _waiting(entry: Obj) -> tuple[str | None, int]:
+    return dig(entry, "state", "waiting", "reason"), entry.get("restartCount", 0)

@@ -1,0 +1,220 @@
+"""The effects that bring a pod up."""
+
+import asyncio
+from pathlib import Path
+
+from prometheus_client import Counter
+
+from podwright.aio import clock
+from podwright.aio.threads import in_thread
+from podwright.cri import methods
+from podwright.model import actions as do
+from podwright.model.errors import BlockedError, UnavailableError
+from podwright.model.objects import dig
+from podwright.model.observed import State
+from podwright.model.pod import Container, Kind, Pod
+from podwright.pods.context import Context
+from podwright.pods.jobs import Job
+from podwright.pods.slot import Slot
+from podwright.policy.env import CONFIG_ERROR, Surroundings, container_env, env_references
+from podwright.policy.names import hosts_file, pod_resolver
+from podwright.policy.resize import needs_restart, resized
+from podwright.policy.status import pod_ips
+from podwright.probes.handlers import Target
+from podwright.probes.hooks import run_hook
+from podwright.rpc.calls import RpcError
+from podwright.runtime import files, requests
+from podwright.runtime.security import container_security
+from podwright.wire import cri_pb2 as pb
+
+_SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried to start.")
+_CONTAINERS = Counter("kubelet_started_containers", "Containers that the node has tried to start.", ["container_type"])
+_CONTAINER_TYPES = {Kind.APP: "container", Kind.EPHEMERAL: "ephemeral_container"}
+_NODE_HOSTS = Path("/etc/hosts")
+
+
+def target_of(context: Context, slot: Slot, container: Container, container_id: str) -> Target:
+    ips = pod_ips(slot.pod, slot.observed, context.facts.ips)
+    return Target(container, container_id, ips[0] if ips else slot.status.get("podIP", ""))
+
+
+class Starting:
+    def __init__(self, context: Context, slot: Slot) -> None:
+        self._context, self._slot = context, slot
+        self._refresh: asyncio.TimerHandle | None = None
+        self._sandbox: tuple[pb.PodSandboxConfig, str] | None = None
+
+    def close(self) -> None:
+        if self._refresh:
+            self._refresh.cancel()
+
+    async def prepare(self, job: Job) -> None:
+        context, slot = self._context, self._slot
+        if not any(isinstance(action, do.Prepare) for action in slot.work.done):
+            await context.resources.set_up(slot.work.sized_as or slot.pod)
+        names = ", ".join(volume["name"] for volume in slot.pod.volumes)
+        job.say(f"setting up volumes {names}", "Check the volumes' drivers and servers.")
+        again_at = await context.volumes.set_up(slot.pod)
+        self.close()
+        if again_at is not None:
+            self._refresh = asyncio.get_running_loop().call_later(max(again_at - clock.now(), 1), slot.refresh)
+        slot.work.done -= {action for action in slot.work.done if isinstance(action, do.Prepare)}
+
+    async def run_sandbox(self, job: Job, action: do.RunSandbox) -> None:
+        context, pod = self._context, self._slot.pod
+        if action.number and do.RunSandbox(action.number) not in self._slot.work.failures:
+            context.events.pod(
+                pod, "Normal", "SandboxChanged", "Pod sandbox changed, it will be killed and re-created."
+            )
+        self._sandbox = None
+        config, handler = await self._sandbox_config(action.number)
+        job.say(
+            "waiting for the runtime to create the sandbox and its network", "Check the CNI plugins and their logs."
+        )
+        _SANDBOXES.inc()
+        request = pb.RunPodSandboxRequest(config=config, runtime_handler=handler)
+        try:
+            with job.uninterrupted():
+                timeout_s = 2 * context.settings.runtime_request_timeout_s
+                await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
+        except RpcError as error:
+            remedy = "Check the runtime, its sandbox image and the CNI configuration."
+            raise BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy) from None
+
+    async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
+        """The sandbox's configuration and runtime handler, which each container's creation repeats."""
+        if self._sandbox:
+            return self._sandbox
+        context, pod, settings = self._context, self._slot.pod, self._context.settings
+
+        def read_and_make() -> str | None:
+            files.make_log_dir(context.layout.log_dir(pod))
+            return settings.resolv_conf.read_text(errors="replace") if settings.resolv_conf else None
+
+        resolv_conf = await in_thread(read_and_make)
+        resolver = pod_resolver(pod, resolv_conf, settings.cluster_dns, settings.cluster_domain, context.facts.ips)
+        for reason, message in resolver.warnings:
+            context.events.pod(pod, "Warning", reason, message)
+        config = requests.sandbox_config(pod, number, resolver, context.layout, settings.cluster_domain)
+        context.resources.fill_sandbox(pod, config)
+        handler = ""
+        if name := pod.spec.get("runtimeClassName"):
+            found = await context.objects.get("RuntimeClass", "", name)
+            if found is None:
+                message = f'Failed to create pod sandbox: runtimeclass.node.k8s.io "{name}" not found'
+                raise BlockedError("FailedCreatePodSandBox", message, "Create the RuntimeClass, or name another.")
+            handler = found["handler"]
+        self._sandbox = config, handler
+        return self._sandbox
+
+    async def launch(self, job: Job, action: do.Launch) -> None:
+        context, slot, pod = self._context, self._slot, self._slot.pod
+        container = pod.container(action.name)
+        assert container is not None
+        made = [each for each in slot.observed.attempts_of(action.name) if each.state is State.CREATED]
+        container_id = made[0].id if made else await self._create(job, action, container)
+        slot.work.streaks[action.name] = action.streak
+
+        log = context.layout.log_dir(pod) / action.name / f"{action.number}.log"
+        await in_thread(files.link_log, context.layout, pod, action.name, container_id, log)
+        job.say(f"waiting for the runtime to start container {action.name}", "Read the runtime's log.")
+        _CONTAINERS.labels(_CONTAINER_TYPES.get(container.kind, "init_container")).inc()
+        try:
+            with job.uninterrupted():
+                await context.runtime.call(methods.START_CONTAINER, pb.StartContainerRequest(container_id=container_id))
+                context.events.pod(pod, "Normal", "Started", f"Started container {action.name}", container)
+        except RpcError as error:
+            raise BlockedError(
+                "RunContainerError", error.message, "Check the container's command and mounts."
+            ) from None
+
+        if hook := dig(container.raw, "lifecycle", "postStart"):
+            job.say(f"the postStart hook of container {action.name} has not returned", "Make the hook return.")
+            slot.hint()  # So that its logs can be read, and its exit is seen, during the hook.
+            with job.part(f"run postStart hook of {action.name}"):
+                result = await run_hook(context.handlers, target_of(context, slot, container, container_id), hook)
+            if not result.ok:
+                # The hook's output may hold secrets, so it stays out of the Event.
+                context.events.pod(pod, "Warning", "FailedPostStartHook", "PostStartHook failed", container)
+                slot.work.condemned[container_id] = do.Kill("FailedPostStartHook")
+
+    async def _create(self, job: Job, action: do.Launch, container: Container) -> str:
+        context, slot, pod = self._context, self._slot, self._slot.pod
+        sandbox, handler = await self._sandbox_config(slot.observed.sandboxes[0].number)
+        async with context.images.provide(pod, container, sandbox, handler, job.say) as image:
+            job.say(f"preparing the environment, mounts and devices of container {action.name}")
+            try:
+                config = await self._container_config(pod, container, action.number, image)
+            except (UnavailableError, OSError) as error:
+                raise BlockedError(CONFIG_ERROR, str(error), "Check the API server, and the node's disk.") from None
+            request = pb.CreateContainerRequest(pod_sandbox_id=action.sandbox_id, config=config, sandbox_config=sandbox)
+            job.say(f"waiting for the runtime to create container {action.name}", "Read the runtime's log.")
+            try:
+                with job.uninterrupted():
+                    reply = await context.runtime.call(methods.CREATE_CONTAINER, request)
+                    context.events.pod(pod, "Normal", "Created", f"Created container: {action.name}", container)
+            except RpcError as error:
+                raise BlockedError("CreateContainerError", error.message, "Correct what the runtime names.") from None
+        return reply.container_id
+
+    async def _container_config(
+        self, pod: Pod, container: Container, number: int, image: pb.Image
+    ) -> pb.ContainerConfig:
+        context, settings, facts = self._context, self._context.settings, self._context.facts
+        security = container_security(
+            pod, container, image, seccomp_root=settings.root_dir / "seccomp", seccomp_default=settings.seccomp_default
+        )
+        if name := container.raw.get("targetContainerName"):
+            target = self._slot.observed.latest(name)
+            if target is None:
+                raise BlockedError(CONFIG_ERROR, f"unable to find target container {name}", "Wait for it to start.")
+            security.namespace_options.pid, security.namespace_options.target_id = pb.TARGET, target.id
+
+        ips = pod_ips(pod, self._slot.observed, facts.ips)
+        objects = {
+            (kind, name): await context.objects.get(kind, pod.namespace, name)
+            for kind, name in sorted(env_references(container))
+        }
+        around = Surroundings(objects, await context.objects.services(pod), ips, facts.ips, facts.allocatable)
+        env = container_env(pod, container, around)
+        config = requests.container_config(pod, container, number, image.id, env)
+        config.linux.security_context.CopyFrom(security)
+        await context.resources.fill_container(pod, container, config)
+        await context.volumes.attach(pod, container, env, config)
+        await in_thread(self._add_own_files, pod, container, ips, config)
+        return config
+
+    def _add_own_files(self, pod: Pod, container: Container, ips: list[str], config: pb.ContainerConfig) -> None:
+        layout = self._context.layout
+        relabel = Path("/sys/fs/selinux/enforce").exists()
+        files.make_log_dir(layout.log_dir(pod) / container.name)
+        if not any(mount.container_path == str(_NODE_HOSTS) for mount in config.mounts):
+            node_hosts = _NODE_HOSTS.read_text(errors="replace") if pod.host_network else ""
+            text = hosts_file(pod, ips, self._context.settings.cluster_domain, node_hosts)
+            files.write_hosts(layout.etc_hosts(pod.uid), text)
+            config.mounts.add(
+                container_path=str(_NODE_HOSTS), host_path=str(layout.etc_hosts(pod.uid)), selinux_relabel=relabel
+            )
+        if path := container.raw.get("terminationMessagePath"):
+            file = files.make_message_file(layout, pod, container)
+            config.mounts.add(container_path=path, host_path=str(file), selinux_relabel=relabel)
+
+    async def resize(self) -> None:
+        slot, new = self._slot, self._slot.pod
+        old = slot.work.sized_as
+        assert old is not None
+        changes, running = resized(old, new), []
+        for attempt in slot.observed.attempts:
+            container = new.container(attempt.name)
+            if container is None or attempt.state is not State.RUNNING:
+                continue
+            if needs_restart(container, changes.get(attempt.name, set())):
+                why = f"Container {attempt.name} resize requires restart"
+                slot.work.condemned[attempt.id] = do.Kill(why, restart=True, at_once=True)
+                slot.wake.set()
+            elif attempt.id not in slot.work.condemned:
+                running.append(attempt)
+        await self._context.resources.resize(old, new, running)
+        self._sandbox = None
+        slot.work.sized_as = new if resized(new, slot.pod) else None
+        self._context.events.pod(new, "Normal", "ResizeCompleted", "Pod resize completed")

@@ -1,0 +1,129 @@
+"""The effects that bring a pod down, and remove what it leaves."""
+
+import asyncio
+import contextlib
+import glob
+import math
+import shutil
+from collections.abc import Iterator
+
+from podwright.aio.threads import in_thread
+from podwright.cri import methods
+from podwright.model import actions as do
+from podwright.model.errors import UnavailableError
+from podwright.pods.context import Context
+from podwright.pods.jobs import Job
+from podwright.pods.slot import Slot
+from podwright.pods.starting import target_of
+from podwright.probes.hooks import run_hook
+from podwright.rpc.calls import Code, RpcError
+from podwright.runtime import files
+from podwright.wire import cri_pb2 as pb
+
+MIN_GRACE_S = 2  # Between TERM and KILL, even where a hook has used up the grace period.
+
+
+@contextlib.contextmanager
+def _already_gone_is_fine() -> Iterator[None]:
+    try:
+        yield
+    except RpcError as error:
+        if error.code is not Code.NOT_FOUND:
+            raise
+
+
+class Stopping:
+    def __init__(self, context: Context, slot: Slot) -> None:
+        self._context, self._slot = context, slot
+        self._due: dict[str, float] = {}  # By container ID: the end of its own grace period, on the loop's clock.
+
+    def _begin(self, action: do.PreStop | do.StopContainer) -> float:
+        """Start the container's grace period unless it has begun, and return its end."""
+        slot = self._slot
+        if action.id not in self._due:
+            grace_s = slot.pod.grace_s if action.kill.grace_s is None else action.kill.grace_s
+            self._due[action.id] = asyncio.get_running_loop().time() + grace_s
+            slot.work.condemned.setdefault(action.id, action.kill)
+            self._context.events.pod(slot.pod, "Normal", "Killing", action.kill.why, slot.pod.container(action.name))
+        return min(self._due[action.id], slot.deadline.at)
+
+    async def pre_stop(self, job: Job, action: do.PreStop) -> None:
+        context, slot = self._context, self._slot
+        container = slot.pod.container(action.name)
+        assert container is not None
+        due = self._begin(action)
+        if due <= asyncio.get_running_loop().time():
+            return
+        job.say(
+            f"the preStop hook of container {action.name} has not returned",
+            "It is cut off when the grace period ends. Delete the pod with a shorter one to hurry it.",
+        )
+        target = target_of(context, slot, container, action.id)
+        async with slot.deadline.limit(due):
+            while True:
+                try:
+                    result = await run_hook(context.handlers, target, container.raw["lifecycle"]["preStop"])
+                    break
+                except UnavailableError:
+                    await asyncio.sleep(1)
+            if not result.ok:
+                context.events.pod(slot.pod, "Warning", "FailedPreStopHook", "PreStopHook failed", container)
+
+    async def stop_container(self, job: Job, action: do.StopContainer) -> None:
+        slot, now = self._slot, asyncio.get_running_loop().time()
+        left_s = self._begin(action) - now
+        if not (slot.stop and slot.stop.grace_s == 0):
+            grace_s = max(math.ceil(left_s - 0.05), MIN_GRACE_S)
+            job.say(
+                f"container {action.name} has not exited after TERM, and gets KILL when its {grace_s} s are over",
+                "Make its main process handle TERM, or delete the pod with a shorter grace period.",
+            )
+            async with slot.deadline.limit(None, earliest=now + MIN_GRACE_S):
+                await self._signal(action.id, grace_s)
+                return
+        job.say(
+            f"container {action.name} has not exited after KILL",
+            "Look for a hung mount or device, and at the runtime's log.",
+        )
+        await self._signal(action.id, 0)
+
+    async def _signal(self, container_id: str, grace_s: int) -> None:
+        request = pb.StopContainerRequest(container_id=container_id, timeout=grace_s)
+        timeout_s = self._context.settings.runtime_request_timeout_s + grace_s
+        with _already_gone_is_fine():
+            await self._context.runtime.call(methods.STOP_CONTAINER, request, timeout_s=timeout_s)
+
+    async def stop_sandbox(self, job: Job, action: do.StopSandbox) -> None:
+        job.say("waiting for the runtime to stop the sandbox and free its network", "Check the CNI plugins' logs.")
+        with job.uninterrupted(), _already_gone_is_fine():
+            await self._context.runtime.call(
+                methods.STOP_POD_SANDBOX, pb.StopPodSandboxRequest(pod_sandbox_id=action.id)
+            )
+
+    async def remove_container(self, job: Job, action: do.RemoveContainer) -> None:
+        context, slot = self._context, self._slot
+        self._due.pop(action.id, None)
+        with job.uninterrupted():
+            # The files go first: once the runtime has forgotten the container, nothing names them.
+            for attempt in [each for each in slot.observed.attempts if each.id == action.id]:
+                await in_thread(files.remove_container_files, context.layout, slot.pod, attempt)
+            with _already_gone_is_fine():
+                await context.runtime.call(methods.REMOVE_CONTAINER, pb.RemoveContainerRequest(container_id=action.id))
+
+    async def remove_sandbox(self, job: Job, action: do.RemoveSandbox) -> None:
+        with job.uninterrupted(), _already_gone_is_fine():
+            request = pb.RemovePodSandboxRequest(pod_sandbox_id=action.id)
+            await self._context.runtime.call(methods.REMOVE_POD_SANDBOX, request)
+
+    async def remove_logs(self) -> None:
+        layout, slot = self._context.layout, self._slot
+
+        def remove() -> None:
+            found = (
+                layout.pod_logs.glob(f"*_*_{glob.escape(slot.pod.uid)}") if slot.orphan else [layout.log_dir(slot.pod)]
+            )
+            for directory in list(found):
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.rmtree(directory)
+
+        await in_thread(remove)

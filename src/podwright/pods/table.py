@@ -1,0 +1,288 @@
+"""The pod table: it turns what sources want into one slot, and one owner, for each pod."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from podwright.aio import clock
+from podwright.aio.loops import supervise
+from podwright.aio.threads import in_thread
+from podwright.model.objects import Obj
+from podwright.model.observed import Observed
+from podwright.model.pod import Pod
+from podwright.model.state import PodState, Stage, Step, Stop, Wait
+from podwright.model.times import parse_time
+from podwright.pods.admission import Admission
+from podwright.pods.context import Context
+from podwright.pods.notices import warn_of_unsupported
+from podwright.pods.orphans import orphan_pod, source_of, uids_on_disk
+from podwright.pods.owner import Owner, intent_of
+from podwright.pods.record import read_records
+from podwright.pods.slot import Slot
+from podwright.policy import explain
+from podwright.policy.history import furthest, is_terminal
+from podwright.policy.resize import as_last_sized
+from podwright.policy.status import owned_part
+from podwright.probes.prober import forget_probe_metrics
+from podwright.rpc.calls import RpcError
+from podwright.runtime.files import remove_dead_links
+from podwright.runtime.observe import Listed, inspect
+
+log = logging.getLogger(__name__)
+
+SWEEP_S = 300  # How often the disk and the cgroups are searched for orphans.
+_RECOVERY_READ_S = 5
+_RECOVERY_READERS = 8
+
+
+class PodTable:
+    """The PodSink of every source, the PodDirectory of every reader, and the audience of the runtime's monitor."""
+
+    def __init__(self, context: Context, sources: Collection[str], *, sole_agent: bool = True) -> None:
+        """Unless it is the `sole_agent` of its runtime, it leaves alone the pods that it does not know."""
+        self.synced = asyncio.Event()  # Every source has published.
+        self._context = context
+        self._sources = set(sources)
+        self._unsynced = set(sources)
+        self._sole_agent = sole_agent
+        self._slots: dict[str, Slot] = {}
+        self._admission = Admission(context, self._slots)
+        self._listeners: dict[Callable[[PodState], None], None] = {}
+        self._group: asyncio.TaskGroup | None = None
+        self._change = asyncio.Event()
+        # What was here when the agent started, until a source claims it or it is found to be an orphan.
+        self._unclaimed: dict[str, Listed] = {}
+        self._found: dict[str, Observed] = {}
+        self._records: dict[str, Obj] = {}
+        if not sources:
+            self.synced.set()
+
+    async def recover(self, listing: Mapping[str, Listed], group: asyncio.TaskGroup) -> None:
+        """Learn what an earlier agent left, before any source publishes. Owners become tasks of `group`."""
+        context, readers = self._context, asyncio.Semaphore(_RECOVERY_READERS)
+        self._records = await in_thread(read_records, context.layout)
+        self._unclaimed = {uid: each for uid, each in listing.items() if self._sole_agent or uid in self._records}
+
+        async def read(uid: str, listed: Listed) -> None:
+            self._found[uid] = Observed()
+            try:
+                async with readers, asyncio.timeout(_RECOVERY_READ_S):
+                    self._found[uid] = await inspect(context.runtime, listed, context.layout.pod_dir(uid), Observed())
+            except (RpcError, TimeoutError) as error:  # Its owner tries again. The other pods need not wait.
+                log.warning("cannot read pod %s from the runtime yet: %r", uid, error)
+
+        await asyncio.gather(*(read(uid, listed) for uid, listed in self._unclaimed.items()))
+        await context.resources.recover(self._found)
+        self._group = group
+        context.facts.listeners.append(self._facts_changed)
+        group.create_task(supervise("sweeping for orphans", self._sweep))
+
+    # What sources call.
+
+    def publish(self, source: str, pods: Sequence[Pod]) -> None:
+        wanted = {pod.uid for pod in pods}
+        for slot in list(self._slots.values()):
+            if slot.wanted.source == source and slot.wanted.uid not in wanted:
+                self.remove(slot.wanted)
+        first = source in self._unsynced
+        self._unsynced.discard(source)
+        if first:
+            self._adopt_orphans({uid: listed for uid, listed in self._unclaimed.items() if uid not in wanted})
+        # Those that were here before count first, then newcomers by age.
+        for pod in sorted(pods, key=lambda pod: (not self._was_here(pod), pod.metadata.get("creationTimestamp") or "")):
+            self.put(pod)
+        if first and not self._unsynced:
+            self.synced.set()
+
+    def put(self, pod: Pod) -> None:
+        slot = self._slots.get(pod.uid)
+        if slot is None:
+            self._add(pod)
+        elif slot.absent:
+            slot.successor = pod
+        elif pod is not slot.wanted:
+            self._update(slot, pod)
+
+    def remove(self, pod: Pod) -> None:
+        if slot := self._slots.get(pod.uid):
+            slot.absent, slot.successor = True, None
+            slot.end_within(pod.grace_s)
+            slot.wake.set()
+            if slot.stage is Stage.RELEASED:
+                self._drop(slot)
+
+    def _was_here(self, pod: Pod) -> bool:
+        begun = any(entry.get("containerID") for entry in pod.api_status.get("containerStatuses") or ())
+        return begun or pod.uid in self._found or pod.uid in self._records
+
+    def _add(self, pod: Pod, *, orphan: bool = False) -> None:
+        context, uid = self._context, pod.uid
+        slot = Slot(pod, pod, adopted=self._was_here(pod), orphan=orphan, absent=orphan)
+        self._unclaimed.pop(uid, None)
+        slot.observed = self._found.pop(uid, Observed())
+        record = self._records.pop(uid, None)
+        slot.stale = slot.adopted or orphan
+        if not orphan:
+            reported = context.reporter.mirror_status(pod) if pod.static else pod.api_status
+            if pod.static and (not slot.adopted or record or is_terminal(reported or {})):
+                reported = None  # A mirror may still show an earlier life of the same manifest.
+            slot.status = furthest(owned_part(reported or {}), record)
+            slot.pod = as_last_sized(pod, slot.status) if slot.adopted else pod
+            warn_of_unsupported(pod, context.events)
+            if slot.status.get("reason") == "Evicted":
+                slot.stop = Stop("Evicted", slot.status.get("message", ""), reclaim=True)
+        if pod.deleting:  # Part of its grace period may have passed under an earlier agent.
+            slot.end_within(min(pod.grace_s, parse_time(pod.metadata["deletionTimestamp"]) + 1 - clock.now()))
+        self._slots[uid] = slot
+        slot.keep_dead = self._dead_to_keep()
+        self._admission.consider(slot)
+        assert self._group is not None, "recover comes first"
+        self._group.create_task(self._own(slot), name=f"pod {pod}")
+
+    def _update(self, slot: Slot, pod: Pod) -> None:
+        old, slot.wanted = slot.wanted, pod
+        if pod.deleting:
+            slot.end_within(pod.grace_s)
+        if (old.labels, old.annotations, old.spec) != (pod.labels, pod.annotations, pod.spec):
+            slot.revision += 1
+            if slot.stage is Stage.ACTIVE and old.references() != pod.references():
+                self._context.objects.hold(pod, slot.object_changed)
+        self._admission.update(slot)
+        if slot.stage is Stage.RELEASED:
+            self._context.reporter.released(pod)
+
+    async def _own(self, slot: Slot) -> None:
+        async def own() -> None:
+            try:
+                await Owner(self._context, slot, on_stopped=self._admission.release, on_change=self._changed).run()
+            except Exception:
+                slot.stale = True
+                raise
+
+        await supervise(f"the owner of pod {slot.pod}", own)
+        forget_probe_metrics(slot.pod)
+        if slot.absent:
+            self._drop(slot)
+
+    def _drop(self, slot: Slot) -> None:
+        if self._slots.get(slot.pod.uid) is slot:
+            del self._slots[slot.pod.uid]
+            self._admission.reconsider()
+            if slot.successor:
+                self._add(slot.successor)
+
+    def _changed(self, slot: Slot) -> None:
+        state = slot.state()
+        for listener in list(self._listeners):
+            listener(state)
+        self._change.set()
+        self._change = asyncio.Event()
+
+    def _facts_changed(self) -> None:
+        self._admission.reconsider()
+        for slot in self._slots.values():
+            if slot.hold or (slot.status and slot.status.get("hostIP") != next(iter(self._context.facts.ips), None)):
+                slot.wake.set()
+
+    def _dead_to_keep(self) -> int:
+        """A container's newest dead attempt always stays: it is the record of how the container ended."""
+        settings = self._context.settings
+        limits = [settings.maximum_dead_containers_per_container, settings.maximum_dead_containers]
+        if limits[1] >= 0:
+            limits[1] //= sum(len(slot.pod.all_containers) for slot in self._slots.values()) or 1
+        return max(min((limit for limit in limits if limit >= 0), default=2**31), 1)
+
+    # Orphans.
+
+    def _adopt_orphans(self, listing: Mapping[str, Listed]) -> None:
+        """No pod is an orphan until the source that it came from, or else every source, has spoken."""
+        for uid, listed in listing.items():
+            source = source_of(listed)
+            decided = source not in self._unsynced if source in self._sources else not self._unsynced
+            if uid not in self._slots and decided and (self._sole_agent or uid in self._unclaimed):
+                pod = orphan_pod(uid, listed)
+                log.info("removing pod %s (%s), which no source wants", pod, uid)
+                self._add(pod, orphan=True)
+
+    async def _sweep(self) -> None:
+        context = self._context
+        await self.synced.wait()
+        self._adopt_orphans(dict(self._unclaimed))
+        while True:
+            known = set(self._slots)  # One that is released during the search is no orphan.
+            uids = await in_thread(uids_on_disk, context.layout) | set(await context.resources.known_pods())
+            for uid in sorted(uids - known - self._slots.keys()):
+                log.info("removing what pod %s left behind", uid)
+                self._add(orphan_pod(uid, Listed()), orphan=True)
+            await in_thread(remove_dead_links, context.layout)
+            await asyncio.sleep(SWEEP_S)
+
+    # What the runtime's monitor calls.
+
+    def hint(self, uid: str) -> None:
+        if (slot := self._slots.get(uid)) and slot.stage is not Stage.RELEASED:
+            slot.hint()
+
+    def relisted(self, pods: Mapping[str, Listed], *, after_outage: bool) -> None:
+        keep_dead, nothing = self._dead_to_keep(), Listed()
+        for uid, slot in self._slots.items():
+            slot.impatient |= after_outage
+            if after_outage or keep_dead != slot.keep_dead or not pods.get(uid, nothing).matches(slot.observed):
+                slot.keep_dead = keep_dead
+                slot.hint()
+        # A call that timed out may take effect after its pod was released, while a finalizer keeps the object.
+        for uid in [uid for uid in pods if uid in self._slots and self._slots[uid].stage is Stage.RELEASED]:
+            del self._slots[uid]
+        self._adopt_orphans({uid: listed for uid, listed in pods.items() if uid not in self._slots})
+
+    def watches_every_exit(self) -> bool:
+        return self._context.settings.runtime_events and not any(slot.unwatched for slot in self._slots.values())
+
+    # What readers call.
+
+    def states(self) -> Sequence[PodState]:
+        return [slot.state() for slot in self._slots.values() if slot.stage is not Stage.RELEASED]
+
+    def get(self, uid: str) -> PodState | None:
+        slot = self._slots.get(uid)
+        return slot.state() if slot and slot.stage is not Stage.RELEASED else None
+
+    def find(self, namespace: str, name: str) -> PodState | None:
+        """Of several with one name, the one that its source wants."""
+        named = [
+            slot
+            for slot in self._slots.values()
+            if (slot.pod.name, slot.pod.namespace) == (name, namespace) and slot.stage is not Stage.RELEASED
+        ]
+        return min(named, key=lambda slot: (not slot.admitted, slot.absent)).state() if named else None
+
+    def subscribe(self, listener: Callable[[PodState], None]) -> Callable[[], None]:
+        self._listeners[listener] = None
+        return lambda: self._listeners.pop(listener, None)
+
+    def waits(self, uid: str) -> Sequence[Wait]:
+        slot = self._slots.get(uid)
+        if slot is None:
+            return []
+        found = explain.waits(intent_of(self._context, slot), slot.observed, slot.work, slot.status)
+        return [slot.unreadable, *found] if slot.unreadable else found
+
+    def timeline(self, uid: str) -> Sequence[Step]:
+        return list(self._slots[uid].timeline) if uid in self._slots else []
+
+    def retry(self, uid: str) -> None:
+        if slot := self._slots.get(uid):
+            slot.work.excused |= {attempt.id for attempt in slot.observed.attempts if not attempt.may_run}
+            slot.impatient = True
+            slot.hint()
+
+    async def stop(self, uid: str, stop: Stop) -> None:
+        slot = self._slots.get(uid)
+        if slot is None:
+            return
+        slot.ask_to_stop(stop)
+        if stop.reclaim and slot.stage is not Stage.RELEASED:
+            slot.stop, slot.settled = replace(slot.stop or stop, reclaim=True), False
+        while not (slot.settled if stop.reclaim else slot.stage >= Stage.STOPPED):
+            await self._change.wait()

@@ -1,0 +1,155 @@
+"""The probes of one running container, on their schedules."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from prometheus_client import Counter, Histogram
+
+from podwright.aio import clock
+from podwright.model.errors import UnavailableError
+from podwright.model.objects import Obj
+from podwright.model.pod import Container, Pod
+from podwright.model.protocols import Events
+from podwright.model.work import Health
+from podwright.policy.expand import expand
+from podwright.probes.handlers import Handlers, Result, Target
+
+PROBE_KINDS = ("Startup", "Liveness", "Readiness")
+_EARLY_TRIES_S = (0, 0.1, 0.3, 0.7, 1.5, 3, 6)  # After the initial delay. Only a success counts.
+_WHO = ["probe_type", "container", "pod", "namespace"]
+_RESULTS = Counter("prober_probe", "Probes by result.", [*_WHO, "pod_uid", "result"])
+_SECONDS = Histogram("prober_probe_duration_seconds", "How long successful probes took.", _WHO)
+
+
+def probe_of(container: Container, kind: str) -> Obj | None:
+    probe: Obj | None = container.raw.get(f"{kind.lower()}Probe")
+    return probe
+
+
+def forget_probe_metrics(pod: Pod) -> None:
+    for container in pod.all_containers:
+        for kind in (kind for kind in PROBE_KINDS if probe_of(container, kind)):
+            who = (kind, container.name, pod.name, pod.namespace)
+            _SECONDS.remove(*who)
+            for result in ("successful", "failed", "unknown"):
+                _RESULTS.remove(*who, pod.uid, result)
+
+
+@dataclass
+class Prober:
+    """Writes `health`, then calls `changed`. It reports a container that must die, and kills nothing itself."""
+
+    handlers: Handlers
+    events: Events
+    pod: Pod
+    target: Target
+    started_at: float
+    health: Health
+    changed: Callable[[], None]
+    failed: Callable[[str, Obj], None]  # With the kind of probe, and the probe.
+    ending: Callable[[], bool]  # A container that is being stopped is probed only for readiness.
+
+    async def run(self) -> None:
+        container, health = self.target.container, self.health
+        if not health.started:
+            if (probe := probe_of(container, "Startup")) and not await self._starts(probe):
+                return
+            health.started, health.ready = True, not probe_of(container, "Readiness")
+            self.changed()
+        async with asyncio.TaskGroup() as group:
+            if probe := probe_of(container, "Liveness"):
+                group.create_task(self._watch_liveness(probe))
+            if probe := probe_of(container, "Readiness"):
+                group.create_task(self._watch_readiness(probe))
+
+    async def _starts(self, probe: Obj) -> bool:
+        async for ok in self._verdicts("Startup", probe, eager=True):
+            if not ok:
+                self.failed("Startup", probe)
+            return ok
+        return False
+
+    async def _watch_liveness(self, probe: Obj) -> None:
+        async for ok in self._verdicts("Liveness", probe, eager=False):
+            if not ok:
+                self.failed("Liveness", probe)
+                return
+
+    async def _watch_readiness(self, probe: Obj) -> None:
+        if self.health.ready is None:
+            result = await self._probe("Readiness", probe)
+            self.health.ready = result is not None and result.ok
+            self.changed()
+        async for ok in self._verdicts("Readiness", probe, eager=not self.health.ready):
+            if ok != self.health.ready:
+                self.health.ready = ok
+                self.changed()
+
+    async def _verdicts(self, kind: str, probe: Obj, *, eager: bool) -> AsyncIterator[bool]:
+        """Yield each result that has come up often enough in a row to meet its threshold."""
+        loop = asyncio.get_running_loop()
+        period_s, delay_s = probe.get("periodSeconds") or 10, probe.get("initialDelaySeconds") or 0
+        needed = {True: probe.get("successThreshold") or 1, False: probe.get("failureThreshold") or 3}
+        began = loop.time() - max(clock.now() - self.started_at, 0)
+        due = began + (delay_s or period_s)
+        if loop.time() > due:  # Adopted, or slow to start: keep the container's own phase, which spreads the load.
+            due += (loop.time() - due) // period_s * period_s + period_s
+        if eager and needed[True] == 1:
+            first = max(began + delay_s, loop.time())
+            for at in (first + pause_s for pause_s in _EARLY_TRIES_S if first + pause_s < due):
+                await asyncio.sleep(at - loop.time())
+                if (result := await self._probe(kind, probe, counts=False)) and result.ok:
+                    yield True
+                    break
+        last, run = None, 0
+        while True:
+            await asyncio.sleep(due - loop.time())
+            if kind != "Readiness" and self.ending():
+                return
+            if result := await self._probe(kind, probe):
+                last, run = result.ok, run + 1 if result.ok == last else 1
+                if run >= needed[last]:
+                    yield last
+            due = max(due + period_s, loop.time())
+
+    async def _probe(self, kind: str, probe: Obj, *, counts: bool = True) -> Result | None:
+        """None while the runtime is away, which says nothing about the container."""
+        pod, container, health = self.pod, self.target.container, self.health
+        who = (kind, container.name, pod.name, pod.namespace)
+        began = time.monotonic()
+        try:
+            result = await self._handle(probe)
+        except UnavailableError as error:
+            _RESULTS.labels(*who, pod.uid, "unknown").inc()
+            message = f"{kind} probe errored and resulted in unknown state: {error}"
+            self.events.pod(pod, "Warning", "Unhealthy", message, container)
+            return None
+        if result.ok:
+            _RESULTS.labels(*who, pod.uid, "successful").inc()
+            _SECONDS.labels(*who).observe(time.monotonic() - began)
+            if kind != "Liveness":
+                health.complaint, health.complaint_since = "", 0
+            if result.warning:
+                self.events.pod(pod, "Warning", "ProbeWarning", f"{kind} probe warning: {result.output}", container)
+            return result
+        message = f"{kind} probe failed: {result.output}"
+        if kind != "Liveness":
+            health.complaint, health.complaint_since = message, health.complaint_since or clock.now()
+        if counts:
+            _RESULTS.labels(*who, pod.uid, "failed").inc()
+            self.events.pod(pod, "Warning", "Unhealthy", message, container)
+        return result
+
+    async def _handle(self, probe: Obj) -> Result:
+        timeout_s = probe.get("timeoutSeconds") or 1
+        if "exec" in probe:
+            env = {each["name"]: each.get("value", "") for each in self.target.container.raw.get("env") or ()}
+            command = [expand(word, env) for word in probe["exec"].get("command") or ()]
+            return await self.handlers.exec(self.target, command, timeout_s)
+        ways = {"httpGet": self.handlers.http, "tcpSocket": self.handlers.tcp, "grpc": self.handlers.grpc}
+        for key, handle in ways.items():
+            if key in probe:
+                return await handle(self.target, probe[key], timeout_s)  # type: ignore[operator,no-any-return]
+        return Result(False, "the probe has no handler that podwright knows")

@@ -1,0 +1,126 @@
+"""Watching the runtime as a whole: its health, its events, and a relist as the safety net."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Mapping
+from typing import Protocol
+
+from prometheus_client import Histogram
+
+from podwright.aio.clock import wait_for_event
+from podwright.cri import methods
+from podwright.model import labels
+from podwright.model.node import NodeFacts
+from podwright.rpc.calls import Channel, Code, RpcError
+from podwright.runtime.observe import READ_TIMEOUT_S, Listed, list_pods
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
+SLOW_S = 10.0
+_RELIST_SECONDS = Histogram("kubelet_pleg_relist_duration_seconds", "How long it took to list every pod.")
+
+
+class Audience(Protocol):
+    def hint(self, uid: str) -> None:
+        """Something of this pod may have changed."""
+
+    def relisted(self, pods: Mapping[str, Listed], *, after_outage: bool) -> None: ...
+
+    def watches_every_exit(self) -> bool: ...
+
+
+class Monitor:
+    """The writer of the runtime's part of the node's facts. It never asks for the status of a container."""
+
+    def __init__(self, runtime: Channel, facts: NodeFacts, *, use_events: bool) -> None:
+        self._runtime = runtime
+        self._facts = facts
+        self._use_events = use_events
+        self._hearing = False
+        self._look_now = asyncio.Event()
+
+    async def connect(self) -> dict[str, Listed]:
+        """Wait until the runtime answers, and return what it holds."""
+        delay_s = 0.05
+        while (pods := await self._look(with_version=True)) is None:
+            await asyncio.sleep(delay_s)
+            delay_s = min(delay_s * 2, QUICK_S)
+        return pods
+
+    async def run(self, audience: Audience) -> None:
+        async with asyncio.TaskGroup() as group:
+            if self._use_events:
+                group.create_task(self._hear(audience))
+            loop, reached, looked_at = asyncio.get_running_loop(), True, 0.0
+            while True:
+                # Waking costs next to nothing. Listing is what the slow pace saves.
+                asked = await wait_for_event(self._look_now, QUICK_S)
+                well = not (self._facts.runtime_error or self._facts.network_error)
+                quiet = well and (self._hearing or audience.watches_every_exit())
+                if quiet and not asked and loop.time() - looked_at < SLOW_S:
+                    continue
+                self._look_now.clear()
+                looked_at = loop.time()
+                pods = await self._look(with_version=not reached)
+                if pods is not None:
+                    audience.relisted(pods, after_outage=not reached)
+                reached = pods is not None
+
+    async def _look(self, *, with_version: bool) -> dict[str, Listed] | None:
+        facts = self._facts
+        before = (facts.runtime_error, facts.network_error, facts.runtime_version, facts.runtime_status)
+        pods = None
+        try:
+            if with_version:
+                version = await self._runtime.call(methods.VERSION, pb.VersionRequest(version="0.1.0"))
+                facts.runtime_name, facts.runtime_version = version.runtime_name, version.runtime_version
+            status = await self._runtime.call(methods.STATUS, pb.StatusRequest(), timeout_s=READ_TIMEOUT_S)
+            began = time.monotonic()
+            pods = await list_pods(self._runtime)
+            _RELIST_SECONDS.observe(time.monotonic() - began)
+            facts.runtime_status = status
+            facts.runtime_error = _complaint(status, "RuntimeReady", "container runtime not ready")
+            facts.network_error = _complaint(status, "NetworkReady", "container runtime network not ready")
+        except RpcError as error:
+            facts.runtime_error = f"container runtime is down: {error.message}"
+        if before != (facts.runtime_error, facts.network_error, facts.runtime_version, facts.runtime_status):
+            if problem := facts.runtime_error or facts.network_error:
+                log.warning("%s", problem)
+            else:
+                log.info("%s %s is ready", facts.runtime_name, facts.runtime_version)
+            facts.changed()
+        return pods
+
+    async def _hear(self, audience: Audience) -> None:
+        while True:
+            try:
+                stream = self._runtime.stream(methods.GET_CONTAINER_EVENTS, pb.GetEventsRequest())
+                async with contextlib.aclosing(stream) as events:
+                    async for event in events:
+                        self._hearing = True
+                        if event.container_event_type in (pb.CONTAINER_STOPPED_EVENT, pb.CONTAINER_DELETED_EVENT):
+                            sandbox = event.pod_sandbox_status
+                            if uid := sandbox.labels.get(labels.POD_UID) or sandbox.metadata.uid:
+                                audience.hint(uid)
+            except RpcError as error:
+                if error.code is Code.UNIMPLEMENTED:
+                    return
+            if self._hearing:
+                self._look_now.set()
+            self._hearing = False
+            await asyncio.sleep(QUICK_S)
+
+
+def _complaint(status: pb.StatusResponse, kind: str, preface: str) -> str:
+    for condition in status.status.conditions:
+        if condition.type == kind:
+            return (
+                ""
+                if condition.status
+                else f"{preface}: {kind}=false reason:{condition.reason} message:{condition.message}"
+            )
+    return f"{preface}: the runtime reports no {kind} condition"

@@ -1,0 +1,195 @@
+"""Reading one pod from the runtime."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from podwright.aio.threads import in_thread
+from podwright.cri import methods
+from podwright.model import labels
+from podwright.model.observed import Attempt, Observed, Sandbox, State
+from podwright.rpc.calls import Channel, Code, RpcError
+from podwright.runtime.termination import termination_message
+from podwright.wire import cri_pb2 as pb
+
+T = TypeVar("T")
+
+READ_TIMEOUT_S = 30
+_SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+
+
+class _Verbose(msgspec.Struct):
+    pid: int = 0
+
+
+@dataclass
+class Listed:
+    """A pod's part of a listing."""
+
+    sandboxes: list[pb.PodSandbox] = field(default_factory=list)
+    containers: list[pb.Container] = field(default_factory=list)
+
+    def matches(self, observed: Observed) -> bool:
+        listed: set[tuple[str, int]] = {(each.id, each.state == pb.SANDBOX_READY) for each in self.sandboxes}
+        listed |= {(each.id, each.state) for each in self.containers}
+        seen: set[tuple[str, int]] = {(each.id, each.ready) for each in observed.sandboxes}
+        return listed == seen | {(each.id, each.state) for each in observed.attempts if each.sandbox_id}
+
+
+def is_safe_name(text: str) -> bool:
+    """Whether a UID or name that came from the runtime or the disk can be part of a path."""
+    return _SAFE_NAME.fullmatch(text) is not None
+
+
+async def list_pods(runtime: Channel, uid: str | None = None) -> dict[str, Listed]:
+    """What the runtime holds of one pod, or of all, by UID. A failure is raised, never returned as nothing."""
+    selector = {labels.POD_UID: uid} if uid else {}
+    request = pb.ListPodSandboxRequest(filter=pb.PodSandboxFilter(label_selector=selector))
+    sandboxes = (await runtime.call(methods.LIST_POD_SANDBOX, request, timeout_s=READ_TIMEOUT_S)).items
+    try:
+        containers = await _list_containers(runtime, pb.ContainerFilter(label_selector=selector))
+    except RpcError as error:
+        if error.code is not Code.RESOURCE_EXHAUSTED:
+            raise
+        containers = []  # Too large for one reply.
+        for sandbox in sandboxes:
+            containers += await _list_containers(runtime, pb.ContainerFilter(pod_sandbox_id=sandbox.id))
+    pods: dict[str, Listed] = {}
+    for sandbox in sandboxes:
+        pods.setdefault(sandbox.labels.get(labels.POD_UID, ""), Listed()).sandboxes.append(sandbox)
+    for container in containers:
+        pods.setdefault(container.labels.get(labels.POD_UID, ""), Listed()).containers.append(container)
+    return {uid: listed for uid, listed in pods.items() if is_safe_name(uid)}
+
+
+async def _list_containers(runtime: Channel, which: pb.ContainerFilter) -> list[pb.Container]:
+    request = pb.ListContainersRequest(filter=which)
+    return list((await runtime.call(methods.LIST_CONTAINERS, request, timeout_s=READ_TIMEOUT_S)).containers)
+
+
+async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -> Observed:
+    listed = (await list_pods(runtime, uid)).get(uid, Listed())
+    return await inspect(runtime, listed, pod_dir, before)
+
+
+async def inspect(runtime: Channel, listed: Listed, pod_dir: Path, before: Observed) -> Observed:
+    """Ask for the status of all that has changed state since `before`."""
+    old_sandboxes = {(each.id, each.ready): each for each in before.sandboxes}
+    old_attempts = {(each.id, int(each.state)): each for each in before.attempts}
+
+    async def sandbox(item: pb.PodSandbox) -> Sandbox | None:
+        return old_sandboxes.get((item.id, item.state == pb.SANDBOX_READY)) or await _sandbox(runtime, item)
+
+    async def attempt(item: pb.Container) -> Attempt | None:
+        return old_attempts.get((item.id, item.state)) or await _attempt(runtime, item, pod_dir)
+
+    sandboxes = await _each(map(sandbox, listed.sandboxes))
+    attempts = await _each(map(attempt, listed.containers))
+    return Observed(
+        tuple(sorted(sandboxes, key=lambda each: (each.number, each.created_at), reverse=True)),
+        tuple(sorted(attempts, key=lambda each: (each.number, each.created_at), reverse=True)),
+    )
+
+
+async def _each(reads: Iterable[Awaitable[T | None]]) -> list[T]:
+    pending = list(reads)
+    results = [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending, return_exceptions=True)
+    found = []
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+        if result is not None:
+            found.append(result)
+    return found
+
+
+async def _status(what: str, read: Awaitable[T]) -> T | None:
+    """None for a thing that was removed since it was listed."""
+    try:
+        return await read
+    except RpcError as error:
+        if error.code is Code.NOT_FOUND:
+            return None
+        raise type(error)(error.code, f"the status of {what}: {error.message}") from None
+
+
+async def _sandbox(runtime: Channel, item: pb.PodSandbox) -> Sandbox | None:
+    request = pb.PodSandboxStatusRequest(pod_sandbox_id=item.id, verbose=item.state == pb.SANDBOX_READY)
+    reply = await _status(
+        f"sandbox {item.id}", runtime.call(methods.POD_SANDBOX_STATUS, request, timeout_s=READ_TIMEOUT_S)
+    )
+    if reply is None:
+        return None
+    status = reply.status
+    return Sandbox(
+        id=item.id,
+        number=item.metadata.attempt,
+        ready=status.state == pb.SANDBOX_READY,
+        created_at=status.created_at / 1e9,
+        ips=tuple(filter(None, (status.network.ip, *(each.ip for each in status.network.additional_ips)))),
+        host_network=status.linux.namespaces.options.network == pb.NODE,
+        pid=_pid(reply.info),
+    )
+
+
+async def _attempt(runtime: Channel, item: pb.Container, pod_dir: Path) -> Attempt | None:
+    name = item.metadata.name
+    request = pb.ContainerStatusRequest(container_id=item.id, verbose=item.state == pb.CONTAINER_RUNNING)
+    reply = await _status(
+        f"container {name}", runtime.call(methods.CONTAINER_STATUS, request, timeout_s=READ_TIMEOUT_S)
+    )
+    if reply is None:
+        return None
+    status = reply.status
+    count = status.annotations.get(labels.RESTART_COUNT, "")
+    attempt = Attempt(
+        id=item.id,
+        name=name,
+        sandbox_id=item.pod_sandbox_id,
+        state=State(status.state),
+        number=int(count) if count.isdecimal() else item.metadata.attempt,
+        created_at=status.created_at / 1e9,
+        started_at=max(status.started_at, 0) / 1e9,
+        finished_at=max(status.finished_at, 0) / 1e9,
+        exit_code=status.exit_code,
+        reason=status.reason,
+        message=status.message,
+        image=status.image.image,
+        image_ref=status.image_ref,
+        spec_hash=status.annotations.get(labels.HASH, ""),
+        log_path=status.log_path,
+        message_file=_message_file(status, pod_dir),
+        pid=_pid(reply.info),
+        annotations=dict(status.annotations),
+        # Copies, since a part of a message keeps the whole verbose reply in memory.
+        resources=pb.LinuxContainerResources.FromString(status.resources.linux.SerializeToString())
+        if status.resources.HasField("linux")
+        else None,
+        user=pb.LinuxContainerUser.FromString(status.user.linux.SerializeToString())
+        if status.user.HasField("linux")
+        else None,
+    )
+    if attempt.state is State.EXITED and (message := await in_thread(termination_message, attempt)):
+        return replace(attempt, message=": ".join(filter(None, (attempt.message, message))))
+    return attempt
+
+
+def _message_file(status: pb.ContainerStatus, pod_dir: Path) -> str:
+    """The host's side of the termination log, provided that it is the file that a kubelet made for that."""
+    wanted = status.annotations.get(labels.MESSAGE_PATH)
+    for mount in status.mounts:
+        if mount.container_path == wanted and Path(mount.host_path).parent.parent == pod_dir / "containers":
+            return mount.host_path
+    return ""
+
+
+def _pid(info: Mapping[str, str]) -> int:
+    try:
+        return msgspec.json.decode(info.get("info") or "{}", type=_Verbose).pid
+    except msgspec.DecodeError:
+        return 0
