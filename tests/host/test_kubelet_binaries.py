@@ -1,0 +1,86 @@
+"""The knowledge table, held against real kubelets."""
+
+import re
+
+import pytest
+
+from podwright.config.flags import flag_value
+from podwright.config.knowledge import MINORS_WITH_BINARY, knowledge
+from podwright.config.values import convert
+from podwright.config.version import FOLLOWED_MINOR
+from support import kubelets
+
+TABLE = knowledge()
+FOLLOWED = kubelets.VERSIONS[-1]
+FLAG = re.compile(r"^  (?:-\w, |    )--([\w-]+)( \S+)?  +(.*(?:\n\s{10,}\S.*)*)", re.MULTILINE)
+
+each_version = pytest.mark.parametrize(
+    "version", [*(pytest.param(old, marks=pytest.mark.long) for old in kubelets.VERSIONS[:-1]), FOLLOWED]
+)
+
+
+def listed_flags(version):
+    """By name: the word for its value, empty for a boolean, and its description."""
+    return {name: (shape, text) for name, shape, text in FLAG.findall(kubelets.help_text(version))}
+
+
+def test_the_table_claims_the_binaries_that_are_tested():
+    assert set(map(kubelets.minor_of, kubelets.VERSIONS)) == MINORS_WITH_BINARY
+    assert kubelets.minor_of(FOLLOWED) == FOLLOWED_MINOR
+
+
+@each_version
+def test_flags(version):
+    minor, listed = kubelets.minor_of(version), listed_flags(version)
+    hidden = {name for name in TABLE.flags.keys() - listed.keys() if kubelets.accepts_flag(version, name)}
+    assert {name for name, flag in TABLE.flags.items() if flag.exists_in(minor)} == listed.keys() | hidden
+
+    booleans = {name for name in listed if TABLE.target(TABLE.flags[name]).type == "bool"}
+    # Backquotes in that flag's description make pflag show a value for it.
+    assert booleans == {name for name, (shape, _) in listed.items() if not shape} | {"seccomp-default"}
+
+    deprecated = {name for name, (_, text) in listed.items() if "(DEPRECATED:" in text}
+    by_table = {name for name in listed if (TABLE.flags[name].deprecated or 99) <= minor}
+    assert deprecated ^ by_table <= {"cloud-provider", "provider-id"}  # Upstream took those two back.
+
+
+@each_version
+def test_fields(version):
+    """A field's name is in the binary as its JSON tag."""
+    minor, program = kubelets.minor_of(version), kubelets.binary(version).read_bytes()
+    tags = set(re.findall(rb'json:"(\w+)[,"]', program))
+    for name, field in TABLE.fields.items():
+        present = all(part.encode() in tags for part in name.split("."))
+        assert present or not field.exists_in(minor), name
+        dates = ("came", "removed")
+        if not field.exists_in(minor) and not all(map(field.rests_on_documents, dates)):
+            assert not present, name
+
+
+@each_version
+def test_gates(version):
+    minor, program = kubelets.minor_of(version), kubelets.binary(version).read_bytes()
+    listed = kubelets.listed_gates(version)
+    open_gates = {name for name, gate in TABLE.gates.items() if gate.exists_in(minor) and (gate.noop or 99) > minor}
+    assert listed.keys() - open_gates == set()
+    for name, gate in TABLE.gates.items():
+        if gate.exists_in(minor) and name not in listed:
+            assert name.encode() in program, name
+        if gate.removed == minor and not gate.rests_on_documents("removed"):
+            assert name.encode() not in program, name
+
+
+def test_defaults():
+    differing, compared = set(), 0
+    for name, (_, text) in listed_flags(FOLLOWED).items():
+        entry = TABLE.target(TABLE.flags[name])
+        shown = re.search(r'\(default ["\[]?([^)]*?)["\]]?\)( \(DEPRECATED|$)', text)
+        if shown and entry.setting:
+            ours = entry.default if entry.legacy_default is None else entry.legacy_default
+            compared += 1
+            if convert(entry, flag_value(entry, shown[1], None)) != convert(entry, ours):
+                differing.add(name)
+    assert differing == {"anonymous-auth", "read-only-port"}
+    assert compared > 50
+    gates = kubelets.listed_gates(FOLLOWED)
+    assert {name: TABLE.gates[name].default for name in gates} == gates
