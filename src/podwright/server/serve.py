@@ -14,13 +14,11 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from podwright.aio.loops import supervise
-from podwright.kube.serving import ServingCertificate
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.server import routes
 from podwright.server.auth import Gate
 from podwright.server.served import Call, RefusedError, Route, Served, text_response
-from podwright.server.tls import configure_tls
+from podwright.server.tls import serving_context
 
 __all__ = ["Served", "serve", "serving"]
 
@@ -52,14 +50,9 @@ async def serving(node: Served) -> AsyncIterator[None]:
         await listen(stack.enter_context(_local_socket(settings.local_socket)), routes.local(node))
         if not node.local_only:
             if settings.enable_server and settings.port:
-                certificate = ServingCertificate(settings, node.facts)
-                configure_tls(certificate.context, settings)
-                await certificate.load()
-                renewal = asyncio.create_task(supervise("serving certificate", lambda: certificate.run(node.api)))
-                stack.push_async_callback(asyncio.wait, [renewal])
-                stack.callback(renewal.cancel)
+                tls = await serving_context(settings)
                 listener = _port(settings.address, settings.port, "port")
-                await listen(listener, routes.secure(settings), Gate(settings, node.api), certificate.context)
+                await listen(listener, routes.secure(settings), Gate(settings, node.api), tls)
             if settings.read_only_port:
                 await listen(_port(settings.address, settings.read_only_port, "readOnlyPort"), routes.READ_ONLY)
             if settings.healthz_port:

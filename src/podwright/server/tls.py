@@ -1,47 +1,103 @@
-"""The HTTPS API's TLS settings: versions, cipher suites and the client CA."""
+"""The HTTPS API's TLS. The certificate and the client CA are read again whenever their files change."""
 
 import contextlib
+import logging
+import os
 import re
 import ssl
+import sys
 from pathlib import Path
 
+from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.host.commands import CommandError, run_command
 from podwright.model.errors import ConfigError
 
+log = logging.getLogger(__name__)
 
-def configure_tls(context: ssl.SSLContext, settings: Settings) -> None:
+_ISSUED_FILE = "kubelet-server-current.pem"  # Kept up to date by certificate rotation.
+
+_Pair = tuple[Path, Path]  # A certificate and its key.
+
+
+async def serving_context(settings: Settings) -> ssl.SSLContext:
+    """Raises ConfigError. While the cluster has yet to issue the first certificate, handshakes fail."""
+    issued = settings.cert_dir / _ISSUED_FILE if settings.server_tls_bootstrap and settings.kubeconfig else None
+    own = None
+    if settings.tls_cert_file:
+        own = settings.tls_cert_file, settings.tls_private_key_file or settings.tls_cert_file
+    elif issued is None:
+        own = await _self_signed(settings)
+    return (await in_thread(_Reloader, settings, own, issued)).first
+
+
+class _Reloader:
+    """OpenSSL cannot take a CA out of a context, so each handshake is handed to the newest context."""
+
+    def __init__(self, settings: Settings, own: _Pair | None, issued: Path | None) -> None:
+        self._settings = settings
+        self._own = own
+        self._issued = issued
+        self._loaded = self._stamp()
+        try:
+            self.first = _context(settings, self._pair())
+        except ConfigError as error:  # A damaged issued certificate is replaced by the next one.
+            self.first = _context(settings, own)
+            log.warning("%s", error)
+        self._newest = self.first
+        self.first.sni_callback = self._choose  # Called at every handshake, with a server name or without.
+
+    def _pair(self) -> _Pair | None:
+        return (self._issued, self._issued) if self._issued and self._issued.exists() else self._own
+
+    def _stamp(self) -> list[tuple[int, ...]]:
+        stamp: list[tuple[int, ...]] = []
+        for path in filter(None, (*(self._pair() or ()), self._settings.client_ca_file)):
+            with contextlib.suppress(OSError):
+                status = path.stat()
+                stamp.append((status.st_ino, status.st_mtime_ns, status.st_size))
+        return stamp
+
+    def _choose(self, connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> int | None:
+        if (stamp := self._stamp()) != self._loaded:
+            self._loaded = stamp
+            try:
+                self._newest = _context(self._settings, self._pair())
+            except ConfigError as error:
+                log.warning("%s The HTTPS API keeps what it had.", error)
+        if self._pair() is None:
+            log.warning("the HTTPS API has no certificate yet: approve this node's request (kubectl get csr)")
+            return ssl.ALERT_DESCRIPTION_INTERNAL_ERROR
+        connection.context = self._newest
+        return None
+
+
+def _context(settings: Settings, pair: _Pair | None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     newest = settings.tls_min_version == "VersionTLS13"
     context.minimum_version = ssl.TLSVersion.TLSv1_3 if newest else ssl.TLSVersion.TLSv1_2
+    context.num_tickets = 0  # A resumed session would outlive a change of the client CA.
+    context.options |= ssl.OP_NO_TICKET
     _set_ciphers(context, settings.tls_cipher_suites)
+    if pair:
+        try:
+            context.load_cert_chain(*pair, password="")
+        except OSError as error:
+            raise ConfigError(
+                f"cannot load the serving certificate {pair[0]} with the key {pair[1]}: {error.strerror}. "
+                "They must be PEM files that belong together, the key without a password."
+            ) from error
     if settings.client_ca_file:
-        _trust(context, settings.client_ca_file)
-
-
-def _trust(context: ssl.SSLContext, ca_file: Path) -> None:
-    """Ask for client certificates. A CA added to the file counts at once; OpenSSL cannot forget one."""
-    loaded = None
-
-    def load() -> None:
-        nonlocal loaded
-        status = ca_file.stat()
-        if loaded != (stamp := (status.st_ino, status.st_mtime_ns, status.st_size)):
-            context.load_verify_locations(ca_file)
-            loaded = stamp
-
-    def at_handshake(*_: object) -> None:
-        with contextlib.suppress(OSError):  # In the middle of being replaced: the CAs so far still hold.
-            load()
-
-    try:
-        load()
-    except OSError as error:
-        raise ConfigError(
-            f"cannot load authentication.x509.clientCAFile {ca_file}: {error.strerror}. "
-            "Point it at the cluster's CA certificate, in PEM."
-        ) from error
-    context.sni_callback = at_handshake  # Called with a server name or without.
-    context.verify_mode = ssl.CERT_OPTIONAL
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The CA may be an intermediate one.
+        try:
+            context.load_verify_locations(settings.client_ca_file)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot load authentication.x509.clientCAFile {settings.client_ca_file}: {error.strerror}. "
+                "Point it at the cluster's CA certificate, in PEM."
+            ) from error
+        context.verify_mode = ssl.CERT_OPTIONAL
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The CA may be an intermediate one.
+    return context
 
 
 def _set_ciphers(context: ssl.SSLContext, go_names: tuple[str, ...]) -> None:
@@ -64,3 +120,14 @@ def _set_ciphers(context: ssl.SSLContext, go_names: tuple[str, ...]) -> None:
             "this machine's OpenSSL has none of the tlsCipherSuites; "
             "add one such as TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256."
         ) from error
+
+
+async def _self_signed(settings: Settings) -> _Pair:
+    pair = settings.cert_dir / "kubelet.crt", settings.cert_dir / "kubelet.key"
+    if not all(path.exists() for path in pair):
+        env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        try:
+            await run_command(sys.executable, "-Pm", "podwright.server.self_sign", settings.node_name, *pair, env=env)
+        except CommandError as error:
+            raise ConfigError(f"cannot make {pair[0]}: {error}. Set a writable --cert-dir, or tlsCertFile.") from error
+    return pair
