@@ -1,0 +1,116 @@
+"""The values that Kubernetes fills in. Fixed ones are in `schema_table`; these depend on other fields."""
+
+import base64
+import copy
+import re
+from collections.abc import Callable
+
+from podwright.manifests.amounts import Amount
+from podwright.manifests.problems import Site
+from podwright.manifests.schema import FIELDS, walk
+from podwright.model.objects import Obj
+
+_COMPONENT = r"[a-z0-9]++(?:(?:[._]|__|-++)[a-z0-9]++)*+"
+_IMAGE = re.compile(
+    rf"(?:(?:[a-zA-Z0-9.-]+|\[[a-fA-F0-9:]+\])(?::[0-9]+)?/)?{_COMPONENT}(?:/{_COMPONENT})*"
+    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?P<digest>@sha256:[a-f0-9]{64}|@sha384:[a-f0-9]{96}|@sha512:[a-f0-9]{128})?",
+    re.ASCII,
+)
+_FIXED = {
+    struct: [field for field in fields.values() if field.default is not None] for struct, fields in FIELDS.items()
+}
+
+
+def apply_defaults(kind: str, obj: Obj, site: Site) -> None:
+    """Complete a decoded object in place."""
+    for struct, part, _ in walk(kind, obj, site):
+        for field in _FIXED[struct]:
+            if field.name not in part or (field.shape != "*" and not part[field.name]):
+                part[field.name] = copy.copy(field.default)
+        if struct in _COMPUTED:
+            _COMPUTED[struct](part)
+        for name, value in part.items():
+            if (FIELDS[struct][name].shape, FIELDS[struct][name].type) == ("{}", "quantity"):
+                value.update({resource: amount.to_thousandths() for resource, amount in value.items()})
+
+
+def is_image_name(image: str) -> bool:
+    return _IMAGE.fullmatch(image) is not None
+
+
+def is_pod_level(resource: str) -> bool:
+    """Whether `spec.resources` may name it."""
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def container_totals(spec: Obj, side: str) -> dict[str, Amount]:
+    """The most that a pod's containers have at one time, of `requests` or of `limits`."""
+
+    def plus(total: dict[str, Amount], more: dict[str, Amount]) -> dict[str, Amount]:
+        return total | {name: total[name] + amount if name in total else amount for name, amount in more.items()}
+
+    def most(first: dict[str, Amount], second: dict[str, Amount]) -> dict[str, Amount]:
+        return first | {n: a for n, a in second.items() if n not in first or a.value > first[n].value}
+
+    running: dict[str, Amount] = {}
+    sidecars: dict[str, Amount] = {}
+    starting: dict[str, Amount] = {}
+    for container in spec.get("containers", ()):
+        running = plus(running, container.get("resources", {}).get(side, {}))
+    for container in spec.get("initContainers", ()):
+        own = container.get("resources", {}).get(side, {})
+        starting = most(starting, plus(own, sidecars))
+        if container.get("restartPolicy") == "Always":
+            running, sidecars = plus(running, own), plus(sidecars, own)
+    return most(running, starting)
+
+
+def _pod_spec(spec: Obj) -> None:
+    if account := spec.get("serviceAccountName") or spec.get("serviceAccount"):
+        spec["serviceAccountName"] = spec["serviceAccount"] = account
+    if spec["terminationGracePeriodSeconds"] < 0:
+        spec["terminationGracePeriodSeconds"] = 1
+    for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
+        resources = container.get("resources", {})
+        if "limits" in resources:
+            resources["requests"] = resources["limits"] | resources.get("requests", {})
+        for port in container.get("ports", ()) if spec.get("hostNetwork") else ():
+            port["hostPort"] = port.get("hostPort") or port.get("containerPort", 0)
+    if spec.get("resources"):
+        _pod_resources(spec, spec["resources"])
+
+
+def _pod_resources(spec: Obj, resources: Obj) -> None:
+    requests, limits = resources.get("requests", {}), resources.get("limits", {})
+    if requests or limits:
+        totals = container_totals(spec, "limits")
+        limits = {n: a for n, a in totals.items() if n.startswith("hugepages-") and n not in requests} | limits
+    if limits:
+        needed = {n: a for n, a in container_totals(spec, "requests").items() if n in ("cpu", "memory")}
+        resources["limits"] = limits
+        resources["requests"] = {n: a for n, a in limits.items() if is_pod_level(n)} | needed | requests
+
+
+def _container(container: Obj) -> None:
+    if not container.get("imagePullPolicy"):
+        name = _IMAGE.fullmatch(container.get("image", ""))
+        latest = name and (name["tag"] == "latest" or not (name["tag"] or name["digest"]))
+        container["imagePullPolicy"] = "Always" if latest else "IfNotPresent"
+
+
+def _volume(volume: Obj) -> None:
+    if volume.keys() <= {"name"}:
+        volume["emptyDir"] = {}
+
+
+def _secret(secret: Obj) -> None:
+    plain = {key: base64.b64encode(text.encode()).decode() for key, text in secret.pop("stringData", {}).items()}
+    secret["data"] = dict(sorted((secret.get("data", {}) | plain).items()))
+
+
+_COMPUTED: dict[str, Callable[[Obj], None]] = {
+    "PodSpec": _pod_spec,
+    "Container": _container,
+    "Volume": _volume,
+    "Secret": _secret,
+}

@@ -1,0 +1,133 @@
+"""The way in: the bytes of one manifest file to its objects and its problems."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from podwright.manifests.decoding import decode, encode
+from podwright.manifests.defaults import apply_defaults
+from podwright.manifests.documents import read_documents
+from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of, quoted
+from podwright.manifests.static import Placement, make_static
+from podwright.manifests.support import find_unsupported
+from podwright.manifests.validation import validate
+from podwright.model.objects import Obj
+
+KINDS = ("Pod", "ConfigMap", "Secret")
+_LISTS = ("List", *(kind + "List" for kind in KINDS))
+_CONTROLLERS = (
+    "Deployment",
+    "DaemonSet",
+    "StatefulSet",
+    "ReplicaSet",
+    "ReplicationController",
+    "Job",
+    "CronJob",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """One valid object, with its defaults, as the API server would serve it. Nothing may change `obj`."""
+
+    kind: str
+    namespace: str
+    name: str  # As written, so without the node's name.
+    obj: Obj = field(repr=False)
+    source: str
+    line: int
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What no two objects may share."""
+        return self.kind, self.namespace, self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What one file gave. It is all or nothing: a file with an error has no manifests."""
+
+    manifests: tuple[Manifest, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.severity == "error" for problem in self.problems)
+
+
+def read_manifests(data: bytes, source: str, placement: Placement | None = None) -> Reading:
+    """Parse, default and validate. No input makes this raise.
+
+    `source` names the file in problems. With a `placement`, each pod is made a static pod.
+    """
+    findings = Findings(source)
+    documents = read_documents(data, findings)
+    if not documents and not findings.problems:
+        findings.add("warning", 0, "", "holds no objects", "put a manifest in it or remove it")
+    manifests = []
+    for document in documents:
+        for kind, tree, site in _objects(document.value, Site(findings, document.line_of)):
+            if manifest := _read_object(kind, tree, site, placement):
+                manifests.append(manifest)
+    problems = tuple(sorted(dict.fromkeys(findings.problems), key=lambda problem: problem.line))
+    return Reading(() if findings.counts["error"] else tuple(manifests), problems)
+
+
+def _objects(tree: Any, site: Site, implied: str = "") -> list[tuple[str, Obj, Site]]:
+    """The objects of a kind that we read. The items of a PodList need not name their kind."""
+    if not isinstance(tree, dict):
+        remedy = "begin with apiVersion: v1 and kind: Pod, and put --- between objects"
+        site.error("is not a Kubernetes object", remedy)
+        return []
+    kind = tree.get("kind") or implied
+    version = tree.get("apiVersion") or ("v1" if implied else "")
+    if not isinstance(kind, str) or not kind:
+        (site / "kind").error("is required", f"write kind: {one_of(KINDS)}")
+    elif kind not in KINDS and kind not in _LISTS:
+        _other_kind(kind, version, site / "kind")
+    elif version != "v1":
+        (site / "apiVersion").error(f"must be v1 for a {kind}", "write apiVersion: v1")
+    elif kind in KINDS:
+        return [(kind, tree | {"apiVersion": "v1", "kind": kind}, site)]
+    elif not isinstance(items := tree.get("items") or [], list):
+        (site / "items").error("must be a list", "start each object with -")
+    else:
+        for name in tree:
+            if name not in ("apiVersion", "kind", "metadata", "items"):
+                (site / name).warn("unknown field, ignored", "a list has its objects under items")
+        inner = kind.removesuffix("List")
+        return [found for n, item in enumerate(items) for found in _objects(item, site / "items" / n, inner)]
+    return []
+
+
+def _other_kind(kind: str, version: object, site: Site) -> None:
+    # A slip of the finger must not pass for the removal of a pod.
+    near = [known for known in (*KINDS, *_LISTS) if abs(len(known) - len(kind)) <= 2]
+    scrambled = [known for known in near if sorted(known.lower()) == sorted(kind.lower())]
+    if version in ("v1", "") and (meant := next(iter(scrambled), None) or nearest(kind, near)):
+        site.error(f"{quoted(kind)} is not a kind", f"did you mean {quoted(meant)}?")
+    elif kind in _CONTROLLERS:
+        site.warn(f"a {kind} needs a cluster and is ignored", "write its pod template as a Pod")
+    else:
+        site.warn(f"{quoted(kind)} is ignored", f"a node reads only a {one_of(KINDS)}")
+
+
+def _read_object(kind: str, tree: Obj, site: Site, placement: Placement | None) -> Manifest | None:
+    errors = site.findings.counts["error"]
+    obj = decode(kind, tree, site)
+    if site.findings.counts["error"] > errors:
+        return None  # The later steps rely on the types.
+    if obj.pop("status", None):
+        (site / "status").warn("is ignored: the node reports it", "remove it")
+    apply_defaults(kind, obj, site)
+    validate(kind, obj, site)
+    if site.findings.counts["error"] > errors:
+        return None
+    namespace, name = obj["metadata"].get("namespace") or "default", obj["metadata"]["name"]
+    if kind == "Pod":
+        for path, message, remedy in find_unsupported(obj):
+            Site(site.findings, site.line_of, site.path + path).warn(message, remedy)
+        if placement:
+            make_static(obj, placement, site)
+    elif obj.get("immutable"):
+        (site / "immutable").warn("is ignored: an edit of the file changes the object", "remove it")
+    return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line)

@@ -1,0 +1,67 @@
+"""Making a static pod of a manifest, as the Go kubelet does."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from podwright.manifests import rules
+from podwright.manifests.fingerprint import go_print
+from podwright.manifests.problems import Site, quoted
+from podwright.model.objects import Obj
+from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
+
+# In a manifest saved from a cluster these describe another pod, and would spoil the mirror pod.
+_SERVER_FIELDS = (
+    "resourceVersion",
+    "selfLink",
+    "managedFields",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Where a manifest comes from and where its pods run. Both go into their UIDs."""
+
+    node_name: str
+    source: str  # FILE or HTTP.
+    location: str = field(repr=False)  # The path or the URL.
+    name_suffix: bool = True
+
+
+def make_static(pod: Obj, placement: Placement, site: Site) -> None:
+    """Give a decoded, defaulted and valid pod its identity on this node."""
+    metadata, spec = pod["metadata"], pod["spec"]
+    uid = metadata.get("uid") or _uid(pod, placement)
+    for name in _SERVER_FIELDS:
+        metadata.pop(name, None)
+    if placement.name_suffix:
+        metadata["name"] += f"-{placement.node_name.lower()}"
+        rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
+    metadata["uid"] = uid
+    metadata["namespace"] = metadata.get("namespace") or "default"
+    ours = {HASH_ANNOTATION: uid, SOURCE_ANNOTATION: placement.source}
+    metadata["annotations"] = metadata.get("annotations", {}) | ours
+    if spec.get("nodeName") not in (None, "", placement.node_name):
+        message = f"is ignored: a static pod runs on this node, {quoted(placement.node_name)}"
+        (site / "spec" / "nodeName").warn(message, "remove it")
+    spec["nodeName"] = placement.node_name
+    if placement.source == FILE:
+        _tolerate_no_execute(spec.setdefault("tolerations", []))
+    pod["status"] = {"phase": "Pending"}
+
+
+def _uid(pod: Obj, placement: Placement) -> str:
+    origin = f"host:{placement.node_name}file:" if placement.source == FILE else "url:"
+    identity = (go_print(pod) + origin + placement.location).encode(errors="surrogateescape")
+    return hashlib.md5(identity, usedforsecurity=False).hexdigest()
+
+
+def _tolerate_no_execute(tolerations: list[Obj]) -> None:
+    """So that no trouble of the node gets the pod's mirror evicted."""
+    for_ever = {"operator": "Exists", "effect": "NoExecute"}
+    same = [each for each in tolerations if for_ever.items() <= each.items() and not each.get("key")]
+    for toleration in same:
+        toleration.pop("tolerationSeconds", None)
+    if not same:
+        tolerations.append(for_ever)

@@ -1,0 +1,209 @@
+"""What podwright does with each field of a pod's spec: the source of its warnings and of the docs' table."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from podwright.manifests.problems import FieldPath, format_path
+from podwright.manifests.schema import FIELDS
+from podwright.model.objects import Obj
+
+
+class State(enum.Enum):
+    DONE = "done"
+    DIFFERENT = "different"
+    MISSING = "missing"
+    ELSEWHERE = "not the node's business"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Fields of one type that share a state. What is missing or elsewhere is so with all that it holds."""
+
+    struct: str
+    names: str
+    state: State = State.DONE
+    note: str = ""
+
+
+_DIFFERENT, _MISSING, _ELSEWHERE = State.DIFFERENT, State.MISSING, State.ELSEWHERE
+_LOCAL = "A static pod may use it too, with the object taken from the manifest files."
+_NO_GATE = "Needs no feature gate."
+_NO_DRA = "There is no dynamic resource allocation; use a device plugin."
+_LINUX = "podwright runs Linux containers only."
+
+ROWS = (
+    Row("PodSpec", "containers initContainers ephemeralContainers volumes restartPolicy activeDeadlineSeconds"),
+    Row("PodSpec", "terminationGracePeriodSeconds readinessGates resources overhead runtimeClassName os"),
+    Row("PodSpec", "hostNetwork hostPID hostIPC shareProcessNamespace securityContext imagePullSecrets"),
+    Row("PodSpec", "hostname subdomain setHostnameAsFQDN hostAliases dnsPolicy dnsConfig enableServiceLinks"),
+    Row("PodSpec", "nodeName nodeSelector affinity tolerations priority priorityClassName"),
+    Row("PodSpec", "serviceAccountName serviceAccount"),
+    Row("PodSpec", "hostnameOverride", _DIFFERENT, _NO_GATE),
+    Row("PodSpec", "hostUsers", _MISSING, "There are no user namespaces, so only true is supported."),
+    Row("PodSpec", "resourceClaims", _MISSING, _NO_DRA),
+    Row("PodSpec", "schedulerName schedulingGates preemptionPolicy", _ELSEWHERE, "For the scheduler."),
+    Row("PodSpec", "topologySpreadConstraints", _ELSEWHERE, "For the scheduler."),
+    Row("PodSpec", "automountServiceAccountToken", _ELSEWHERE, "The API server turns it into a volume."),
+    Row("PodOS", "name"),
+    Row("PodReadinessGate", "conditionType"),
+    Row("LocalObjectReference", "name"),
+    Row("HostAlias", "ip hostnames"),
+    Row("PodDNSConfig", "nameservers searches options"),
+    Row("PodDNSConfigOption", "name value"),
+    Row("Toleration", "key operator value effect"),
+    Row("Toleration", "tolerationSeconds", _ELSEWHERE, "For the controller manager."),
+    Row("Affinity", "nodeAffinity"),
+    Row("Affinity", "podAffinity podAntiAffinity", _ELSEWHERE, "For the scheduler."),
+    Row("NodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"),
+    Row("NodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution", _ELSEWHERE, "For the scheduler."),
+    Row("NodeSelector", "nodeSelectorTerms"),
+    Row("NodeSelectorTerm", "matchExpressions matchFields"),
+    Row("NodeSelectorRequirement", "key operator values"),
+    Row("PodSecurityContext", "runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy"),
+    Row(
+        "PodSecurityContext",
+        "fsGroup fsGroupChangePolicy sysctls seccompProfile appArmorProfile seLinuxOptions",
+    ),
+    Row(
+        "PodSecurityContext",
+        "seLinuxChangePolicy",
+        _DIFFERENT,
+        "The runtime always relabels volumes recursively; none is mounted with a context option.",
+    ),
+    Row("PodSecurityContext", "windowsOptions", _MISSING, _LINUX),
+    Row("Sysctl", "name value"),
+    Row(
+        "Container",
+        "name image imagePullPolicy command args workingDir env envFrom ports stdin stdinOnce tty",
+    ),
+    Row("Container", "resources resizePolicy volumeMounts volumeDevices securityContext lifecycle"),
+    Row(
+        "Container",
+        "startupProbe livenessProbe readinessProbe terminationMessagePath terminationMessagePolicy",
+    ),
+    Row(
+        "Container",
+        "restartPolicy restartPolicyRules",
+        _DIFFERENT,
+        "Any container may set them with no feature gate.",
+    ),
+    Row("EphemeralContainer", "targetContainerName", note="Its other fields are those of a container."),
+    Row("ContainerRestartRule", "action exitCodes"),
+    Row("ContainerRestartRuleOnExitCodes", "operator values"),
+    Row("ContainerPort", "name containerPort hostPort hostIP protocol"),
+    Row("ContainerResizePolicy", "resourceName restartPolicy"),
+    Row("ResourceRequirements", "requests limits"),
+    Row("ResourceRequirements", "claims", _MISSING, _NO_DRA),
+    Row("EnvVar", "name value valueFrom"),
+    Row("EnvVarSource", "fieldRef resourceFieldRef"),
+    Row("EnvVarSource", "configMapKeyRef secretKeyRef", _DIFFERENT, _LOCAL),
+    Row("EnvVarSource", "fileKeyRef", _MISSING, "Read the file in the container's command instead."),
+    Row("EnvFromSource", "prefix"),
+    Row("EnvFromSource", "configMapRef secretRef", _DIFFERENT, _LOCAL),
+    Row("ConfigMapEnvSource", "name optional"),
+    Row("SecretEnvSource", "name optional"),
+    Row("ConfigMapKeySelector", "name key optional"),
+    Row("SecretKeySelector", "name key optional"),
+    Row("ObjectFieldSelector", "apiVersion fieldPath"),
+    Row("ResourceFieldSelector", "containerName resource divisor"),
+    Row("Probe", "exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds"),
+    Row("Probe", "successThreshold failureThreshold terminationGracePeriodSeconds"),
+    Row("ExecAction", "command"),
+    Row("HTTPGetAction", "scheme host port path httpHeaders"),
+    Row("HTTPHeader", "name value"),
+    Row("TCPSocketAction", "host port"),
+    Row("GRPCAction", "port service"),
+    Row("Lifecycle", "postStart preStop"),
+    Row("Lifecycle", "stopSignal", _DIFFERENT, _NO_GATE),
+    Row("LifecycleHandler", "exec httpGet sleep"),
+    Row("LifecycleHandler", "tcpSocket", _MISSING, "No kubelet runs such a hook; use exec, httpGet or sleep."),
+    Row("SleepAction", "seconds"),
+    Row(
+        "SecurityContext",
+        "runAsUser runAsGroup runAsNonRoot capabilities privileged allowPrivilegeEscalation",
+    ),
+    Row("SecurityContext", "readOnlyRootFilesystem procMount seccompProfile appArmorProfile seLinuxOptions"),
+    Row("SecurityContext", "windowsOptions", _MISSING, _LINUX),
+    Row("Capabilities", "add drop"),
+    Row("SeccompProfile", "type localhostProfile"),
+    Row("AppArmorProfile", "type localhostProfile"),
+    Row("SELinuxOptions", "user role type level"),
+    Row("VolumeMount", "name mountPath readOnly recursiveReadOnly subPath subPathExpr mountPropagation"),
+    Row("VolumeDevice", "name devicePath"),
+    Row("Volume", "name emptyDir hostPath downwardAPI projected persistentVolumeClaim ephemeral csi"),
+    Row("Volume", "configMap secret", _DIFFERENT, _LOCAL),
+    Row(
+        "Volume",
+        "awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk "
+        "glusterfs iscsi nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume",
+        _MISSING,
+        "Use the storage's CSI driver, or mount it on the host and use hostPath.",
+    ),
+    Row("Volume", "gitRepo", _MISSING, "Clone into an emptyDir from an init container."),
+    Row("Volume", "image", _MISSING, "Copy the files into an emptyDir from an init container."),
+    Row("EmptyDirVolumeSource", "medium sizeLimit"),
+    Row("HostPathVolumeSource", "path type"),
+    Row("ConfigMapVolumeSource", "name items defaultMode optional"),
+    Row("SecretVolumeSource", "secretName items defaultMode optional"),
+    Row("KeyToPath", "key path mode"),
+    Row("DownwardAPIVolumeSource", "items defaultMode"),
+    Row("DownwardAPIVolumeFile", "path fieldRef resourceFieldRef mode"),
+    Row("ProjectedVolumeSource", "sources defaultMode"),
+    Row("VolumeProjection", "downwardAPI serviceAccountToken"),
+    Row("VolumeProjection", "configMap secret", _DIFFERENT, _LOCAL),
+    Row("VolumeProjection", "clusterTrustBundle podCertificate", _MISSING, "Use a ConfigMap or a Secret."),
+    Row("ConfigMapProjection", "name items optional"),
+    Row("SecretProjection", "name items optional"),
+    Row("DownwardAPIProjection", "items"),
+    Row("ServiceAccountTokenProjection", "audience expirationSeconds path"),
+    Row("PersistentVolumeClaimVolumeSource", "claimName readOnly"),
+    Row("EphemeralVolumeSource", "volumeClaimTemplate", _ELSEWHERE, "The controller manager makes the claim."),
+    Row("CSIVolumeSource", "driver readOnly fsType volumeAttributes nodePublishSecretRef"),
+)
+
+_BY_FIELD = {(row.struct, name): row for row in ROWS for name in row.names.split()}
+
+
+def row_of(struct: str, name: str) -> Row | None:
+    if struct == "EphemeralContainer" and name in FIELDS["Container"]:
+        struct = "Container"
+    return _BY_FIELD.get((struct, name))
+
+
+def unsupported(pod: Obj) -> list[str]:
+    """A warning for each field of a pod, from any source, that podwright does not act on."""
+    return [f"{format_path(path)}: {message}; {remedy}" for path, message, remedy in find_unsupported(pod)]
+
+
+def find_unsupported(pod: Obj) -> Iterator[tuple[FieldPath, str, str]]:
+    """The field, the message and the remedy of each such warning."""
+    return _find("PodSpec", pod.get("spec") or {}, ("spec",))
+
+
+def _find(struct: str, obj: Obj, path: FieldPath) -> Iterator[tuple[FieldPath, str, str]]:
+    for name, value in obj.items():
+        if value is None or value == [] or (name == "hostUsers" and value):
+            continue
+        row, at = row_of(struct, name), (*path, name)
+        if row is None:
+            yield at, "is unknown to podwright and ignored", "it follows Kubernetes 1.34"
+        elif row.state is State.MISSING:
+            yield at, "is not supported by podwright", row.note[0].lower() + row.note[1:].rstrip(".")
+        elif row.state is not State.ELSEWHERE and (inner := FIELDS[struct][name].type) in FIELDS:
+            if isinstance(value, list):
+                for index, item in enumerate(value):
+                    yield from _find(inner, item, (*at, index))
+            else:
+                yield from _find(inner, value, at)
+
+
+def render_markdown() -> str:
+    """The table of pod fields for docs/compatibility.md, under the type names of the API reference."""
+    merged: dict[tuple[str, State, str], list[str]] = {}
+    for row in ROWS:
+        merged.setdefault((row.struct, row.state, row.note), []).extend(row.names.split())
+    lines = ["| Type | Fields | State | Note |", "|---|---|---|---|"]
+    for (struct, state, note), names in merged.items():
+        lines.append(f"| {struct} | {', '.join(f'`{name}`' for name in names)} | {state.value} | {note} |")
+    return "\n".join(lines) + "\n"

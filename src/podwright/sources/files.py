@@ -1,0 +1,151 @@
+"""Static pods, ConfigMaps and Secrets from files and directories.
+
+An event only says "look again": each look reads everything, so the result depends on what the files hold and
+not on how they came to hold it.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from podwright.aio.threads import in_thread
+from podwright.manifests.precedence import choose
+from podwright.manifests.problems import Problem
+from podwright.manifests.reading import Manifest, Reading, read_manifests
+from podwright.manifests.static import Placement
+from podwright.model.pod import FILE
+from podwright.model.protocols import PodSink
+from podwright.sources.local_files import WRITING_S, StillWrittenError, list_manifests, read_whole, unreadable
+from podwright.sources.local_objects import LocalObjects
+from podwright.sources.local_set import LastGood, Publisher, log_problem
+from podwright.sources.local_watch import PathWatch
+
+GONE_S = 0.25  # Editors save by moving the old file away first, which must not stop its pod.
+_SOONEST_S = 0.01
+_BLIND_RESCAN_S = 1.0
+
+
+@dataclass
+class _Look:
+    again_in_s: float
+    manifests: list[Manifest] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    half_written: bool = False  # Of a file with no last good version, as is `unread`.
+    unread: bool = False
+
+
+class FileSource:
+    """Follows `paths`, of which an earlier one wins over a later one.
+
+    `state_file` keeps each file's last good content across restarts. Without `name_suffix`, a pod's name
+    does not get the node's. `on_problem` is called once for each problem, before the set that it concerns.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        node_name: str,
+        sink: PodSink,
+        objects: LocalObjects,
+        *,
+        state_file: Path | None = None,
+        rescan_s: float = 20.0,
+        name_suffix: bool = True,
+        on_problem: Callable[[Problem], None] = log_problem,
+    ) -> None:
+        def read(name: str, data: bytes) -> Reading:
+            return read_manifests(data, name, Placement(node_name, FILE, name, name_suffix))
+
+        self._paths = list(dict.fromkeys(paths))
+        self._rescan_s = rescan_s
+        self._last_good = LastGood(read, state_file)
+        self._publisher = Publisher(FILE, sink, objects, on_problem)
+        self._watch = PathWatch()
+        self._gone_since: dict[str, float] = {}  # On the monotonic clock.
+
+    async def run(self) -> None:
+        """Until cancelled. The first set is published at once, unless a file cannot be read yet."""
+        state_problems = await in_thread(self._last_good.restore)
+        patience_ends = time.monotonic() + WRITING_S
+        try:
+            await in_thread(self._watch.follow, self._paths)
+            while True:
+                look = await in_thread(self._look)
+                self._publisher.report(state_problems + look.problems)
+                # The first set has the node remove every pod that is not in it, so it must be complete.
+                incomplete = look.unread or (look.half_written and time.monotonic() < patience_ends)
+                if self._publisher.synced or not incomplete:
+                    self._publisher.publish(look.manifests)
+                state_problems = await in_thread(self._last_good.save)
+                self._publisher.report(state_problems + look.problems)
+                await self._watch.wait(look.again_in_s)
+        finally:
+            await in_thread(self._watch.close)
+
+    def _look(self) -> _Look:
+        look = _Look(self._rescan_s)
+        present: dict[str, None] = {}
+        groups = []
+        for path in self._paths:
+            names = [name for name in self._list(path, look) if name not in present]
+            names = [name for name in names if self._read(name, look)]
+            present |= dict.fromkeys(names)
+            groups.append([manifest for name in names for manifest in self._last_good.manifests(name)])
+        lingering = self._lingering(present, look)
+        self._last_good.keep_only([*present, *lingering])
+        look.manifests, duplicates = choose(groups)
+        look.problems += duplicates
+        if lingering:
+            # They still win, or a copy would run for a moment; but a renamed file is not a duplicate.
+            left = [manifest for name in lingering for manifest in self._last_good.manifests(name)]
+            look.manifests, _ = choose([left + groups[0], *groups[1:]])
+        links = [Path(name) for name in present if os.path.islink(name)]
+        if self._watch.follow([*self._paths, *links]):
+            look.again_in_s = 0
+        if error := self._watch.failure:
+            look.again_in_s = min(look.again_in_s, _BLIND_RESCAN_S)
+            message = f"cannot be watched ({error.strerror}), so it is read every {_BLIND_RESCAN_S:g} s"
+            remedy = "check the permissions, or raise the fs.inotify limits"
+            look.problems.append(Problem("warning", str(error.filename or self._paths[0]), message, remedy))
+        return look
+
+    def _list(self, path: Path, look: _Look) -> list[str]:
+        known = [name for name in self._last_good.names() if path in (Path(name), Path(name).parent)]
+        try:
+            listing = list_manifests(path)
+        except (FileNotFoundError, NotADirectoryError):
+            if not known:
+                look.problems.append(Problem("warning", str(path), "does not exist", "it is read once it does"))
+            return []
+        except OSError as error:
+            look.problems.append(unreadable(path, error))
+            look.unread |= not known
+            return known
+        look.problems += listing.problems
+        return [str(file) for file in listing.files]
+
+    def _read(self, name: str, look: _Look) -> bool:
+        """Bring one file's objects up to date if that is possible, and say whether it is still there."""
+        try:
+            look.problems += self._last_good.offer(name, read_whole(Path(name)))
+        except StillWrittenError as busy:
+            look.again_in_s = min(look.again_in_s, max(busy.still_for_s, _SOONEST_S))
+            look.half_written |= not self._last_good.manifests(name)
+        except FileNotFoundError:
+            if not os.path.islink(name):
+                return False
+            look.problems.append(Problem("error", name, "is a link to nothing", "restore its target or remove it"))
+        except OSError as error:
+            look.problems.append(unreadable(Path(name), error))
+        return True
+
+    def _lingering(self, present: dict[str, None], look: _Look) -> list[str]:
+        """The files that went only a moment ago."""
+        now = time.monotonic()
+        gone = [name for name in self._last_good.names() if name not in present and self._publisher.synced]
+        self._gone_since = {name: self._gone_since.get(name, now) for name in gone}
+        left_s = {name: since + GONE_S - now for name, since in self._gone_since.items() if now < since + GONE_S}
+        look.again_in_s = min([look.again_in_s, *left_s.values()])
+        return list(left_s)

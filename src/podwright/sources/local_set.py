@@ -1,0 +1,145 @@
+"""What the file and URL sources share: last good content, duplicates, reporting once, and publishing."""
+
+import base64
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from podwright.aio.clock import now
+from podwright.host.files import BadStateError, read_state, set_aside, write_state
+from podwright.manifests.problems import Problem
+from podwright.manifests.reading import Manifest, Reading
+from podwright.model.pod import SEEN_ANNOTATION, Pod
+from podwright.model.protocols import PodSink
+from podwright.model.times import format_time
+from podwright.sources.local_objects import LocalObjects
+
+log = logging.getLogger(__name__)
+
+_STATE_VERSION = 1
+
+
+def log_problem(problem: Problem) -> None:
+    log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
+
+
+@dataclass(frozen=True, slots=True)
+class _Version:
+    data: bytes = field(repr=False)
+    reading: Reading
+
+
+class LastGood:
+    """The newest content of each file that had no error, kept across restarts. All of its calls block.
+
+    The state file holds content rather than objects, so it means the same to any version of podwright.
+    """
+
+    def __init__(self, read: Callable[[str, bytes], Reading], state_file: Path | None) -> None:
+        self._read = read
+        self._state_file = state_file
+        self._good: dict[str, _Version] = {}
+        self._broken: dict[str, _Version] = {}
+        self._saved: dict[str, bytes] = {}
+
+    def names(self) -> list[str]:
+        return list(self._good)
+
+    def manifests(self, name: str) -> Sequence[Manifest]:
+        return self._good[name].reading.manifests if name in self._good else ()
+
+    def offer(self, name: str, data: bytes) -> list[Problem]:
+        """Take a file's current content, and return its problems."""
+        known = (versions[name] for versions in (self._good, self._broken) if name in versions)
+        version = next((each for each in known if each.data == data), None) or _Version(data, self._read(name, data))
+        self._broken.pop(name, None)
+        (self._broken if version.reading.failed else self._good)[name] = version
+        problems = list(version.reading.problems)
+        if version.reading.failed and self.manifests(name):
+            source = problems[0].source
+            problems.append(Problem("warning", source, "its last good version stays in use", "fix it or remove it"))
+        return problems
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        kept = set(names)
+        self._good = {name: version for name, version in self._good.items() if name in kept}
+        self._broken = {name: version for name, version in self._broken.items() if name in kept}
+
+    def restore(self) -> list[Problem]:
+        if self._state_file is None:
+            return []
+        try:
+            state = read_state(self._state_file, _STATE_VERSION) or {"files": {}}
+            self._saved = {name: base64.b64decode(text, validate=True) for name, text in state["files"].items()}
+        except OSError as error:
+            return [self._state_problem(f"cannot be read: {error.strerror}")]
+        except (BadStateError, AttributeError, KeyError, TypeError, ValueError):
+            try:
+                return [self._state_problem(f"is damaged or too new, and is now {set_aside(self._state_file).name}")]
+            except OSError as error:
+                return [self._state_problem(f"is damaged, and cannot be moved: {error.strerror}")]
+        for name, data in self._saved.items():
+            self.offer(name, data)
+        return []
+
+    def save(self) -> list[Problem]:
+        """Write the state file, if it is out of date."""
+        current = {name: version.data for name, version in self._good.items()}
+        if self._state_file is not None and current != self._saved:
+            files = {name: base64.b64encode(data).decode() for name, data in current.items()}
+            try:
+                write_state(self._state_file, _STATE_VERSION, {"files": files})
+            except OSError as error:
+                return [self._state_problem(f"cannot be written: {error.strerror}")]
+            self._saved = current
+        return []
+
+    def _state_problem(self, message: str) -> Problem:
+        remedy = "until that is fixed, a broken manifest has no last good version after a restart"
+        return Problem("warning", str(self._state_file), message, remedy)
+
+
+class Publisher:
+    """Passes on one source's objects, pods and problems, each only when it is news."""
+
+    def __init__(
+        self, source: str, sink: PodSink, objects: LocalObjects, on_problem: Callable[[Problem], None]
+    ) -> None:
+        self._source = source
+        self._sink = sink
+        self._objects = objects
+        self._on_problem = on_problem
+        self._pods: dict[str, tuple[Manifest, Pod]] | None = None
+        self._reported: set[Problem] = set()
+
+    @property
+    def synced(self) -> bool:
+        return self._pods is not None
+
+    def report(self, problems: Iterable[Problem]) -> None:
+        """Take all current problems. One that has gone is news again if it comes back."""
+        current = dict.fromkeys(problems)
+        for problem in current:
+            if problem not in self._reported:
+                self._on_problem(problem)
+        self._reported = set(current)
+
+    def publish(self, manifests: Sequence[Manifest]) -> None:
+        """Objects go first, so that a new pod finds those of its own file."""
+        self._objects.replace(self._source, {each.key: each.obj for each in manifests if each.kind != "Pod"})
+        before = self._pods or {}
+        pods = {}
+        for manifest in (each for each in manifests if each.kind == "Pod"):
+            uid = manifest.obj["metadata"]["uid"]
+            same = uid in before and before[uid][0].obj == manifest.obj
+            pods[uid] = before[uid] if same else (manifest, self._first_seen_now(manifest))
+        if pods != self._pods:
+            self._sink.publish(self._source, [pod for _, pod in pods.values()])
+            self._pods = pods
+
+    def _first_seen_now(self, manifest: Manifest) -> Pod:
+        metadata = manifest.obj["metadata"]
+        seen = format_time(now(), micro=True).replace("Z", "000Z")  # The Go kubelet writes nine digits.
+        annotations = metadata["annotations"] | {SEEN_ANNOTATION: seen}
+        return Pod(manifest.obj | {"metadata": metadata | {"annotations": annotations}}, self._source)
