@@ -63,7 +63,7 @@ class PodVolumes:
         self.csi_drivers = Drivers(self._node_records.announce)
         self._empty_dirs = EmptyDirs(layout, facts, self._mounter)
         self._projected = projected.ProjectedVolumes(objects, facts, events, self._empty_dirs)
-        self._csi = CsiVolumes(layout, objects, facts, events, self._mounter, self.csi_drivers)
+        self._csi = CsiVolumes(layout, objects, facts, events, self._mounter, self.csi_drivers, api)
         self._persistent = PersistentVolumes(layout, objects, facts, self._mounter, self._csi)
         self._samples = UsageSamples(self._mounter, self._csi)
         self._pods: dict[str, _PodRecord] = {}

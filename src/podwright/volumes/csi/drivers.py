@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from podwright.aio import clock
 from podwright.host.plugin_registry import Plugin
 from podwright.rpc.calls import Channel, Method
 from podwright.rpc.client import SocketChannel
 from podwright.volumes.base import VolumeError, quoted
+from podwright.volumes.csi.publication import Publication
 from podwright.wire import csi_pb2 as pb
 
 PLUGIN_TYPE = "CSIPlugin"
@@ -24,7 +24,7 @@ UNPUBLISH = Method(_NODE, "NodeUnpublishVolume", pb.NodeUnpublishVolumeRequest, 
 GET_STATS = Method(_NODE, "NodeGetVolumeStats", pb.NodeGetVolumeStatsRequest, pb.NodeGetVolumeStatsResponse)
 EXPAND = Method(_NODE, "NodeExpandVolume", pb.NodeExpandVolumeRequest, pb.NodeExpandVolumeResponse)
 
-_REGISTRATION_WAIT_S = 5.0
+REGISTRATION_WAIT_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class Driver:
     node_id: str
     max_volumes: int
     topology: Mapping[str, str]
+
+    def stages(self, volume: Publication) -> bool:
+        return pb.NodeServiceCapability.RPC.STAGE_UNSTAGE_VOLUME in self.abilities and not volume.inline
 
 
 class Drivers:
@@ -48,16 +51,20 @@ class Drivers:
     def find(self, name: str) -> Driver | None:
         return self._drivers.get(name)
 
-    async def get(self, name: str, wait_s: float | None = _REGISTRATION_WAIT_S) -> Driver:
+    async def get(self, name: str) -> Driver:
         """Waits a little, because after a restart the pods are back before the drivers."""
-        loop = asyncio.get_running_loop()
-        began = loop.time()
+        try:
+            async with asyncio.timeout(REGISTRATION_WAIT_S):
+                return await self.wait_for(name)
+        except TimeoutError:
+            raise VolumeError(
+                f"driver name {name} not found in the list of registered CSI drivers",
+                "Check that the driver's node plugin runs on this node.",
+            ) from None
+
+    async def wait_for(self, name: str) -> Driver:
         while name not in self._drivers:
-            if not await clock.wait_for_event(self._changed, wait_s and wait_s - (loop.time() - began)):
-                raise VolumeError(
-                    f"driver name {name} not found in the list of registered CSI drivers",
-                    "Check that the driver's node plugin runs on this node.",
-                )
+            await self._changed.wait()
         return self._drivers[name]
 
     async def register(self, plugin: Plugin) -> None:

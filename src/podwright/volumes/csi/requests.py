@@ -27,6 +27,7 @@ class Wanted:
     read_only: bool
     access_modes: tuple[str, ...] = ()
     mount_options: tuple[str, ...] = ()
+    claim: str = ""
 
 
 def capability(wanted: Wanted, abilities: Collection[int]) -> pb.VolumeCapability:

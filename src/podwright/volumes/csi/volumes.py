@@ -5,7 +5,6 @@ A volume has one operation at a time, as CSI demands. Who else uses it is read f
 
 import asyncio
 import logging
-import os
 from dataclasses import replace
 from functools import partial
 
@@ -18,14 +17,14 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
+from podwright.model.quantity import whole
 from podwright.model.volume_usage import VolumeUsage
-from podwright.rpc.calls import Code, Method, Reply, Request, RpcError
-from podwright.volumes.base import RETRY_S, Claim, Locks, Ready, VolumeError, file_name, quoted, remove_if_empty
-from podwright.volumes.content import object_values
-from podwright.volumes.csi import drivers as calls
+from podwright.volumes.base import RETRY_S, Claim, Locks, Ready, file_name, quoted, remove_if_empty
 from podwright.volumes.csi import requests
 from podwright.volumes.csi.attachments import Attachments
+from podwright.volumes.csi.calls import EXPAND_STEP, VolumeCalls
 from podwright.volumes.csi.drivers import Driver, Drivers
+from podwright.volumes.csi.expansion import Expansions
 from podwright.volumes.csi.publication import (
     PLUGIN,
     Publication,
@@ -38,12 +37,10 @@ from podwright.volumes.csi.requests import Ability, Wanted
 from podwright.volumes.devices import map_device, unmap_device
 from podwright.volumes.failures import FAILURES, blocked, run_all
 from podwright.volumes.mounter import Mounter
-from podwright.wire import csi_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-REPUBLISH_S = 60.0
-SLOW_CALL_S = 10.0
+RENEWAL_S = 60.0
 _RENEWAL_TIMEOUT_S = 20.0
 
 
@@ -58,6 +55,8 @@ class CsiVolumes:
         self._mounter = mounter
         self._drivers = drivers
         self._attachments = Attachments(objects, facts)
+        self._calls = VolumeCalls(objects, events)
+        self._expansions = Expansions(objects, api)
         self._volumes = Locks()
         self._leftovers: list[Publication] = []
 
@@ -75,7 +74,7 @@ class CsiVolumes:
         """The Go kubelet forgets a pod before it unstages the pod's volumes, and may have stopped in between."""
 
         async def unstage(volume: Publication) -> None:
-            driver = await self._drivers.get(volume.driver, wait_s=None)
+            driver = await self._drivers.wait_for(volume.driver)
             async with self._volumes.hold(volume.unique_name):
                 await self._unstage_if_unused(driver, volume)
             self._attachments.release("", volume.unique_name)
@@ -103,14 +102,7 @@ class CsiVolumes:
         driver = self._drivers.find(volume.driver)
         if driver is None or Ability.GET_VOLUME_STATS not in driver.abilities:
             return None
-        request = pb.NodeGetVolumeStatsRequest(volume_id=volume.handle, volume_path=os.fspath(volume.target))
-        usage = VolumeUsage(name, clock.now())
-        for part in (await driver.channel.call(calls.GET_STATS, request)).usage:
-            if part.unit == pb.VolumeUsage.BYTES:
-                usage = replace(usage, used_bytes=part.used, capacity_bytes=part.total, available_bytes=part.available)
-            elif part.unit == pb.VolumeUsage.INODES:
-                usage = replace(usage, inodes_used=part.used, inodes=part.total, inodes_free=part.available)
-        return usage
+        return await self._calls.usage(driver, name, volume)
 
     def _wanted(self, pod: Pod, claim: Claim) -> Wanted:
         source = claim.spec["csi"]
@@ -122,6 +114,7 @@ class CsiVolumes:
             read_only=claim.read_only,  # The source's own readOnly is for the attach.
             access_modes=tuple(claim.spec.get("accessModes") or ()),
             mount_options=tuple(claim.spec.get("mountOptions") or ()),
+            claim=claim.name,
         )
 
     async def _resume(self, wanted: Wanted, last: Ready | None) -> Ready | None:
@@ -131,39 +124,74 @@ class CsiVolumes:
             return replace(ready, renew_at=clock.now() + 1) if ready.mount_point else None
         try:
             async with asyncio.timeout(_RENEWAL_TIMEOUT_S):
-                return await self._set_up(wanted, renewing=True)
+                return replace(last, renew_at=await self._renew(wanted))
         except (UnavailableError, TimeoutError) as error:
             log.info("volume %s of %s stays as it is: %s", wanted.publication.name, wanted.pod, error)
             return replace(last, renew_at=clock.now() + RETRY_S)
         except FAILURES as error:
             failure = blocked(wanted.publication.name, error)
             self._events.pod(wanted.pod, "Warning", failure.reason, failure.message)
-            return replace(last, renew_at=clock.now() + REPUBLISH_S)
+            return replace(last, renew_at=clock.now() + RENEWAL_S)
 
-    async def _set_up(self, wanted: Wanted, *, renewing: bool = False) -> Ready:
+    async def _set_up(self, wanted: Wanted) -> Ready:
+        policy = await self._policy(wanted.publication)
+        driver = await self._mount(wanted, policy, renewing=False)
+        return replace(await self._describe(wanted), renew_at=await self._upkeep(driver, wanted, policy))
+
+    async def _renew(self, wanted: Wanted) -> float | None:
         volume = wanted.publication
+        policy = await self._policy(volume)
+        # An inline volume has no record that says whether its first publishing came to an end.
+        if volume.inline or _republished(volume, policy):
+            await self._mount(wanted, policy, renewing=True)
+        driver = self._drivers.find(volume.driver)
+        return await self._upkeep(driver, wanted, policy) if driver else clock.now() + RENEWAL_S
+
+    async def _policy(self, volume: Publication) -> Obj:
         policy: Obj = (await self._objects.get("CSIDriver", "", volume.driver) or {}).get("spec") or {}
-        attachable = not volume.inline and policy.get("attachRequired", True)
-        if not attachable:
+        if not _attachable(volume, policy):
             self._attachments.release(volume.uid, volume.unique_name)
-        republish = policy.get("requiresRepublish") and not volume.block
-        if renewing and not republish and not volume.inline:
-            return await self._describe(wanted)
+        return policy
+
+    async def _mount(self, wanted: Wanted, policy: Obj, *, renewing: bool) -> Driver:
+        volume = wanted.publication
         requests.check_lifecycle(volume, policy)
-        context = await self._attachments.wait(volume) if attachable else {}
+        context = await self._attachments.wait(volume) if _attachable(volume, policy) else {}
         driver = await self._drivers.get(volume.driver)
         was_mounted = await self._mounter.is_mounted(volume.target)
         async with self._volumes.hold(volume.unique_name):
             await in_thread(volume.record, self._facts.name)
-            staged = Ability.STAGE_UNSTAGE_VOLUME in driver.abilities and not volume.inline
-            if staged and not renewing:
-                await self._stage(driver, wanted, context)
-            await self._publish(driver, wanted, policy, context, staged=staged)
+            if driver.stages(volume) and not renewing:
+                await self._calls.stage(driver, wanted, context)
+            await self._calls.publish(driver, wanted, policy, context)
             if volume.block:
                 await map_device(self._mounter, volume.target, volume.map_file)
         if requests.node_applies_group(wanted, policy, driver.abilities):
             await self._mounter.apply_fs_group(wanted.pod, volume.target, was_mounted=was_mounted)
-        return replace(await self._describe(wanted), renew_at=clock.now() + REPUBLISH_S if republish else None)
+        return driver
+
+    async def _upkeep(self, driver: Driver, wanted: Wanted, policy: Obj) -> float | None:
+        """Grow the volume if that is due, and say when to look at it again. A node may not watch claims."""
+        grows = bool(wanted.claim) and not wanted.read_only and Ability.EXPAND_VOLUME in driver.abilities
+        if grows:
+            await self._grow(driver, wanted)
+        return clock.now() + RENEWAL_S if grows or _republished(wanted.publication, policy) else None
+
+    async def _grow(self, driver: Driver, wanted: Wanted) -> None:
+        """A failure leaves the volume usable at its old size."""
+        pod, volume = wanted.pod, wanted.publication
+        try:
+            async with self._volumes.hold(volume.unique_name):
+                if due := await self._expansions.due(pod.namespace, wanted.claim):
+                    await self._calls.expand(driver, wanted, whole(due[1]))
+                    await self._expansions.finish(*due)
+                    message = f"{EXPAND_STEP} succeeded for volume {quoted(volume.name)} {self._facts.name}"
+                    self._events.pod(pod, "Normal", "FileSystemResizeSuccessful", message)
+        except UnavailableError as error:
+            log.info("cannot tell whether claim %s/%s has grown: %s", pod.namespace, wanted.claim, error)
+        except FAILURES as error:
+            message = f"{EXPAND_STEP} failed for volume {quoted(volume.name)} : {error}"
+            self._events.pod(pod, "Warning", "VolumeResizeFailed", message)
 
     async def _describe(self, wanted: Wanted) -> Ready:
         volume = wanted.publication
@@ -181,79 +209,12 @@ class CsiVolumes:
             csi=volume,
         )
 
-    async def _stage(self, driver: Driver, wanted: Wanted, context: dict[str, str]) -> None:
-        """Asked again for each new pod: only the driver knows whether its staging outlived a reboot."""
-        volume = wanted.publication
-        request = pb.NodeStageVolumeRequest(
-            volume_id=volume.handle,
-            publish_context=context,
-            staging_target_path=os.fspath(volume.staging),
-            volume_capability=requests.capability(wanted, driver.abilities),
-            secrets=await self._secrets(wanted, "nodeStageSecretRef"),
-            volume_context=wanted.source.get("volumeAttributes"),
-        )
-        step = "MapVolume.SetUpDevice" if volume.block else "MountVolume.MountDevice"
-        await self._call(driver, calls.STAGE, request, wanted, step)
-
-    async def _publish(
-        self, driver: Driver, wanted: Wanted, policy: Obj, context: dict[str, str], *, staged: bool
-    ) -> None:
-        volume = wanted.publication
-        tokens = {}
-        for asked in policy.get("tokenRequests") or ():
-            audience = asked.get("audience") or ""
-            token = await self._objects.token(wanted.pod, audience or None, asked.get("expirationSeconds"))
-            tokens[audience] = token.text
-        request = pb.NodePublishVolumeRequest(
-            volume_id=volume.handle,
-            publish_context=context,
-            staging_target_path=os.fspath(volume.staging) if staged else "",
-            target_path=os.fspath(volume.target),
-            volume_capability=requests.capability(wanted, driver.abilities),
-            readonly=wanted.read_only,
-            secrets=await self._secrets(wanted, "nodePublishSecretRef"),
-            volume_context=requests.publish_context(wanted, policy, tokens),
-        )
-        step = "MapVolume.MapPodDevice" if volume.block else "MountVolume.SetUp"
-        await self._call(driver, calls.PUBLISH, request, wanted, step)
-
-    async def _secrets(self, wanted: Wanted, field: str) -> dict[str, str]:
-        if not (reference := wanted.source.get(field)):
-            return {}
-        # A pod's own spec may name only a Secret of its own namespace.
-        namespace = wanted.pod.namespace if wanted.publication.inline else reference.get("namespace", "")
-        name = reference.get("name", "")
-        secret = await self._objects.get("Secret", namespace, name)
-        if secret is None:
-            raise VolumeError(f"secret {quoted(name)} of {field} not found in namespace {namespace}")
-        try:
-            return {key: value.decode() for key, value in object_values("Secret", secret).items()}
-        except UnicodeDecodeError:
-            raise VolumeError(f"secret {quoted(name)} holds a value that is not UTF-8, as CSI requires") from None
-
-    async def _call(
-        self, driver: Driver, method: Method[Request, Reply], request: Request, wanted: Wanted, step: str
-    ) -> Reply:
-        silent = f"CSI driver {driver.name} has not answered {method.name} for {SLOW_CALL_S:g} s"
-        message = f"{step} is waiting for volume {quoted(wanted.publication.name)} : {silent}"
-        warning = asyncio.get_running_loop().call_later(
-            SLOW_CALL_S, self._events.pod, wanted.pod, "Warning", "FailedMount", message
-        )
-        try:
-            return await driver.channel.call(method, request)
-        except RpcError as error:
-            remedy = f"See the log of the node plugin of {driver.name}."
-            raise VolumeError(f"{error} (CSI driver {driver.name})", remedy, step=step) from error
-        finally:
-            warning.cancel()
-
     async def _tear_down(self, volume: Publication) -> None:
         driver = await self._drivers.get(volume.driver)
         async with self._volumes.hold(volume.unique_name):
             if volume.block:
                 await unmap_device(self._mounter, volume.map_file)
-            request = pb.NodeUnpublishVolumeRequest(volume_id=volume.handle, target_path=os.fspath(volume.target))
-            await _undo(driver, calls.UNPUBLISH, request)
+            await self._calls.unpublish(driver, volume)
             await self._mounter.remove(volume.target)
             if not volume.inline:
                 await self._unstage_if_unused(driver, volume)
@@ -264,20 +225,17 @@ class CsiVolumes:
         users = await in_thread(all_publications, self._layout)
         if any(other.staging == volume.staging and other != volume for other in users):
             return
-        if Ability.STAGE_UNSTAGE_VOLUME in driver.abilities:
-            path = os.fspath(volume.staging)
-            request = pb.NodeUnstageVolumeRequest(volume_id=volume.handle, staging_target_path=path)
-            await _undo(driver, calls.UNSTAGE, request)
+        if driver.stages(volume):
+            await self._calls.unstage(driver, volume)
         await self._mounter.remove(volume.staging)
         await self._mounter.remove(volume.shared)
         if volume.block:
             await in_thread(remove_if_empty, volume.publish_directory)
 
 
-async def _undo(driver: Driver, method: Method[Request, Reply], request: Request) -> None:
-    try:
-        await driver.channel.call(method, request)
-    except RpcError as error:
-        if error.code is not Code.NOT_FOUND:  # A volume that the driver does not know cannot be in its care.
-            remedy = f"See the log of the node plugin of {driver.name}."
-            raise VolumeError(f"{method.name} of CSI driver {driver.name} failed: {error}", remedy) from error
+def _attachable(volume: Publication, policy: Obj) -> bool:
+    return not volume.inline and bool(policy.get("attachRequired", True))
+
+
+def _republished(volume: Publication, policy: Obj) -> bool:
+    return not volume.block and bool(policy.get("requiresRepublish"))
