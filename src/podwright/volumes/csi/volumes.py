@@ -46,7 +46,14 @@ _RENEWAL_TIMEOUT_S = 20.0
 
 class CsiVolumes:
     def __init__(
-        self, layout: Layout, objects: Objects, facts: NodeFacts, events: Events, mounter: Mounter, drivers: Drivers
+        self,
+        layout: Layout,
+        objects: Objects,
+        facts: NodeFacts,
+        events: Events,
+        mounter: Mounter,
+        drivers: Drivers,
+        api: Api | None,
     ) -> None:
         self._layout = layout
         self._objects = objects
