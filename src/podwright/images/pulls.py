@@ -25,6 +25,8 @@ from podwright.wire import cri_pb2 as pb
 Say = Callable[[str, str], None]  # What is being waited for, and what an operator can do about it.
 Lookup = Callable[[str], Awaitable[list[pb.AuthConfig]]]
 
+_ANONYMOUS: list[pb.AuthConfig | None] = [None]
+_SLOW_PULL = "If the image is not large, check the registry and this node's way to it."
 _PULL_SECONDS = Histogram(
     "kubelet_image_pull_duration_seconds",
     "How long successful pulls took.",
@@ -121,10 +123,8 @@ class Images:
             remedy = "Check the image's name and tag, its pull secret, and that this node reaches the registry."
             raise BlockedError("ErrImagePull", cause, remedy)
         took, waited = format_duration(pull.took_s), format_duration(loop.time() - began)
-        tell(
-            "Pulled",
-            f"Successfully pulled image {quoted} in {took} ({waited} including waiting). Image size: {image.size} bytes.",
-        )
+        timing = f"in {took} ({waited} including waiting)"
+        tell("Pulled", f"Successfully pulled image {quoted} {timing}. Image size: {image.size} bytes.")
         return image
 
     async def _inspect(self, spec: pb.ImageSpec) -> pb.Image | None:
@@ -190,7 +190,7 @@ class Images:
         self._pulling.append(spec.image)
         failure = None
         try:
-            for login in logins or [None]:
+            for login in [*logins] or _ANONYMOUS:
                 request = pb.PullImageRequest(image=spec, auth=login, sandbox_config=sandbox)
                 try:
                     pull.image_ref = (await self._service.call(methods.PULL_IMAGE, request, timeout_s=None)).image_ref
@@ -203,6 +203,3 @@ class Images:
             pull.error = failure
         finally:
             self._pulling.remove(spec.image)
-
-
-_SLOW_PULL = "If the image is not large, check the registry and this node's way to it."

@@ -18,7 +18,7 @@ from podwright.policy.explain import job_wait
 log = logging.getLogger(__name__)
 
 SLOW_S = 10  # A job that takes this long says so in an Event.
-_PULL_RETRY_S, _MOUNT_RETRY_S, _OTHER_RETRY_S = (10, 300), (0.5, 120), (0.5, 30)  # The first pause, and the longest.
+_PULL_RETRY_S, _MOUNT_RETRY_S, _OTHER_RETRY_S = (10.0, 300), (0.5, 120), (0.5, 30)  # The first pause, and the longest.
 _REASONS: dict[type[do.Action], str] = {
     do.Prepare: "FailedMount",
     do.RunSandbox: "FailedCreatePodSandBox",

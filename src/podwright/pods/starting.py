@@ -67,6 +67,8 @@ class Starting:
                 pod, "Normal", "SandboxChanged", "Pod sandbox changed, it will be killed and re-created."
             )
         self._sandbox = None
+        if action.number:  # Whatever took the last sandbox may have taken the cgroup.
+            await context.resources.set_up(self._slot.work.sized_as or pod)
         config, handler = await self._sandbox_config(action.number)
         job.say(
             "waiting for the runtime to create the sandbox and its network", "Check the CNI plugins and their logs."
@@ -179,9 +181,9 @@ class Starting:
         env = container_env(pod, container, around)
         config = requests.container_config(pod, container, number, image.id, env)
         config.linux.security_context.CopyFrom(security)
-        await context.resources.fill_container(pod, container, config)
         await context.volumes.attach(pod, container, env, config)
         await in_thread(self._add_own_files, pod, container, ips, config)
+        await context.resources.fill_container(pod, container, config)
         return config
 
     def _add_own_files(self, pod: Pod, container: Container, ips: list[str], config: pb.ContainerConfig) -> None:

@@ -34,11 +34,12 @@ def container_status(
     }
     if runs:
         status |= _of_run(intent, container, runs, work, previous, runtime)
-    if intent.stage is Stage.ACTIVE and not (runs and runs[0].may_run):
-        if waiting := _waiting(intent, container, runs[0] if runs else None, work, now):
-            if runs:
-                status["lastState"] = status["state"]
-            status["state"] = {"waiting": waiting}
+    last = runs[0] if runs else None
+    should_run = intent.stage is Stage.ACTIVE and not (last and last.may_run)
+    if should_run and (waiting := _waiting(intent, container, last, work, now)):
+        if last:
+            status["lastState"] = status["state"]
+        status["state"] = {"waiting": waiting}
     if container.kind is Kind.EPHEMERAL:
         del status["started"]
         status["ready"] = False

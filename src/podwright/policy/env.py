@@ -69,10 +69,10 @@ def _data(kind: str, ref: Obj, around: Surroundings) -> dict[str, str] | None:
 
 def _value_from(pod: Pod, container: Container, source: Obj, around: Surroundings) -> str | None:
     if found := _object_ref(source, "KeyRef"):
-        kind, ref = found
-        value = (_data(kind, ref, around) or {}).get(ref["key"])
-        if value is None and not ref.get("optional"):
-            message = f"couldn't find key {ref['key']} in {kind} {pod.namespace}/{ref.get('name')}"
+        kind, keyed = found
+        value = (_data(kind, keyed, around) or {}).get(keyed["key"])
+        if value is None and not keyed.get("optional"):
+            message = f"couldn't find key {keyed['key']} in {kind} {pod.namespace}/{keyed.get('name')}"
             raise BlockedError(CONFIG_ERROR, message, "Add the key, or mark the reference optional.")
         return value
     try:

@@ -45,7 +45,7 @@ class Handlers:
         self._runtime = runtime
         self._session: aiohttp.ClientSession | None = None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._session:
             await self._session.close()
 

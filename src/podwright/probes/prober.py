@@ -151,5 +151,5 @@ class Prober:
         ways = {"httpGet": self.handlers.http, "tcpSocket": self.handlers.tcp, "grpc": self.handlers.grpc}
         for key, handle in ways.items():
             if key in probe:
-                return await handle(self.target, probe[key], timeout_s)  # type: ignore[operator,no-any-return]
+                return await handle(self.target, probe[key], timeout_s)
         return Result(False, "the probe has no handler that podwright knows")

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import socket
+import weakref
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import grpclib.server
 from grpclib.const import Cardinality, Handler
 from grpclib.exceptions import GRPCError
+from grpclib.protocol import H2Protocol
 
 from podwright.model.errors import PodwrightError
 from podwright.rpc.calls import Code, Handlers, Method, RpcError
@@ -25,6 +27,25 @@ class _Service:
 
     def __mapping__(self) -> dict[str, Handler]:
         return {method.path: _adapt(method, handle) for method, handle in self._handlers.items()}
+
+
+class _Server(grpclib.server.Server):
+    """grpclib's own `close` leaves connections open, on which a peer would wait for ever."""
+
+    def __init__(self, handlers: Handlers) -> None:
+        super().__init__([_Service(handlers)])
+        self._peers: weakref.WeakSet[H2Protocol] = weakref.WeakSet()
+
+    def _protocol_factory(self) -> H2Protocol:
+        peer = super()._protocol_factory()
+        self._peers.add(peer)
+        return peer
+
+    def close(self) -> None:
+        super().close()
+        for peer in self._peers:
+            if hasattr(peer, "processor"):  # It has one once the connection is made.
+                peer.processor.close()
 
 
 def _adapt(method: Method[Any, Any], handle: Callable[[Any], Any]) -> Handler:
@@ -52,7 +73,7 @@ async def serving(path: Path, handlers: Handlers, *, mode: int = 0o600) -> Async
     """Serve while the block runs. An old socket file is replaced; at the end, open calls are cancelled."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    server = grpclib.server.Server([_Service(handlers)])
+    server = _Server(handlers)
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(os.fspath(path))
     path.chmod(mode)  # Before listen, so nobody connects first.

@@ -58,12 +58,12 @@ def container_security(
         context.readonly_paths.extend(_READ_ONLY)
 
     seccomp = asked.get("seccompProfile") or {"type": "RuntimeDefault" if seccomp_default else "Unconfined"}
-    context.seccomp.profile_type = pb.SecurityProfile.ProfileType.Value(seccomp["type"])
+    context.seccomp.profile_type = getattr(pb.SecurityProfile, seccomp["type"])
     if seccomp["type"] == "Localhost":
         context.seccomp.localhost_ref = f"{seccomp_root}/{seccomp.get('localhostProfile', '')}"
     if apparmor := own.get("appArmorProfile") or _annotated_apparmor(pod, container) or of_pod.get("appArmorProfile"):
         profile = apparmor.get("localhostProfile", "")
-        context.apparmor.profile_type = pb.SecurityProfile.ProfileType.Value(apparmor["type"])
+        context.apparmor.profile_type = getattr(pb.SecurityProfile, apparmor["type"])
         context.apparmor.localhost_ref = profile
         older_form = {"RuntimeDefault": "runtime/default", "Unconfined": "unconfined"}
         context.apparmor_profile = older_form.get(apparmor["type"], f"localhost/{profile}")

@@ -1,0 +1,3 @@
+from podwright.app.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,121 @@
+"""The parts that run pods, wired together. The kubelet and `podwright run` each add their sources and servers."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from podwright.aio.loops import supervise
+from podwright.config.settings import Settings
+from podwright.cri.metered import MeteredChannel
+from podwright.images.pulls import Images, Lookup
+from podwright.kube.api import Api
+from podwright.model.errors import UnavailableError
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.model.protocols import Events, Objects, Reporter
+from podwright.node.addresses import find_node_ips
+from podwright.pods.context import Context
+from podwright.pods.table import PodTable
+from podwright.probes.handlers import Handlers
+from podwright.resources.node_resources import NodeResources
+from podwright.rpc.calls import Channel
+from podwright.rpc.client import SocketChannel
+from podwright.runtime.monitor import Monitor
+from podwright.runtime.rotation import rotate_logs
+from podwright.stats.collector import Stats
+from podwright.volumes.pod_volumes import PodVolumes
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A cluster, or what stands in for one."""
+
+    objects: Objects
+    events: Events
+    reporter: Reporter
+    api: Api | None = None
+
+
+def channels(settings: Settings) -> tuple[Channel, Channel]:
+    """To the runtime service and the image service."""
+
+    def to(endpoint: str) -> Channel:
+        return MeteredChannel(SocketChannel(endpoint, timeout_s=settings.runtime_request_timeout_s))
+
+    runtime = to(settings.container_runtime_endpoint)
+    return runtime, to(settings.image_service_endpoint) if settings.image_service_endpoint else runtime
+
+
+async def describe_standalone(settings: Settings, facts: NodeFacts) -> None:
+    """Fill in the facts that registration would."""
+    facts.ips = await find_node_ips(settings)
+    facts.labels = {"kubernetes.io/hostname": facts.name, "kubernetes.io/os": "linux", **settings.node_labels}
+
+
+class Agent:
+    def __init__(
+        self,
+        settings: Settings,
+        layout: Layout,
+        facts: NodeFacts,
+        services: tuple[Channel, Channel],
+        outside: Outside,
+        sources: Collection[str],
+        *,
+        sole_agent: bool = True,
+        device_dir: Path | None = None,
+        providers: Lookup | None = None,
+    ) -> None:
+        self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
+        self.runtime, self.image_service = services
+        self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
+        self.volumes = PodVolumes(layout, outside.objects, facts, outside.events, api=outside.api)
+        self.resources = NodeResources(settings, layout, facts, self.runtime, outside.events, device_dir=device_dir)
+        self.handlers = Handlers(self.runtime)
+        context = Context(
+            settings=settings,
+            layout=layout,
+            facts=facts,
+            runtime=self.runtime,
+            images=self.images,
+            volumes=self.volumes,
+            resources=self.resources,
+            objects=outside.objects,
+            handlers=self.handlers,
+            events=outside.events,
+            reporter=outside.reporter,
+        )
+        self.pods = PodTable(context, sources, sole_agent=sole_agent)
+        self._monitor = Monitor(self.runtime, facts, use_events=settings.runtime_events)
+
+    async def start(self, group: asyncio.TaskGroup) -> Stats:
+        """Wait for the runtime and take over what is there. After this, sources may publish to `pods`."""
+        while True:
+            listing = await self._monitor.connect()
+            try:
+                await self.resources.start()
+                break
+            except UnavailableError as error:
+                log.warning("%s", error)
+                await asyncio.sleep(1)
+        await self.volumes.recover()
+        await self.pods.recover(listing, group)
+        group.create_task(self._monitor.run(self.pods))
+        group.create_task(self.resources.run(self.pods))
+        group.create_task(self.volumes.run())
+        group.create_task(supervise("log rotation", lambda: rotate_logs(self.settings, self.runtime, self.pods)))
+        resources = self.resources
+        return Stats(
+            self.settings,
+            self.pods,
+            self.runtime,
+            self.image_service,
+            machine=resources.machine,
+            tree=resources.tree,
+            names=resources.names,
+            volumes=self.volumes,
+        )

@@ -1,0 +1,176 @@
+"""The long-running kubelet. Stopping it stops no pod."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import math
+import os
+import signal
+import time
+from collections.abc import Sequence
+
+from podwright.aio.lag import measure_lag
+from podwright.aio.loops import supervise
+from podwright.app.agent import Agent, Outside, channels, describe_standalone
+from podwright.app.log_output import LogOutput, set_up_logging
+from podwright.app.process import run_to_the_end
+from podwright.config.load import load_settings
+from podwright.config.settings import Settings
+from podwright.config.version import KUBELET_VERSION
+from podwright.cri import methods
+from podwright.host.plugin_registry import PluginRegistry
+from podwright.host.service_manager import notify, watchdog_s
+from podwright.images.pulls import Lookup
+from podwright.model.errors import ConfigError
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.model.pod import API, FILE, HTTP
+from podwright.resources.node_resources import STANDARD_DEVICE_DIR
+from podwright.server.serve import Served, serving
+from podwright.sources.local_objects import LocalObjects
+from podwright.status.local import LoggedEvents, NoReporter
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_LAG_EVERY_S = 5.0
+_FLUSH_S = 1.0
+
+
+def main(argv: Sequence[str]) -> int:
+    settings, warnings = load_settings(argv)
+    output = set_up_logging(
+        as_json=settings.logging_format == "json", level=logging.DEBUG if settings.verbosity >= 4 else logging.INFO
+    )
+    for warning in warnings:
+        log.warning("%s", warning)
+    if os.geteuid() != 0:
+        raise ConfigError("the kubelet makes mounts and cgroups, so it needs root. Run it with sudo.")
+    layout = Layout(settings.root_dir, settings.pod_logs_dir)
+    _claim(layout)
+    log.info("starting %s on node %s", KUBELET_VERSION, settings.node_name)
+    with contextlib.suppress(asyncio.CancelledError):
+        run_to_the_end(_be_the_kubelet(settings, layout, output))
+    output.tell_counts(math.inf)
+    log.info("stopped; the pods keep running")
+    return 0
+
+
+def _claim(layout: Layout) -> None:
+    """Make the directories, and hold a lock on them for as long as this process lives."""
+    try:
+        for directory, mode in ((layout.root, 0o750), (layout.pods, 0o750), (layout.state, 0o700)):
+            directory.mkdir(mode=mode, parents=True, exist_ok=True)
+        fcntl.flock(os.open(layout.state, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise ConfigError(f"another podwright is using {layout.root}. Stop it, or choose another --root-dir.") from None
+    except OSError as error:
+        raise ConfigError(f"cannot use {error.filename}: {error.strerror}. Choose another --root-dir.") from None
+
+
+async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput) -> None:
+    facts, services, local = NodeFacts(settings.node_name), channels(settings), LocalObjects()
+    cluster = None
+    if settings.kubeconfig:
+        from podwright.app.cluster import Cluster
+
+        cluster = Cluster(settings, facts, *services)
+        outside = Outside(cluster.objects, LoggedEvents(cluster.events), cluster.reporter, cluster.api)
+    else:
+        outside = Outside(local, LoggedEvents(), NoReporter())
+    await describe_standalone(settings, facts)  # Static pods start before the node is registered.
+    chosen = {FILE: settings.static_pod_path, HTTP: settings.static_pod_url, API: cluster}
+    sources = [source for source, setting in chosen.items() if setting]
+    agent = Agent(
+        settings,
+        layout,
+        facts,
+        services,
+        outside,
+        sources,
+        device_dir=STANDARD_DEVICE_DIR,
+        providers=_providers(settings),
+    )
+
+    stop = asyncio.Event()
+    main_task = asyncio.current_task()
+    assert main_task is not None
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, main_task.cancel)
+
+    def beat() -> None:
+        notify("WATCHDOG=1")
+        output.tell_counts(time.time())
+
+    async with contextlib.aclosing(agent.handlers), asyncio.TaskGroup() as group:
+        group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))
+        stats = await agent.start(group)
+        plugins = {"CSIPlugin": agent.volumes.csi_drivers, "DevicePlugin": agent.resources.device_plugins}
+        group.create_task(
+            supervise("plugin registration", PluginRegistry(layout.root / "plugins_registry", plugins).run)
+        )
+        _follow_manifests(agent, local, group)
+        if cluster:
+            group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
+        elif settings.pod_cidr:
+            group.create_task(supervise("pod CIDR", lambda: _pass_on_pod_cidr(agent)))
+        served = Served(
+            settings=settings, facts=facts, pods=agent.pods, runtime=agent.runtime, api=outside.api, stats=stats
+        )
+        async with serving(served):
+            gc.collect()
+            gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
+            notify("READY=1")
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            await stop.wait()
+            notify("STOPPING=1")
+            if cluster:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(cluster.reporter.flush(), _FLUSH_S)
+            raise asyncio.CancelledError
+
+
+def _providers(settings: Settings) -> Lookup | None:
+    config, programs = settings.image_credential_provider_config, settings.image_credential_provider_bin_dir
+    if not (config and programs):
+        return None
+    from podwright.images.provider import CredentialProviders
+
+    return CredentialProviders(config, programs).lookup
+
+
+def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGroup) -> None:
+    settings, state = agent.settings, agent.layout.state
+    if settings.static_pod_path:
+        from podwright.sources.files import FileSource
+
+        files = FileSource(
+            [settings.static_pod_path],
+            settings.node_name,
+            agent.pods,
+            objects,
+            state_file=state / "manifests-file.json",
+            rescan_s=settings.file_check_frequency_s,
+        )
+        group.create_task(supervise("static pods", files.run))
+    if settings.static_pod_url:
+        from podwright.sources.url import UrlSource
+
+        url = UrlSource(
+            settings.static_pod_url,
+            settings.static_pod_url_header,
+            settings.node_name,
+            agent.pods,
+            objects,
+            state_file=state / "manifests-url.json",
+            interval_s=settings.http_check_frequency_s,
+        )
+        group.create_task(supervise("static pods from the URL", url.run))
+
+
+async def _pass_on_pod_cidr(agent: Agent) -> None:
+    config = pb.RuntimeConfig(network_config=pb.NetworkConfig(pod_cidr=agent.settings.pod_cidr))
+    await agent.runtime.call(methods.UPDATE_RUNTIME_CONFIG, pb.UpdateRuntimeConfigRequest(runtime_config=config))

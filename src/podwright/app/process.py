@@ -1,0 +1,31 @@
+"""What a long-running command does about its own process."""
+
+import asyncio
+import contextlib
+import resource
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+import uvloop
+
+from podwright.model.errors import PodwrightError
+
+T = TypeVar("T")
+
+
+def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
+    """Run the event loop. An error meant for the operator is raised as itself, out of any task group."""
+    # Each container costs a descriptor or two, and the usual soft limit is 1,024.
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    try:
+        with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            return runner.run(work)
+    except ExceptionGroup as group:
+        error: BaseException | None = group.subgroup(PodwrightError)
+        if error is None:
+            raise
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None
