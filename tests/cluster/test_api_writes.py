@@ -1,5 +1,6 @@
 """What a real API server makes of our patches. The test plays the pods of a second, tainted node."""
 
+import asyncio
 import secrets
 from dataclasses import replace
 
@@ -200,3 +201,15 @@ async def test_a_node_reads_what_its_pods_refer_to(ns, settings):
         for count in (1, 2):
             member.events.pod(pod, "Warning", "Unhealthy", "no answer \udcff", pod.containers[0])
             await eventually(lambda count=count: [each["count"] for each in ns.events("web")] == [count])
+
+
+@pytest.mark.long
+async def test_a_rotated_certificate_carries_on_after_the_old_one_expires(settings, tmp_path):
+    name, life_s = settings.node_name, 8
+    (tmp_path / "node.pem").write_bytes(Authority(lab.env("LAB_PKI")).pair(f"system:node:{name}", until_s=life_s))
+    expired = asyncio.create_task(asyncio.sleep(life_s + 1))
+    async with Member(replace(settings, rotate_certificates=True)).running() as member:
+        await expired
+        cluster.request("PATCH", cluster.path("nodes", name), {"metadata": {"labels": {"zone": "b"}}})
+        await eventually(lambda: member.facts.labels["zone"] == "b")
+        assert await member.cluster.api.request("GET", cluster.path("nodes", name))

@@ -239,3 +239,31 @@ def bootstrap_token():
     }
     request("POST", path("secrets", namespace="kube-system"), body)
     return f"{name}.{secret}"
+
+
+def node_user():
+    """The `user` of a kubeconfig for the lab's node."""
+    pki = lab.env("LAB_PKI")
+    return {"client-certificate": f"{pki}/node.crt", "client-key": f"{pki}/node.key"}
+
+
+def traces(pod):
+    """What the node still has of a pod: containers and sandboxes, mounts, cgroups and its directory."""
+    return lab.on_node("sh", "-c", _TRACES, "sh", pod["metadata"]["uid"]).splitlines()
+
+
+_TRACES = """
+ctr containers ls --quiet "labels.\\"io.kubernetes.pod.uid\\"==$1" | sed 's/^/container /'
+grep "$1" /proc/self/mountinfo | sed 's/^/mount /'
+find /sys/fs/cgroup -type d -name "*pod$(echo "$1" | tr - '?')*" 2>/dev/null | sed 's/^/cgroup /'
+if test -e "/var/lib/kubelet/pods/$1"; then echo directory; fi
+"""
+
+
+@contextlib.contextmanager
+def agent_down(how="stop"):
+    lab.run("lab-agent", how)
+    try:
+        yield
+    finally:
+        lab.run("lab-agent", "start")

@@ -1,6 +1,7 @@
 """Everything that talks to the API server, wired together."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable
 
 from podwright.aio.loops import supervise
@@ -8,11 +9,13 @@ from podwright.config.settings import Settings
 from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.identity import Identity
+from podwright.kube.issuing import CertificateStore
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import PodDirectory, PodSink
 from podwright.node.lease import keep_lease
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.node.record import NodeRecord
+from podwright.node.serving_certificate import rotate_serving_certificate
 from podwright.node.status import NodeStatus
 from podwright.rpc.calls import Channel
 from podwright.sources.api import ApiPods
@@ -53,6 +56,8 @@ class Cluster:
         self.reporter = ApiReporter(api, self._mirrors)
         self._status = NodeStatus(settings, facts, api, self._record, images, self.events)
         self._pods = ApiPods(api, facts.name, self.reporter)
+        store = CertificateStore(settings.cert_dir, "server", facts.name)
+        self._rotate_serving_certificate = functools.partial(rotate_serving_certificate, api, self._record, store)
 
     async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
         """Runs until cancelled. `static_synced` says that `pods` has every static pod."""
@@ -68,6 +73,8 @@ class Cluster:
                     identity, client = self._login
                     await supervise("credentials", identity.establish, most_s=_MOST_PAUSE_S)
                     group.create_task(supervise("client certificate", lambda: identity.rotate(client), first_s=2))
+                if self._settings.server_tls_bootstrap:
+                    group.create_task(supervise("serving certificate", self._rotate_serving_certificate, first_s=2))
                 keep("Node watch", self._record.follow)
                 keep("Node status", self._status.run)
                 keep("node survey", self._status.keep_surveying)

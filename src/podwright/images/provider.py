@@ -13,7 +13,7 @@ import yaml
 from podwright.host.commands import CommandError, run_command
 from podwright.images.reference import matches
 from podwright.model.errors import ConfigError
-from podwright.model.image_name import parse_image_name
+from podwright.model.image_names import parse_image_name
 from podwright.model.times import parse_duration
 from podwright.wire import cri_pb2 as pb
 

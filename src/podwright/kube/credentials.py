@@ -15,7 +15,7 @@ from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.host.commands import CommandError, run_command
 from podwright.kube.kubeconfig import Kubeconfig
-from podwright.kube.pem import load_pair
+from podwright.kube.pem import load_pair, without_keys
 from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.times import parse_time
@@ -48,7 +48,7 @@ def open_access(config: Kubeconfig, previous: Access | None = None, issued: _Iss
     authority = config.authority.read() if config.authority else b""
     pair, origin = issued.pair, f"the certificate from the exec plugin of {config.path}"
     if config.certificate and config.key:
-        pair, origin = config.certificate.read() + b"\n" + config.key.read(), config.certificate.origin
+        pair, origin = without_keys(config.certificate.read()) + config.key.read(), config.certificate.origin
     token = config.token.read().decode("latin-1").strip() if config.token else issued.token
     if not (token.isascii() and token.isprintable()):
         raise ConfigError(f"the token of {config.path} is not one line of ASCII. Replace it.")

@@ -1,6 +1,7 @@
 """Who the node is to the API server: its kubeconfig, the TLS bootstrap, and rotation of its certificate."""
 
 import asyncio
+import contextlib
 import logging
 from dataclasses import replace
 
@@ -9,15 +10,13 @@ from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Access, Credentials, open_access
-from podwright.kube.issuing import CertificateStore, renewal_time
+from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
 from podwright.kube.kubeconfig import Material, load_kubeconfig, write_kubeconfig
 from podwright.kube.pem import Certificate, read_certificate
 from podwright.model.errors import ConfigError
 from podwright.model.times import format_time
 
 log = logging.getLogger(__name__)
-
-_LOOK_AGAIN_S = 3600  # The wall clock may jump, or an operator may replace the files.
 
 
 class ExpiredError(ConfigError):
@@ -55,11 +54,12 @@ class Identity:
         """Renew the certificate before each expiry, if rotation is on and there is one."""
         while self._rotates and (certificate := await self.establish()):
             wait_s = renewal_time(certificate) - clock.now()
-            await asyncio.sleep(min(max(wait_s, 1), _LOOK_AGAIN_S))
-            if wait_s <= _LOOK_AGAIN_S:
+            await asyncio.sleep(min(max(wait_s, 0), LOOK_AGAIN_S))
+            if wait_s <= LOOK_AGAIN_S:
                 # Past its expiry the old certificate can fetch nothing, and only a bootstrap helps.
-                async with asyncio.timeout(max(certificate.not_after - clock.now(), 0)):
-                    await self._store.renew(api)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(certificate.not_after - clock.now()):
+                        await self._store.renew(api)
                 await self.establish()
                 await api.disconnect()
 

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import logging
+import math
 import os
 import random
 import ssl
@@ -20,14 +21,16 @@ from podwright.aio.threads import in_thread
 from podwright.host.commands import run_command
 from podwright.host.files import sync_directory, write_atomic
 from podwright.kube.api import Api, ConflictError, path_of, selecting
-from podwright.kube.pem import Certificate, load_pair
+from podwright.kube.pem import Certificate, load_pair, read_certificate
 from podwright.kube.watch import Changed, Listed, follow
-from podwright.model.errors import PodwrightError
+from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.objects import Obj, dig
 
 log = logging.getLogger(__name__)
 
 APPROVAL_TIMEOUT_S = 15 * 60
+LOOK_AGAIN_S = 3600  # The wall clock may jump, or an operator may replace the files.
+_FIRST_GAP_S = 1.0
 _KIND = "CertificateSigningRequest"
 _SIGNERS = {"client": "kubernetes.io/kube-apiserver-client-kubelet", "server": "kubernetes.io/kubelet-serving"}
 
@@ -41,17 +44,15 @@ def renewal_time(certificate: Certificate) -> float:
     return certificate.not_before + (certificate.not_after - certificate.not_before) * random.uniform(0.7, 0.9)
 
 
-async def make_key(
-    node: str, names: Collection[str], *, self_signed: bool = False, key: bytes = b""
-) -> tuple[bytes, bytes]:
-    """A key, and its signing request or self-signed certificate."""
-    order = {"node": node, "names": sorted(names), "self_signed": self_signed, "key": key.decode("latin-1")}
+async def _make_request(node: str, names: Collection[str], key: bytes) -> tuple[bytes, bytes]:
+    """A key, which is `key` if that is usable, and its signing request."""
+    order = {"node": node, "names": sorted(names), "key_pem": key.decode("latin-1")}
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     output = await run_command(
         sys.executable, "-P", "-m", "podwright.kube.keygen", stdin=json.dumps(order).encode(), env=env
     )
     made = json.loads(output)
-    return made["key"].encode(), made["public"].encode()
+    return made["key"].encode(), made["request"].encode()
 
 
 class CertificateStore:
@@ -62,10 +63,20 @@ class CertificateStore:
         self._node = node
         self.current = directory / f"kubelet-{role}-current.pem"
         self._pending_key = directory / f"kubelet-{role}.key.tmp"
+        self._renewed_at = -math.inf
+        self._gap_s = _FIRST_GAP_S
+
+    def read(self) -> Certificate | None:
+        """The current certificate, if there is a usable one. Blocks."""
+        try:
+            return read_certificate(self.current.read_bytes(), str(self.current))
+        except (OSError, ConfigError):
+            return None
 
     async def renew(self, api: Api, names: Collection[str] = ()) -> None:
         """Ask for a certificate, wait for it and make it the current one."""
-        key, request = await make_key(self._node, names, key=await in_thread(self._read_pending_key))
+        await self._keep_distance()
+        key, request = await _make_request(self._node, names, await in_thread(self._read_pending_key))
         await in_thread(self._write, self._pending_key, key)
         # The same key and names give the same request, so a retry or a restart adds none for an approver.
         name = "node-csr-" + hashlib.sha256(key + " ".join(sorted(names)).encode()).hexdigest()[:24]
@@ -89,7 +100,17 @@ class CertificateStore:
                 f"Approve it with 'kubectl certificate approve {name}'."
             ) from None
         await in_thread(self._install, pair, clock.now())
+        self._renewed_at = asyncio.get_running_loop().time()
         log.info("stored a new %s certificate in %s", self._role, self.current)
+
+    async def _keep_distance(self) -> None:
+        """With a wrong clock each new certificate is due at once, and the signer must not be flooded."""
+        since_s = asyncio.get_running_loop().time() - self._renewed_at
+        if since_s > LOOK_AGAIN_S:
+            self._gap_s = _FIRST_GAP_S
+        elif since_s < self._gap_s:
+            await asyncio.sleep(self._gap_s - since_s)
+            self._gap_s = min(self._gap_s * 2, APPROVAL_TIMEOUT_S)
 
     def _read_pending_key(self) -> bytes:
         try:

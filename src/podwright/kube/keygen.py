@@ -1,37 +1,24 @@
-"""Makes a key with its signing request or a self-signed certificate: JSON in, JSON out.
+"""Makes a key and its certificate signing request: JSON in, JSON out.
 
-It runs as a process of its own, a few times a year, so the agent never holds the cryptography library.
+It runs as a process of its own, a few times a year, so the cryptography library does not stay in memory.
 """
 
 import ipaddress
 import json
 import sys
-from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.x509.oid import NameOID
 
 
-def _alt_names(names: list[str]) -> x509.SubjectAlternativeName:
-    def typed(name: str) -> x509.GeneralName:
-        try:
-            return x509.IPAddress(ipaddress.ip_address(name))
-        except ValueError:
-            return x509.DNSName(name)
-
-    return x509.SubjectAlternativeName(map(typed, names))
-
-
-def _pem(key: ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey) -> str:
-    return key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+def _alt_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(name))
+    except ValueError:
+        return x509.DNSName(name)
 
 
 def signing_request(node: str, names: list[str], key_pem: str) -> dict[str, str]:
@@ -48,33 +35,12 @@ def signing_request(node: str, names: list[str], key_pem: str) -> dict[str, str]
     ]
     request = x509.CertificateSigningRequestBuilder().subject_name(x509.Name(subject))
     if names:
-        request = request.add_extension(_alt_names(names), critical=False)
-    return {"key": _pem(key), "public": request.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM).decode()}
-
-
-def self_signed(node: str, names: list[str]) -> dict[str, str]:
-    """RSA, as the Go kubelet's is: a configured list of cipher suites may allow nothing else."""
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-    now = datetime.now(UTC)
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"{node[:48]}@{now.timestamp():.0f}")])
-    certificate = (
-        x509.CertificateBuilder()
-        .subject_name(subject)
-        .issuer_name(subject)
-        .public_key(key.public_key())
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now - timedelta(hours=1))
-        .not_valid_after(now + timedelta(days=365))
-        .add_extension(_alt_names(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    return {"key": _pem(key), "public": certificate.public_bytes(Encoding.PEM).decode()}
+        request = request.add_extension(x509.SubjectAlternativeName(map(_alt_name, names)), critical=False)
+    return {
+        "key": key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode(),
+        "request": request.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM).decode(),
+    }
 
 
 if __name__ == "__main__":
-    order = json.load(sys.stdin)
-    if order["self_signed"]:
-        json.dump(self_signed(order["node"], order["names"]), sys.stdout)
-    else:
-        json.dump(signing_request(order["node"], order["names"], order["key"]), sys.stdout)
+    json.dump(signing_request(**json.load(sys.stdin)), sys.stdout)

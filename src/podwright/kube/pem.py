@@ -38,6 +38,11 @@ def read_certificate(pem: bytes, origin: str) -> Certificate:
         raise ConfigError(f"{origin} holds no PEM certificate. Replace it with one.") from None
 
 
+def without_keys(pem: bytes) -> bytes:
+    """The certificates alone. One file often holds a certificate and a key, and the key may be another's."""
+    return b"".join(block[0] + b"\n" for block in _BLOCK.finditer(pem))
+
+
 def _elements(der: bytes) -> list[tuple[int, bytes]]:
     """The tags and contents of consecutive DER values."""
     found, at = [], 0

@@ -116,7 +116,7 @@ class NodeStatus:
     async def _update(self, node: Obj, due: bool) -> None:
         stored = node.get("status") or {}
         status = self._wanted(stored)
-        metadata = metadata_patch(self._settings, node) if due else {}
+        metadata = metadata_patch(self._settings, node) if due or self._sent is None else {}
         if not due and status == self._sent:
             if _shaped_like(stored, status) == self._kept:
                 return

@@ -1,0 +1,65 @@
+from asyncio import sleep
+
+import pytest
+
+from podwright.status.events import BURST_PER_OBJECT, MAX_QUEUED
+from support.fakes import make_pod
+
+pytestmark = pytest.mark.looptime
+
+POD = make_pod()
+
+
+def stored(api, kind="Pod"):
+    return [each for key, each in api.objects.items() if key[0] == "events" and each["involvedObject"]["kind"] == kind]
+
+
+async def test_repeats_become_a_count_also_after_the_event_expired(api, join):
+    async with join() as member:
+        for _ in range(3):
+            member.events.pod(POD, "Warning", "BackOff", "again", POD.containers[0])
+            await sleep(10)
+        (event,) = stored(api)
+        assert event["count"] == 3 and event["firstTimestamp"] < event["lastTimestamp"]
+        assert event["involvedObject"]["fieldPath"] == "spec.containers{app}"
+        api.remove("events", event["metadata"]["name"])
+        member.events.pod(POD, "Warning", "BackOff", "again", POD.containers[0])
+        await sleep(1)
+        assert [each["count"] for each in stored(api)] == [4]
+
+
+async def test_many_messages_of_one_reason_are_combined(api, join):
+    async with join() as member:
+        for number in range(15):
+            member.events.pod(POD, "Warning", "Unhealthy", f"try {number}")
+            await sleep(1)
+        assert len(stored(api)) == 10
+        assert (stored(api)[-1]["message"], stored(api)[-1]["count"]) == ("(combined from similar events): try 14", 6)
+
+
+async def test_a_flood_is_cut_off_but_still_counted_and_silences_nobody_else(api, join):
+    async with join() as member:
+        await sleep(1)
+        before = len(api.writes())
+        for _ in range(100):
+            member.events.pod(POD, "Warning", "BackOff", "again")
+            await sleep(0.05)
+        assert len(api.writes()) - before == BURST_PER_OBJECT
+        member.events.pod(POD, "Normal", "Killing", "stopping")
+        await sleep(300)
+        member.events.pod(POD, "Warning", "BackOff", "again")
+        await sleep(1)
+        assert [each["count"] for each in stored(api)] == [101, 1]
+
+
+async def test_an_outage_keeps_the_newest_events(api, join):
+    async with join() as member:
+        api.set_down(True)
+        api.latency_s = 0
+        for number in range(MAX_QUEUED + 50):
+            member.events.pod(make_pod(f"pod-{number}"), "Normal", "Started", "started")
+        await sleep(100)
+        api.set_down(False)
+        await sleep(20)
+        assert len(stored(api)) == MAX_QUEUED
+        assert stored(api)[-1]["involvedObject"]["name"] == f"pod-{MAX_QUEUED + 49}"

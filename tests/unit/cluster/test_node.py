@@ -1,0 +1,132 @@
+from asyncio import sleep
+
+import pytest
+
+from podwright.config.settings import Settings
+from podwright.node.addresses import find_node_ips, host_ips
+from podwright.node.description import image_list, reported_version
+from podwright.wire import cri_pb2 as pb
+from support.cluster import condition
+
+pytestmark = pytest.mark.looptime
+
+STATUS = "/nodes/n1/status"
+
+
+def node(api):
+    return api.get("nodes", "n1", "")
+
+
+def reasons(api):
+    return [each["reason"] for key, each in api.objects.items() if key[0] == "events"]
+
+
+async def test_an_idle_node_sends_its_lease_and_little_else(api, join):
+    async with join():
+        await sleep(1)
+        api.requests.clear()
+        await sleep(600)
+        assert len(api.writes("/leases/n1")) in range(60, 63)
+        assert len(api.writes(STATUS)) == len(api.writes()) - len(api.writes("/leases/n1")) == 2
+        assert all("images" not in body["status"] for *_, body in api.writes(STATUS))
+
+
+async def test_a_change_is_sent_at_once_with_its_event(api, join):
+    async with join() as member:
+        await sleep(10)
+        before = node(api)
+        member.set_facts(network_error="no network")
+        await sleep(0.1)
+        ready = condition(node(api), "Ready")
+        assert (ready["status"], ready["reason"], ready["message"]) == ("False", "KubeletNotReady", "no network")
+        assert ready["lastTransitionTime"] > condition(before, "Ready")["lastTransitionTime"]
+        disk = [condition(each, "DiskPressure")["lastTransitionTime"] for each in (before, node(api))]
+        assert disk[0] == disk[1] and reasons(api)[-1] == "NodeNotReady"
+
+
+async def test_a_restart_says_nothing_before_it_knows_the_runtime(api, join):
+    async with join() as member:
+        member.set_facts(volumes_in_use=frozenset({"disk"}))
+        await sleep(1)
+    api.patch("nodes", "n1", {"status": {"nodeInfo": {"bootID": "earlier"}}}, "")
+    before = node(api)
+    async with join(wait=False, node_labels={"only": "at-registration"}) as member:
+        member.set_facts(runtime_name="", volumes_in_use=frozenset({"disk"}))
+        await sleep(20)
+        assert node(api) == before
+        member.set_facts(runtime_name="memory")
+        await sleep(1)
+        assert condition(node(api), "Ready")["lastTransitionTime"] == condition(before, "Ready")["lastTransitionTime"]
+        assert node(api)["metadata"]["labels"] == before["metadata"]["labels"]
+        assert node(api)["status"]["volumesInUse"] == ["disk"] and reasons(api).count("Rebooted") == 1
+
+
+async def test_a_device_that_left_stays_at_zero_and_a_stale_page_size_goes(api, join):
+    async with join() as member:
+        usual = member.facts.capacity
+        more = usual | {"example.com/gpu": 2, "hugepages-2Mi": 0}
+        member.set_facts(capacity=more, allocatable=more | {"example.com/gpu": 1})
+        await sleep(1)
+        assert node(api)["status"]["allocatable"]["example.com/gpu"] == "1"
+        member.set_facts(capacity=usual, allocatable=usual)
+        await sleep(5)
+        wanted = {"cpu": "2", "memory": "1Gi", "pods": "110", "example.com/gpu": "0"}
+        assert node(api)["status"]["capacity"] == node(api)["status"]["allocatable"] == wanted
+
+
+async def test_without_registration_pods_wait_for_the_node(api, join):
+    async with join(wait=False, register_node=False) as member:
+        await sleep(100)
+        assert node(api) is None and not member.published.is_set()
+        api.put("nodes", {"metadata": {"name": "n1", "labels": {"made": "by-hand"}}})
+        await sleep(2)
+        assert member.published.is_set() and condition(node(api), "Ready")["status"] == "True"
+        assert member.facts.labels.items() >= {"made": "by-hand", "kubernetes.io/os": "linux"}.items()
+
+
+async def test_a_deleted_node_stays_deleted(api, join):
+    async with join():
+        api.remove("nodes", "n1", "")
+        await sleep(1000)
+        assert node(api) is None
+
+
+async def test_the_pod_cidr_reaches_the_runtime_again_after_its_outage(api, join):
+    async with join() as member:
+        api.patch("nodes", "n1", {"spec": {"podCIDRs": ["10.1.0.0/24", "fd00::/64"]}}, "")
+        await sleep(1)
+        assert member.runtime.pod_cidr == "10.1.0.0/24,fd00::/64"
+        member.runtime.pod_cidr = ""
+        for error in ("container runtime is down", ""):
+            member.set_facts(runtime_error=error)
+            await sleep(1)
+        assert member.runtime.pod_cidr == "10.1.0.0/24,fd00::/64"
+
+
+@pytest.mark.parametrize(
+    "server, expected",
+    [
+        ({"gitVersion": "v1.35.1"}, "v1.34.0"),
+        ({"gitVersion": "v1.31.4-eks-1"}, "v1.31.0"),
+        ({"gitVersion": "v1.34.0-rc.1"}, "v1.34.0-rc.1"),
+        ({"gitVersion": "v1.34.3", "emulationMinor": "33"}, "v1.33.0"),
+        ({}, "v1.34.0"),
+    ],
+)
+def test_the_version_is_never_newer_than_the_servers(server, expected):
+    assert reported_version(server).split("+")[0] == expected
+
+
+def test_the_largest_images_are_reported():
+    images = [pb.Image(id=str(size), size=size, repo_tags=list("abcdef"), repo_digests=["z"]) for size in (1, 3, 2)]
+    assert image_list(images, 2) == [{"names": list("zabcd"), "sizeBytes": size} for size in (3, 2)]
+    assert (len(image_list(images, -1)), len(image_list(images, 0))) == (3, 0)
+
+
+def test_pods_see_one_host_address_of_each_family():
+    kinds = [("Hostname", "n1"), ("ExternalIP", "fd00::1"), ("InternalIP", "10.0.0.1"), ("InternalIP", "10.0.0.2")]
+    assert host_ips([{"type": kind, "address": address} for kind, address in kinds]) == ["10.0.0.1", "fd00::1"]
+
+
+async def test_a_node_named_by_its_address_uses_it():
+    assert await find_node_ips(Settings(node_name="10.0.0.7", node_ips=("0.0.0.0",))) == ["10.0.0.7"]

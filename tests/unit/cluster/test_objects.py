@@ -1,0 +1,134 @@
+import asyncio
+from asyncio import sleep
+
+import pytest
+
+from podwright.aio import clock
+from podwright.kube.api import ForbiddenError
+from podwright.model.errors import UnavailableError
+from podwright.model.pod import FILE
+from podwright.sources.api_objects import POLL_S, ApiObjects
+from support.fakes import make_pod
+
+pytestmark = pytest.mark.looptime
+
+PATH = "/api/v1/namespaces/default/configmaps"
+
+
+def user(name="web"):
+    return make_pod(name, volumes=[{"name": "v", "configMap": {"name": "words"}}])
+
+
+def write(api, text, **fields):
+    api.put("configmaps", {"metadata": {"name": "words", "namespace": "default"}, "data": {"a": text}, **fields})
+
+
+async def read(objects):
+    return (await objects.get("ConfigMap", "default", "words"))["data"]["a"]
+
+
+def forbid_for(api, seconds):
+    until = clock.now() + seconds
+
+    def intercept(method, path, body):
+        if clock.now() < until:
+            raise ForbiddenError(403, "no relationship found")
+
+    api.intercept = intercept
+
+
+async def test_pods_share_one_watch_until_the_last_lets_go(api, join):
+    told = []
+    write(api, "1")
+    async with join() as member:
+        for name in "ab":
+            member.objects.hold(user(name), lambda name=name: told.append(name))
+        assert await read(member.objects) == "1"
+        member.objects.release("uid-a")
+        api.patch("configmaps", "words", {"metadata": {"labels": {"not": "content"}}})
+        write(api, "2")
+        await sleep(0.001)
+        assert (told, await read(member.objects), api.watches.count(PATH)) == (["b"], "2", 1)
+        member.objects.hold(make_pod("b"), lambda: None)
+        await sleep(1)
+        assert PATH not in api.watches
+
+
+async def test_an_immutable_object_is_not_watched_but_a_new_pod_reads_it_anew(api, join):
+    write(api, "1", immutable=True)
+    async with join() as member:
+        member.objects.hold(user("a"), lambda: None)
+        await sleep(1)
+        assert PATH not in api.watches
+        write(api, "2", immutable=True)
+        member.objects.hold(user("b"), lambda: None)
+        assert await read(member.objects) == "2"
+
+
+async def test_a_lagging_authorizer_is_waited_out_in_silence(api, join, caplog):
+    write(api, "1")
+    async with join() as member:
+        await sleep(1)
+        forbid_for(api, 0.3)
+        member.objects.hold(user(), lambda: None)
+        text, token = await asyncio.gather(read(member.objects), member.objects.token(user(), None, None))
+        assert text == "1" and token.text and "relationship" not in caplog.text
+
+
+async def test_an_unread_object_is_unavailable_never_absent_and_its_arrival_wakes_the_pod(api, join):
+    told = asyncio.Event()
+    write(api, "1")
+    async with join() as member:
+        forbid_for(api, 20)
+        member.objects.hold(user(), told.set)
+        with pytest.raises(UnavailableError, match="ConfigMap default/words: no relationship"):
+            await read(member.objects)
+        await asyncio.wait_for(told.wait(), 30)
+        api.set_down(True)
+        await sleep(100)
+        assert await read(member.objects) == "1"
+
+
+async def test_past_the_limit_of_watches_objects_are_polled(api):
+    objects = ApiObjects(api, max_watches=0)
+    write(api, "1")
+    objects.hold(user(), lambda: None)
+    task = asyncio.create_task(objects.run())
+    assert await read(objects) == "1"
+    write(api, "2")
+    await sleep(POLL_S + 1)
+    assert await read(objects) == "2" and PATH not in api.watches
+    task.cancel()
+
+
+async def test_only_api_pods_wait_for_services(api, join):
+    api.set_down(True)
+    async with join(wait=False) as member:
+        assert await member.objects.services(make_pod(source=FILE)) == []
+        with pytest.raises(UnavailableError):
+            await member.objects.services(make_pod())
+        api.set_down(False)
+        for namespace, name in (("default", "kubernetes"), ("default", "other"), ("shop", "db"), ("shop", "old")):
+            api.put("services", {"metadata": {"namespace": namespace, "name": name}, "spec": {"clusterIP": "10.0.0.1"}})
+        await sleep(20)
+        api.remove("services", "old", "shop")
+        await sleep(1)
+        found = await member.objects.services(make_pod(metadata={"namespace": "shop"}))
+        assert [each["metadata"]["name"] for each in found] == ["kubernetes", "db"]
+
+
+async def test_a_token_is_renewed_early_and_serves_through_an_outage_until_it_expires(api):
+    objects = ApiObjects(api)
+    first = await objects.token(user(), "vault", 1000)
+    assert 790 <= first.refresh_at - clock.now() <= 800
+    assert await objects.token(user(), "vault", 1000) is first
+    await sleep(801)
+    second = await objects.token(user(), "vault", 1000)
+    assert second.text != first.text
+    api.set_down(True)
+    await sleep(900)
+    kept = await objects.token(user(), "vault", 1000)
+    assert kept.text == second.text and kept.refresh_at > clock.now()
+    await sleep(101)
+    with pytest.raises(UnavailableError):
+        await objects.token(user(), "vault", 1000)

@@ -1,0 +1,215 @@
+from asyncio import sleep
+
+import pytest
+
+from podwright.kube.api import ForbiddenError, InvalidError
+from podwright.model.pod import FILE, HASH_ANNOTATION, MIRROR_ANNOTATION, SEEN_ANNOTATION
+from support.directory import running_state
+from support.fakes import make_pod
+
+pytestmark = pytest.mark.looptime
+
+RUNNING = {"phase": "Running", "podIP": "10.1.0.2", "conditions": [{"type": "Ready", "status": "True"}]}
+DONE = {"phase": "Succeeded", "conditions": [{"type": "Ready", "status": "False"}]}
+DELETING = {"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
+PATCHES = "/pods/web/status"
+
+
+def add(api, name="web", **fields):
+    pod = make_pod(name, nodeName="n1", **fields)
+    api.put("pods", pod.raw)
+    return pod
+
+
+def static(version="one"):
+    return make_pod(uid=version, source=FILE, metadata={"annotations": {HASH_ANNOTATION: version}})
+
+
+def refuse(api, suffix, error):
+    def intercept(method, path, body):
+        if method != "GET" and path.endswith(suffix):
+            raise error
+
+    api.intercept = intercept
+
+
+async def test_pods_are_listed_in_pages_and_followed_past_an_expired_version(api, join):
+    for number in range(501):
+        add(api, f"pod-{number}")
+    api.put("pods", make_pod("elsewhere", nodeName="n2").raw)
+    async with join() as member:
+        assert len(member.pods) == 501
+        first_seen = member.pods["pod-1"].annotations[SEEN_ANNOTATION]
+        api.set_down(True)
+        await sleep(30)
+        api.remove("pods", "pod-0")
+        add(api, "new", invented="survives")
+        api.compact()
+        assert "pod-0" in member.pods
+        api.set_down(False)
+        await sleep(30)
+        assert "pod-0" not in member.pods and member.pods["new"].spec["invented"] == "survives"
+        assert member.pods["pod-1"].annotations[SEEN_ANNOTATION] == first_seen
+
+
+async def test_only_the_latest_status_follows_an_outage(api, join):
+    pod = add(api, status={"invented": 1, "conditions": [{"type": "gate", "status": "True"}]})
+    async with join() as member:
+        api.set_down(True)
+        member.reporter.status(pod, {"phase": "Pending"})
+        await sleep(600)
+        member.reporter.status(pod, RUNNING)
+        api.set_down(False)
+        await sleep(6)
+        stored = api.get("pods", "web")["status"]
+        assert (stored["phase"], stored["invented"]) == ("Running", 1)
+        assert [each["type"] for each in stored["conditions"]] == ["gate", "Ready"]
+        assert len(api.writes(PATCHES)) == 1
+
+
+async def test_pods_do_not_wait_for_one_another(api, join):
+    pods = [add(api, f"pod-{number}") for number in range(10)]
+    async with join() as member:
+        api.latency_s = 1
+        for pod in pods:
+            member.reporter.status(pod, RUNNING)
+        await sleep(1.01)
+        assert [api.get("pods", pod.name)["status"]["phase"] for pod in pods] == ["Running"] * 10
+
+
+async def test_patches_settle_when_the_server_drops_a_field(api, join):
+    def drop(obj):
+        obj.get("status", {}).pop("observedGeneration", None)
+        return obj
+
+    api.normalise = drop
+    pod = add(api)
+    async with join() as member:
+        for _ in range(3):
+            member.reporter.status(pod, RUNNING | {"observedGeneration": 1})
+            api.patch("pods", "web", {"metadata": {"labels": {"round": str(_)}}})
+            await sleep(5)
+        assert len(api.writes(PATCHES)) == 1
+
+
+async def test_a_restart_sends_nothing_that_is_stored_already(api, join):
+    pod = add(api)
+    for _ in range(2):
+        async with join() as member:
+            member.reporter.status(pod, RUNNING)
+            await sleep(5)
+    assert len(api.writes(PATCHES)) == 1
+
+
+async def test_a_finished_pod_never_runs_again_nor_loses_its_address(api, join):
+    pod = add(api, status={"phase": "Failed", "reason": "Lost", "podIP": "10.1.0.2", "startTime": "early"})
+    async with join() as member:
+        member.reporter.status(pod, RUNNING | {"podIP": "", "startTime": "late"})
+        await sleep(1)
+        stored = api.get("pods", "web")["status"]
+        assert [stored[key] for key in ("phase", "reason", "podIP", "startTime")] == [
+            "Failed",
+            "Lost",
+            "10.1.0.2",
+            "early",
+        ]
+        assert stored["conditions"][0]["status"] == "False"
+
+
+@pytest.mark.parametrize("first", ["release", "deletion"])
+async def test_the_object_goes_only_after_both_release_and_deletion(api, join, first):
+    pod = add(api)
+    async with join() as member:
+        member.reporter.status(pod, DONE)
+        steps = {
+            "release": lambda: member.reporter.released(pod),
+            "deletion": lambda: api.patch("pods", "web", DELETING),
+        }
+        steps.pop(first)()
+        await sleep(600)
+        assert api.get("pods", "web")
+        steps.popitem()[1]()
+        await sleep(1)
+        assert api.get("pods", "web") is None
+        assert api.writes("/pods/web")[0][2] == {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+
+
+async def test_a_release_in_mid_patch_does_not_overtake_the_last_status(api, join):
+    pod = add(api, **DELETING)
+    async with join() as member:
+        member.reporter.status(pod, RUNNING)
+        await sleep(api.latency_s / 2)
+        member.reporter.status(pod, DONE)
+        member.reporter.released(pod)
+        await member.reporter.flush()
+        sent = [body.get("status", {}).get("phase", method) for method, path, body in api.writes() if "/pods/" in path]
+        assert sent == ["Running", "Succeeded", "DELETE"]
+
+
+async def test_a_namesake_gets_neither_the_status_nor_the_deletion(api, join):
+    old = add(api, **DELETING)
+    async with join() as member:
+        api.latency_s = 1
+        member.reporter.status(old, DONE)
+        member.reporter.released(old)
+        await sleep(0.5)
+        api.remove("pods", "web")
+        add(api, uid="successor")
+        await sleep(60)
+        assert api.get("pods", "web")["status"] == {}
+
+
+async def test_a_refused_status_is_logged_once_and_does_not_hold_up_deletion(api, join, caplog):
+    pod = add(api)
+    refuse(api, PATCHES, InvalidError(422, "bad status"))
+    async with join() as member:
+        member.reporter.status(pod, DONE)
+        await sleep(600)
+        assert caplog.text.count("bad status") == 1 and len(api.writes(PATCHES)) < 25
+        api.patch("pods", "web", DELETING)
+        member.reporter.released(pod)
+        await sleep(1)
+        assert api.get("pods", "web") is None
+
+
+async def test_a_static_pod_that_began_offline_gets_its_mirror(api, join):
+    api.set_down(True)
+    async with join(wait=False) as member:
+        member.reporter.status(static(), RUNNING)
+        await sleep(100)
+        refuse(api, "/pods", ForbiddenError(403, "no such namespace"))
+        api.set_down(False)
+        await sleep(30)
+        api.intercept = lambda *_: None
+        await sleep(61)
+        assert api.get("pods", "web")["status"]["phase"] == "Running"
+        assert not member.pods
+
+
+async def test_a_restored_manifest_does_not_inherit_its_predecessors_end(api, join):
+    async with join() as member:
+        member.reporter.status(static(), DONE)
+        await sleep(1)
+        old = api.get("pods", "web")["metadata"]["uid"]
+        assert member.reporter.mirror_status(static())["phase"] == "Succeeded"
+        member.reporter.released(static())
+        assert member.reporter.mirror_status(static()) is None
+        member.reporter.status(static(), RUNNING)
+        await sleep(1)
+        mirror = api.get("pods", "web")
+        assert mirror["metadata"]["uid"] != old and mirror["status"]["phase"] == "Running"
+        member.reporter.released(static())
+        await sleep(1)
+        assert api.get("pods", "web") is None
+
+
+async def test_orphan_mirrors_go_only_once_the_static_pods_are_known(api, join):
+    for name in ("web", "orphan"):
+        add(api, name, metadata={"annotations": {MIRROR_ANNOTATION: "one"}})
+    async with join() as member:
+        await sleep(600)
+        assert api.get("pods", "orphan")
+        member.directory.put(running_state(static()))
+        member.static_synced.set()
+        await sleep(1)
+        assert api.get("pods", "web") and not api.get("pods", "orphan")
