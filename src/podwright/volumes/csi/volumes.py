@@ -11,6 +11,7 @@ from functools import partial
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
+from podwright.kube.api import Api
 from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
