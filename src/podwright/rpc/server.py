@@ -73,10 +73,17 @@ async def serving(path: Path, handlers: Handlers, *, mode: int = 0o600) -> Async
     """Serve while the block runs. An old socket file is replaced; at the end, open calls are cancelled."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    server = _Server(handlers)
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(os.fspath(path))
     path.chmod(mode)  # Before listen, so nobody connects first.
+    async with serving_on(listener, handlers):
+        yield
+
+
+@contextlib.asynccontextmanager
+async def serving_on(listener: socket.socket, handlers: Handlers) -> AsyncIterator[None]:
+    """As `serving`, on a socket that is already bound."""
+    server = _Server(handlers)
     await server.start(sock=listener, backlog=256)
     try:
         yield
