@@ -26,7 +26,7 @@ class CgroupNames:
     def path(self, setting: str, *below: str) -> str:
         """Where a cgroup named in a setting is, or one below it. A setting may be a path or a slice."""
         parts = [part for part in setting.split("/") if part]
-        if self.driver != "systemd":
+        if self.driver != "systemd" or setting.endswith((".service", ".scope")):
             return "/" + "/".join((*parts, *below))
         if parts and parts[-1].endswith(SLICE):
             parts = [part for part in parts[-1].removesuffix(SLICE).split("-") if part]

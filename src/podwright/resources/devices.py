@@ -62,13 +62,17 @@ class Devices:
         return [grant for grant in self._grants.get(uid, {}).values() if grant.container == container]
 
     def awaited(self, pod: Pod) -> str | None:
-        """A pod that has its devices is worth waiting for without end; a newcomer, while the resource stays."""
+        """A pod that holds devices waits without end, but only for a plugin's first word since a restart.
+
+        A newcomer waits for any absent plugin, until its resource is taken off the node.
+        """
         if pod.uid in self._found_running:
             return None
-        holds = pod.uid in self._grants
         for resource, offer in self._offers.items():
-            if pod.limits.get(resource) and offer.plugin is None and (holds or not offer.expired):
-                return resource
+            if pod.limits.get(resource) and offer.plugin is None:
+                newcomer = pod.uid not in self._admitted and pod.uid not in self._grants
+                if (not offer.expired) if newcomer else (offer.last is None or self._owed(pod, resource)):
+                    return resource
         return None
 
     def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:

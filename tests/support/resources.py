@@ -1,0 +1,88 @@
+"""Containers with requests and limits, made-up machines, and NodeResources running without an agent."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from podwright.config.settings import Settings
+from podwright.host.cgroups import CgroupTree
+from podwright.host.machine import Cpu, Machine
+from podwright.model.layout import Layout
+from podwright.model.node import NodeFacts
+from podwright.resources.node_resources import NodeResources
+from podwright.rpc.direct import DirectChannel
+from podwright.wire import cri_pb2 as pb
+from support.directory import FakeDirectory
+from support.fakes import RecordedEvents
+from support.lab import BUSYBOX, eventually
+
+MIB, GIB = 2**20, 2**30
+
+
+def sized(name="app", requests=None, limits=None, **fields):
+    """A container. As the API server would, it fills in missing requests from the limits."""
+    resources = {"requests": {**(limits or {}), **(requests or {})}, "limits": limits or {}}
+    return {"name": name, "image": BUSYBOX, "resources": resources, **fields}
+
+
+def guaranteed(name="app", cpu="1", memory="64Mi", **fields):
+    return sized(name, limits={"cpu": cpu, "memory": memory}, **fields)
+
+
+def topology(sockets=1, cores=4, threads=2):
+    """Numbered as Linux does on x86: the first thread of every core, then the second. A socket is a NUMA node."""
+    total = sockets * cores
+    return tuple(Cpu(id, id % total, id % total // cores, id % total // cores) for id in range(total * threads))
+
+
+def made_up_host(**machine):
+    """Arguments for `running_resources` under which it touches no cgroup."""
+    return {
+        "tree": CgroupTree(2, frozenset({"cpu", "cpuset", "memory", "pids"}), Path("/nonexistent")),
+        "machine": Machine(**{"cpus": topology(), "memory_bytes": 16 * GIB, **machine}),
+        "cgroups_per_qos": False,
+    }
+
+
+@dataclass
+class Node:
+    resources: NodeResources
+    facts: NodeFacts
+    events: RecordedEvents
+    pods: FakeDirectory
+    device_dir: Path
+
+    async def admit(self, pod, *, adopted=False):
+        assert self.resources.reserve(pod, adopted=adopted) is None
+        await self.resources.set_up(pod)
+        return pod
+
+    async def config(self, pod, name="app", **fields):
+        config = pb.ContainerConfig(**fields)
+        await self.resources.fill_container(pod, pod.container(name), config)
+        return config
+
+
+@contextlib.asynccontextmanager
+async def running_resources(root, *, runtime=None, found=None, tree=None, machine=None, patience=None, **settings):
+    own_score = int(Path("/proc/self/oom_score_adj").read_text())
+    settings = Settings(**{"oom_score_adj": own_score, "fail_swap_on": False, **settings})
+    facts, events, pods = NodeFacts("node"), RecordedEvents(), FakeDirectory()
+    resources = NodeResources(
+        settings, Layout(root), facts, runtime or DirectChannel({}), events,
+        tree=tree, machine=machine, patience=patience,
+    )  # fmt: skip
+    await resources.start()
+    await resources.recover(found or {})
+    sockets = [root / name / "kubelet.sock" for name in ("device-plugins", "pod-resources")]
+    for socket in sockets:
+        socket.unlink(missing_ok=True)
+    task = asyncio.create_task(resources.run(pods))
+    try:
+        await eventually(lambda: all(socket.exists() for socket in sockets))
+        yield Node(resources, facts, events, pods, root / "device-plugins")
+    finally:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task

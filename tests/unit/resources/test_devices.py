@@ -1,0 +1,275 @@
+import asyncio
+import contextlib
+from dataclasses import replace
+
+import pytest
+
+from podwright.host.plugin_registry import PluginRegistry
+from podwright.model.errors import BlockedError
+from podwright.model.observed import State
+from podwright.model.state import Stage
+from podwright.resources import methods
+from podwright.resources.device_plugins import Patience
+from podwright.rpc.calls import Code, RpcError
+from podwright.rpc.client import SocketChannel
+from support.device_plugin import WIDGET, StubPlugin, register
+from support.directory import running_state
+from support.fakes import make_pod
+from support.lab import eventually
+from support.resources import made_up_host, running_resources, sized
+
+
+def started(root, found=None, **patience):
+    return running_resources(root, **made_up_host(), found=found, patience=Patience(**patience))
+
+
+def wanting(count, name="app", resource=WIDGET, **fields):
+    return sized(name, limits={resource: str(count)}, **fields)
+
+
+def user(name, count=1, resource=WIDGET, **spec):
+    return make_pod(name, containers=[wanting(count, resource=resource)], **spec)
+
+
+async def counts_become(node, capacity, allocatable, resource=WIDGET):
+    def check():
+        assert (node.facts.capacity.get(resource), node.facts.allocatable.get(resource)) == (capacity, allocatable)
+        return True
+
+    await eventually(check)
+
+
+@contextlib.asynccontextmanager
+async def offering(node, ids, socket="widget.sock", **options):
+    async with StubPlugin(ids, **options).registered(node.device_dir, socket) as plugin:
+        offers = node.resources.device_plugins.offers
+        await eventually(lambda: plugin.resource in offers and offers[plugin.resource].healthy == set(ids))
+        yield plugin
+
+
+async def devices_of(node, pod, name="app"):
+    return (await node.config(pod, name)).envs[0].value.decode()
+
+
+async def test_a_container_gets_all_that_the_plugin_gives_and_its_own_settings_win(root):
+    async with started(root) as node, offering(node, ["a", "cdi1"], pre_start=True) as plugin:
+        pod = await node.admit(user("web", 2))
+        assert not plugin.requests("PreStartContainer")
+        config = await node.config(pod, envs=[{"key": "DEVICES", "value": b"mine"}])
+        assert [each.value for each in config.envs] == [b"a,cdi1", b"mine"]
+        assert [each.container_path for each in config.devices] == ["/dev/widget-a", "/dev/widget-cdi1"]
+        assert [(each.container_path, each.readonly) for each in config.mounts] == [("/widget-driver", True)]
+        assert [each.name for each in config.CDI_devices] == ["example.com/cdi=cdi1"]
+        assert config.annotations == {"example.com/widgets": "2"}
+        await node.config(pod)  # A restart.
+        assert len(plugin.requests("Allocate")) == 1
+        assert [each.devices_ids for each in plugin.requests("PreStartContainer")] == [["a", "cdi1"]] * 2
+
+
+async def test_admission_counts_devices_that_are_promised_but_not_yet_chosen(root):
+    async with started(root) as node, offering(node, "abc"):
+        pods = [user("one"), user("two", 2)]
+        assert [node.resources.reserve(pod, adopted=False) for pod in pods] == [None, None]
+        refusal = node.resources.reserve(user("late"), adopted=False)
+        assert refusal.reason == "UnexpectedAdmissionError"
+        assert f"unavailable for {WIDGET}. Requested: 1, Available: 0" in refusal.message
+        await asyncio.gather(*map(node.resources.set_up, pods))
+        assert [await devices_of(node, pod) for pod in pods] == ["a", "b,c"]
+        node.resources.release(pods[0].uid)
+        assert await devices_of(node, await node.admit(user("late"))) == "a"
+
+
+async def test_an_extended_resource_without_a_plugin_is_only_a_number(root):
+    async with started(root) as node:
+        assert node.resources.awaited(user("web")) is None
+        assert not (await node.config(await node.admit(user("web")))).envs
+
+
+async def test_an_unhealthy_device_counts_as_capacity_but_is_not_given_out(root):
+    async with started(root) as node, offering(node, "ab") as plugin:
+        plugin.set_health("a", "Unhealthy")
+        await counts_become(node, 2, 1)
+        assert await devices_of(node, await node.admit(user("web"))) == "b"
+
+
+async def test_a_preference_is_followed_as_far_as_it_names_free_devices(root):
+    async with started(root) as node, offering(node, "abcd", prefers=["d", "nonsense", "d"]) as plugin:
+        pod = await node.admit(user("web", 2, initContainers=[wanting(1, "init")]))
+        assert (await devices_of(node, pod, "init"), await devices_of(node, pod)) == ("d", "a,d")
+        asked = plugin.requests("GetPreferredAllocation")[1].container_requests[0]
+        assert (asked.available_deviceIDs, asked.must_include_deviceIDs) == (list("abcd"), ["d"])
+        assert await devices_of(node, await node.admit(user("next", 2))) == "b,c"
+
+
+async def test_a_sidecar_keeps_its_device_to_itself(root):
+    async with started(root) as node, offering(node, "ab"):
+        pod = await node.admit(user("web", initContainers=[wanting(1, "side", restartPolicy="Always")]))
+        assert (await devices_of(node, pod, "side"), await devices_of(node, pod)) == ("a", "b")
+
+
+async def test_a_successor_changes_no_capacity_and_the_last_exit_ends_the_resource(root):
+    async with started(root, absence_s=0.3) as node:
+        counts = []
+        async with contextlib.AsyncExitStack() as first:
+            await first.enter_async_context(offering(node, "ab"))
+            node.facts.listeners.append(
+                lambda: counts.append((node.facts.capacity.get(WIDGET), node.facts.allocatable.get(WIDGET)))
+            )
+            async with offering(node, "cd", "second.sock"):
+                await first.aclose()
+                await eventually(lambda: len(counts) == 2)
+                assert await devices_of(node, await node.admit(user("web", 2))) == "c,d"
+        await counts_become(node, None, None)
+        assert counts == [(2, 2), (2, 2), (2, 0), (None, None)]
+        assert node.resources.awaited(user("late")) is None
+        assert "unregistered device" in node.resources.reserve(user("late"), adopted=False).message
+
+
+async def test_the_predecessor_serves_again_if_its_successor_exits_first(root):
+    async with started(root) as node, offering(node, "ab"):
+        async with offering(node, "cde", "second.sock"):
+            pass
+        await counts_become(node, 2, 2)
+
+
+async def test_a_container_restarts_with_its_device_while_the_plugin_is_away(root):
+    async with started(root) as node:
+        async with offering(node, "ab"):
+            pod = await node.admit(user("web"))
+        await counts_become(node, 2, 0)
+        assert (node.resources.awaited(pod), node.resources.awaited(user("new"))) == (None, WIDGET)
+        assert await devices_of(node, pod) == "a"
+
+
+async def holding_b(root):
+    async with started(root) as node, offering(node, "ab"):
+        await node.admit(user("gone"))
+        return await node.admit(user("web"))
+
+
+async def test_after_a_restart_a_running_pod_needs_no_plugin_and_keeps_its_device(root):
+    pod = await holding_b(root)
+    async with started(root, {pod.uid: running_state(pod).observed}) as node:
+        assert node.facts.allocatable[WIDGET] == 0
+        assert (node.resources.awaited(pod), node.resources.awaited(user("new"))) == (None, WIDGET)
+        await node.admit(pod, adopted=True)
+        assert not (node.device_dir / "widget.sock").exists()
+        async with offering(node, "ab") as plugin:
+            assert await devices_of(node, pod) == "b"
+            assert not plugin.requests("Allocate")
+            assert node.resources.reserve(user("new", 2), adopted=False)
+            assert await devices_of(node, await node.admit(user("new"))) == "a"
+
+
+@pytest.mark.parametrize(("offered", "expected"), [("ab", "b"), ("xy", "x")])
+async def test_after_a_reboot_a_pod_waits_for_its_plugin_however_long(root, offered, expected):
+    pod = await holding_b(root)
+    async with started(root, {pod.uid: running_state(pod, state=State.EXITED).observed}, absence_s=0.01) as node:
+        await counts_become(node, None, None)
+        assert node.resources.awaited(pod) == WIDGET
+        with pytest.raises(BlockedError, match="no device plugin"):
+            await node.admit(pod, adopted=True)
+        async with offering(node, offered):
+            assert node.resources.awaited(pod) is None
+            assert await devices_of(node, await node.admit(pod, adopted=True)) == expected
+
+
+async def test_with_a_bad_checkpoint_a_running_pods_devices_are_still_counted(root):
+    pod = await holding_b(root)
+    checkpoint = root / "device-plugins/kubelet_internal_checkpoint"
+    checkpoint.write_text(checkpoint.read_text().replace('["b"]', '["a"]'))
+    async with started(root, {pod.uid: running_state(pod).observed}) as node:
+        assert node.events.reasons() == ["CheckpointSetAside"]
+        await node.admit(pod, adopted=True)
+        async with offering(node, "ab"):
+            assert "Available: 1" in node.resources.reserve(user("new", 2), adopted=False).message
+
+
+@pytest.mark.parametrize("call", ["GetPreferredAllocation", "Allocate", "PreStartContainer"])
+async def test_a_hung_plugin_is_named_and_harms_only_its_own_pods(root, call):
+    async def start(pod):
+        return await devices_of(node, await node.admit(pod))
+
+    async with (
+        started(root, call_s=0.5) as node,
+        offering(node, "a", hangs=[call], prefers=["a"], pre_start=True) as plugin,
+        offering(node, "z", "other.sock", resource="example.com/other"),
+    ):
+        stuck = asyncio.create_task(start(user("stuck")))
+        await eventually(lambda: plugin.requests(call))
+        assert await start(user("fine", resource="example.com/other")) == "z"
+        with pytest.raises(BlockedError, match=f"plugin for {WIDGET} failed in {call}: .* no answer in time"):
+            await stuck
+        plugin.hangs.clear()
+        assert await start(user("stuck")) == "a"
+
+
+async def test_a_successor_that_lists_nothing_is_named_and_replaces_nobody(root):
+    silent = StubPlugin("cd", hangs=["ListAndWatch"])
+    async with started(root, connect_s=0.5) as node, offering(node, "a"), silent.registered(node.device_dir, "b.sock"):
+        await eventually(lambda: node.events.reasons() == ["DevicePluginSilent"])
+        assert await devices_of(node, await node.admit(user("web"))) == "a"
+
+
+REFUSED = {
+    "requested API version": {"version": "v1alpha"},
+    "resource name is invalid": {"resource_name": "cpu"},
+    "name is invalid": {"resource_name": "kubernetes.io/widget"},
+    "name of a socket in": {"endpoint": "../widget.sock"},
+    "absent.sock does not answer": {"endpoint": "absent.sock"},
+}
+
+
+@pytest.mark.parametrize(("message", "fields"), REFUSED.items(), ids=list(REFUSED))
+async def test_a_bad_registration_is_refused_with_its_reason(root, message, fields):
+    good = {"version": "v1beta1", "endpoint": "widget.sock", "resource_name": WIDGET}
+    async with started(root, connect_s=0.05) as node:
+        with pytest.raises(RpcError, match=message):
+            await register(node.device_dir, **{**good, **fields})
+        assert node.events.reasons() == ["DevicePluginRefused"]
+
+
+async def test_a_plugin_may_register_just_before_it_listens(root):
+    async with started(root) as node:
+        call = asyncio.create_task(register(node.device_dir, version="v1beta1", endpoint="s", resource_name=WIDGET))
+        await asyncio.sleep(0.05)
+        async with StubPlugin("a").serving(node.device_dir / "s"):
+            await call
+            await counts_become(node, 1, 1)
+
+
+async def test_a_plugin_may_come_and_go_through_the_registry(root):
+    async with started(root) as node, StubPlugin("ab").serving(root / "registry/w.sock"):
+        registry = PluginRegistry(root / "registry", {"DevicePlugin": node.resources.device_plugins})
+        watching = asyncio.create_task(registry.run())
+        await counts_become(node, 2, 2)
+        (root / "registry/w.sock").unlink()
+        await counts_become(node, 2, 0)
+        watching.cancel()
+        await asyncio.wait([watching])
+
+
+async def test_the_pod_resources_api_says_who_holds_what(root):
+    static = {"cpu_manager_policy": "static", "reserved_system_cpus": frozenset({0, 4})}
+    app = sized(limits={"cpu": "2", "memory": "1Gi", WIDGET: "2"})
+    async with running_resources(root, **made_up_host(), **static) as node, offering(node, "abc", numa={"a": 1}):
+        node.pods.put(running_state(await node.admit(make_pod(containers=[app]))))
+        node.pods.put(replace(running_state(make_pod("done")), stage=Stage.STOPPED))
+        with contextlib.closing(SocketChannel(str(root / "pod-resources/kubelet.sock"))) as channel:
+
+            async def call(method, **fields):
+                return await channel.call(method, method.request(**fields))
+
+            (listed,) = (await call(methods.LIST)).pod_resources
+            assert (listed.name, listed.containers[0].cpu_ids) == ("web", [1, 5])
+            devices = listed.containers[0].devices
+            assert [(each.device_ids, [n.ID for n in each.topology.nodes]) for each in devices] == [
+                (["a"], [1]),
+                (["b"], []),
+            ]
+            assert (await call(methods.GET, pod_name="web", pod_namespace="default")).pod_resources == listed
+            allocatable = await call(methods.GET_ALLOCATABLE)
+            assert (allocatable.cpu_ids, len(allocatable.devices)) == ([1, 2, 3, 5, 6, 7], 3)
+            with pytest.raises(RpcError) as missing:
+                await call(methods.GET, pod_name="web", pod_namespace="other")
+            assert missing.value.code is Code.NOT_FOUND
