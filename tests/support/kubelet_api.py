@@ -2,18 +2,21 @@
 
 import contextlib
 import http.client
+import json
 import os
 import select
 import ssl
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from podwright.config.settings import Settings
 from podwright.server import routes
 from support import lab
+from support.cluster import holds
 
 
 def every_route(namespace="default", pod="web", uid="uid-web", container="app"):
@@ -117,3 +120,45 @@ class Terminal:
 
     def status(self):
         return self.process.wait(lab.PATIENCE_S)
+
+
+def local_pods():
+    """The node's pods, by their names without the node's."""
+    listed = json.loads(lab.run("podwright", "pods", "-o", "json"))["items"]
+    return {pod["metadata"]["name"].removesuffix(f"-{lab.env('LAB_NODE')}"): pod for pod in listed}
+
+
+@contextlib.contextmanager
+def static_pods(**specs):
+    """Run a static pod for each spec. The block begins once all are ready, and ends once all are gone."""
+    files = {name: Path(lab.env("LAB_MANIFESTS"), f"{name}.yaml") for name in specs}
+    for name, file in files.items():
+        file.write_text(
+            json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": specs[name]})
+        )
+    try:
+        lab.wait_for(lambda: all(holds(local_pods().get(name), "Ready") for name in specs), "static pods to be ready")
+        yield
+    finally:
+        for file in files.values():
+            file.unlink()
+        lab.wait_for(lambda: not local_pods().keys() & specs.keys(), "static pods to go")
+
+
+def piped(*argv, stdin=b""):
+    """A command's result, in bytes, whatever its status."""
+    lab.env("LAB_NODE")
+    return subprocess.run(argv, input=stdin, capture_output=True, timeout=lab.PATIENCE_S * 2, check=False)
+
+
+def check_interactive_shell(terminal):
+    """A shell in a container sees the terminal's size, its changes and Ctrl-C, and its exit code comes back."""
+    terminal.expect("30 100", typing="stty size\r")
+    terminal.resize(40, 120)
+    terminal.expect("40 120", typing="stty size\r")
+    terminal.type("sh -c 'echo began-$((1+1)); sleep 999'\r")
+    terminal.expect("began-2")
+    terminal.type("\x03")
+    terminal.expect("back-4", typing="echo back-$((2+2))\r")
+    terminal.type("exit 5\r")
+    assert terminal.status() == 5
