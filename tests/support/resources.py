@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podwright.config.settings import Settings
+from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import Cpu, Machine
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
+from podwright.model.pod import Pod
 from podwright.resources.node_resources import NodeResources
 from podwright.rpc.direct import DirectChannel
 from podwright.wire import cri_pb2 as pb
+from support.cluster import FOREVER, container
 from support.directory import FakeDirectory
 from support.fakes import RecordedEvents
 from support.lab import BUSYBOX, eventually
@@ -86,3 +89,22 @@ async def running_resources(root, *, runtime=None, found=None, tree=None, machin
         task.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await task
+
+
+def asking_for(script=FOREVER, name="app", requests=None, limits=None, **fields):
+    """A container of the lab's cluster."""
+    return container(script, name, resources={"requests": requests or {}, "limits": limits or {}}, **fields)
+
+
+def identity(pod):
+    """What must not change while a container is left alone."""
+    return [(each["containerID"], each["restartCount"]) for each in pod["status"]["containerStatuses"]]
+
+
+def pod_cgroup_values(pod, *files, container_name=None):
+    """On a confined host: files of the pod's cgroup, or of one of its containers'."""
+    cgroup = CgroupNames().pod(Pod(pod))
+    for status in pod["status"].get("containerStatuses", ()):
+        if status["name"] == container_name:
+            cgroup += "/" + status["containerID"].partition("://")[2]
+    return [CgroupTree.find().read(file.partition(".")[0], cgroup, file) for file in files]
