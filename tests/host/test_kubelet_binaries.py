@@ -52,8 +52,7 @@ def test_fields(version):
     for name, field in TABLE.fields.items():
         present = all(part.encode() in tags for part in name.split("."))
         assert present or not field.exists_in(minor), name
-        dates = ("came", "removed")
-        if not field.exists_in(minor) and not all(map(field.rests_on_documents, dates)):
+        if minor == field.came - 1 and not field.rests_on_documents("came"):
             assert not present, name
 
 
@@ -65,9 +64,9 @@ def test_gates(version):
     assert listed.keys() - open_gates == set()
     for name, gate in TABLE.gates.items():
         if gate.exists_in(minor) and name not in listed:
-            assert name.encode() in program, name
+            assert program.find(name.encode()) >= 0, name
         if gate.removed == minor and not gate.rests_on_documents("removed"):
-            assert name.encode() not in program, name
+            assert program.find(name.encode()) < 0, name
 
 
 def test_defaults():

@@ -105,7 +105,8 @@ def parse_document(content: str, name: str) -> Node:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        raise ConfigError(f"{name}:{line}: not valid YAML or JSON: {error.problem}. Fix that line.") from None
+        remedy = "Replace the file's no-break spaces." if "\xa0" in content else "Fix that line."
+        raise ConfigError(f"{name}:{line}: not valid YAML or JSON: {error.problem}. {remedy}") from None
     except yaml.reader.ReaderError as error:
         line = content.count("\n", 0, error.position) + 1
         raise ConfigError(f"{name}:{line}: a control character is not allowed. Remove it.") from None

@@ -1,5 +1,6 @@
 """The node's files as they would be after the edits so far. Nothing here writes."""
 
+import functools
 import posixpath
 from dataclasses import dataclass
 
@@ -21,22 +22,25 @@ class Change:
 class Draft:
     def __init__(self, root: NodeRoot) -> None:
         self.root = root
+        # The files are read anew after each edit, but the disk is looked at once.
+        self.real = functools.cache(root.real)
+        self._names_on_disk = functools.cache(root.names_in)
         self._before: dict[str, bytes | None] = {}
         self._after: dict[str, bytes | None] = {}
         self._reasons: dict[str, list[str]] = {}
 
     def read(self, path: str) -> str | None:
-        text = self._text(self.root.real(path))
+        text = self._text(self.real(path))
         return None if text is None else text.content
 
     def names_in(self, directory: str) -> list[str]:
-        real = self.root.real(directory)
+        real = self.real(directory)
         drafted = {posixpath.basename(path) for path in self._after if posixpath.dirname(path) == real}
-        return sorted(drafted.union(self.root.names_in(directory)))
+        return sorted(drafted.union(self._names_on_disk(directory)))
 
     def write(self, path: str, content: str | None, reason: str) -> None:
         """Keeps the file's encoding. None removes the file."""
-        real = self.root.real(path)
+        real = self.real(path)
         if real.startswith("/dev/"):
             raise UpgradeError(f"{path} is masked by a link to {real}. Unmask it first.")
         text = self._text(real) or Text("")

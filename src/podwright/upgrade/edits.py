@@ -1,5 +1,6 @@
 """Small edits of flags and configuration files. Each changes one thing and leaves every other byte."""
 
+import contextlib
 import dataclasses
 import json
 import re
@@ -15,13 +16,22 @@ from podwright.upgrade.words import Source, plain_word, with_word_replaced, with
 
 def rewrite_flag(draft: Draft, flag: Flag, word: str | None, reason: str) -> None:
     """Put one word in the flag's place, or with None remove it."""
-    first = flag.words[0]
-    for value in flag.words[1:]:  # The value goes first: it stands later, so the name's offsets hold.
-        content = without_word(value)
-        draft.write(value.source.path, content, reason)
-        if value.source.path == first.source.path:
-            first = dataclasses.replace(first, source=Source(first.source.path, content))
+    first, last = flag.words[0], flag.words[-1]
+    refusal = UpgradeError(f"{flag.place}: cannot edit this safely; do it by hand. {reason}")
+    expected: list[str] = []
+    for other in KubeletSetup(draft).flags:
+        if other.in_force:
+            expected += filter(None, [word]) if other.words[0] == first else (each.text for each in other.words)
+    if last is not first:  # The value goes first: it stands later, so the name's offsets hold.
+        if last.is_first or last.source != first.source or last.spelling[0].start < first.spelling[0].start:
+            raise refusal
+        first = dataclasses.replace(first, source=Source(first.source.path, without_word(last)))
     draft.write(first.source.path, with_word_replaced(first, word) if word else without_word(first), reason)
+    # What a quote or backslash means depends on what precedes it, so the result is read back.
+    with contextlib.suppress(UpgradeError):
+        if KubeletSetup(draft).arguments == expected:
+            return
+    raise refusal
 
 
 def add_flag(draft: Draft, word: str, reason: str) -> None:

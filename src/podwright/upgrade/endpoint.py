@@ -42,13 +42,11 @@ _SHIM_DROP_IN_TEXT = f"# Written by 'podwright upgrade apply'.\n[Unit]\nAfter={S
 def recorded_endpoint(draft: Draft, annotation: str) -> str:
     """Empty where nothing is recorded. What the kubelet itself is told comes before kubeadm's notes."""
     setup = KubeletSetup(draft)
-    kind = setup.flag_text("container-runtime")
+    if setup.uses_dockershim:
+        return f"unix:///var{DOCKERSHIM}"
     instance = instance_config(draft)
     noted = instance and instance.document.find(_RUNTIME_FIELD)
     given = setup.value(_RUNTIME_FIELD)
-    dockershim_flags = any(flag.entry.dockershim and flag.in_force for flag in setup.flags)
-    if kind == "docker" or (dockershim_flags and not kind and not given):
-        return f"unix:///var{DOCKERSHIM}"
     return checked_endpoint(str(given or (noted and noted.value) or annotation), "The recorded CRI socket")
 
 

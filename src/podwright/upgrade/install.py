@@ -85,11 +85,11 @@ def _try_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> No
     if config and root.read(config) is None:
         findings.unchecked.append(f"The node's settings: {config} does not exist yet.")
         return
-    argv = [word.text for flag in setup.flags if flag.in_force for word in flag.words]
+    argv = setup.arguments
     argv += [f"--{name}={root.locate(path)}" for name in ("config", "config-dir") if (path := setup.flag_text(name))]
     try:
         findings.warnings += load_settings(argv)[1]
     except ConfigError as error:
         findings.errors.append(f"podwright would not start: {error}")
-    if any(flag.entry.dockershim for flag in setup.flags) and setup.flag_text("container-runtime") != "remote":
+    if setup.uses_dockershim:
         findings.errors.append("This node uses dockershim. Run 'podwright upgrade apply --to 1.24' first.")

@@ -1,5 +1,6 @@
 """What a node's files, read together, tell its kubelet."""
 
+import contextlib
 import dataclasses
 import posixpath
 import re
@@ -66,6 +67,17 @@ class KubeletSetup:
         return self.command and split_words(self.command.source, self.command.chars)[0].text.lstrip("-@+!:")
 
     @property
+    def arguments(self) -> list[str]:
+        return [word.text for flag in self.flags if flag.in_force for word in flag.words]
+
+    @property
+    def uses_dockershim(self) -> bool:
+        """Docker was the default up to 1.23, and then only its flags give it away."""
+        kind = self.flag_text("container-runtime")
+        has_flags = any(flag.entry.dockershim and flag.in_force for flag in self.flags)
+        return kind == "docker" or (has_flags and not kind and not self.value("containerRuntimeEndpoint"))
+
+    @property
     def is_empty(self) -> bool:
         return not (self.units or self.config_files or any(map(self._exists, USUAL_VARIABLE_FILES)))
 
@@ -118,17 +130,14 @@ class KubeletSetup:
         else:  # Files with no unit, as in a partial copy, are taken to be used as kubeadm's unit uses them.
             words = [word for name in USUAL_VARIABLES for word in self._words_of(name)]
         flags = _scan(words, in_force=True)
-        seen = {flag.words[0].spelling[0].start: flag.words[0].source for flag in flags}
+        # Lists that are overridden today may count tomorrow. Those in force come up again, which does no harm.
         unused = [self._expand(command) for command in commands]
         for each in self._assignments:
             if re.fullmatch(r"KUBELET_\w*(ARGS|OPTS)", each.name):
                 unused.append(split_words(each.source, each.chars))
         for words in unused:
-            try:
-                found = _scan(words, in_force=False)
-            except UpgradeError:
-                continue  # No kubelet reads it, so it can stop none.
-            flags += [flag for flag in found if seen.get(flag.words[0].spelling[0].start) != flag.words[0].source]
+            with contextlib.suppress(UpgradeError):  # What no kubelet reads can stop none.
+                flags += _scan(words, in_force=False)
         return flags
 
     def _words_of(self, name: str) -> list[Word]:

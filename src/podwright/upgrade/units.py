@@ -42,7 +42,7 @@ def unit_sources(draft: Draft) -> list[Source]:
         for name, path in {"": f"{directory}/{KUBELET_UNIT}", **paths}.items():
             if (content := draft.read(path)) is not None:
                 found[name] = Source(path, content)
-            elif draft.root.real(path) == "/dev/null":
+            elif draft.real(path) == "/dev/null":
                 found.pop(name, None)
     return [found[name] for name in sorted(found) if not name.startswith(".")]
 

@@ -267,6 +267,7 @@ REFUSALS = [
     ("", "authentication: true\n", "config.yaml:3: authentication: expected a block"),
     ("", "port: 1\n\tmaxPods: 2\n", "config.yaml:4: not valid YAML"),
     ("", "maxPods: {{ pods }}\n", "config.yaml:3: a name is a list or mapping"),
+    ("", "port:\xa01\nmaxPods: 2\n", "no-break spaces"),
     ("", "---\nmaxPods: 2\n", "config.yaml:4: a second document"),
     ("", BOMB, "over 20000 values"),
     ("", "a: &a [*a]\n", "32 levels"),

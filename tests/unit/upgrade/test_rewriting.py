@@ -1,12 +1,19 @@
 import codecs
+import contextlib
 import json
 import re
 
 import pytest
 import yaml
+from hypothesis import given, settings, strategies
 
 from podwright.model.errors import PodwrightError
 from podwright.upgrade.cluster import skew_problem
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.findings import Findings, Target
+from podwright.upgrade.node import KubeletSetup
+from podwright.upgrade.root import NodeRoot, UpgradeError
+from podwright.upgrade.rules import fit_to_target
 from support.node_files import CONFIG, CONTAINERD, DROP_IN, EXTRA, FLAGS, HEAD, UNIT, flags_file, snapshot
 
 ENDPOINT = f"--container-runtime-endpoint={CONTAINERD}"
@@ -118,6 +125,28 @@ def test_an_edit_leaves_every_other_byte(node, name, before, after):
     assert node.read(name) == after
 
 
+FLAG_PIECES = ["--one-output ", "--log-dir=a ", "--provider-id=b ", "'--provider-id=c d' ", '--log-dir "e f" ']
+PIECES = strategies.sampled_from([*FLAG_PIECES * 2, " ", "\t", '"', "'", '\\"', "\\\n", "\\\r\n"])
+
+
+def test_removing_a_flag_leaves_the_others_as_they_were_or_is_refused(node):
+    outcomes = []
+
+    @settings(derandomize=True, max_examples=200, deadline=None, database=None)
+    @given(strategies.sampled_from(["", '"', "'"]), strategies.lists(PIECES, min_size=2, max_size=6))
+    def check(quote, pieces):
+        node.write({EXTRA: f"KUBELET_EXTRA_ARGS={quote}{''.join(pieces)}{quote}\n"})
+        draft = Draft(NodeRoot(node.root))
+        with contextlib.suppress(UpgradeError):
+            kept = [word for word in KubeletSetup(draft).arguments if word.startswith(("--config", "--prov"))]
+            fit_to_target(draft, Target(34), Findings(), keeps_dockershim=False)
+            assert KubeletSetup(draft).arguments == kept
+            outcomes.append(bool(draft.changes()))
+
+    check()
+    assert outcomes.count(True) > 30
+
+
 SAVED = {
     "UTF-8 with a mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "UTF-16 and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
@@ -168,6 +197,7 @@ def test_going_back_to_an_older_kubelet_moves_the_endpoint_into_flags(node):
 
 
 OBSTACLES = [
+    ({EXTRA: "KUBELET_EXTRA_ARGS=--one-output '--provider-id=a b'\n"}, "kubelet:1: cannot edit this safely"),
     ({EXTRA: '# a\nKUBELET_EXTRA_ARGS="--v=2\n'}, 'default/kubelet:2: a " is never closed'),
     ({EXTRA: "KUBELET_EXTRA_ARGS=--v=2\n  --max-pods=3\n"}, "default/kubelet:2: expected NAME=VALUE"),
     ({EXTRA: 'KUBELET_EXTRA_ARGS="--v=2" # loud\n'}, "default/kubelet:1: systemd takes this comment"),
