@@ -1,0 +1,192 @@
+"""The container calls."""
+
+import json
+import logging
+from collections.abc import Mapping
+
+from podwright.aio.threads import in_thread
+from podwright.dockershim import create_options, naming
+from podwright.dockershim.engine import Engine, ignoring
+from podwright.dockershim.images import Images
+from podwright.dockershim.inventory import Inventory
+from podwright.dockershim.logs import Logs
+from podwright.dockershim.naming import Entry, to_ns
+from podwright.dockershim.processes import Processes
+from podwright.dockershim.turns import Turns
+from podwright.model.objects import Obj
+from podwright.rpc.calls import Code, RpcError
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_PROPAGATION = {"rslave": pb.PROPAGATION_HOST_TO_CONTAINER, "rshared": pb.PROPAGATION_BIDIRECTIONAL}
+
+
+class Containers:
+    def __init__(
+        self, engine: Engine, inventory: Inventory, images: Images, logs: Logs, processes: Processes, turns: Turns
+    ) -> None:
+        self._engine = engine
+        self._inventory = inventory
+        self._images = images
+        self._logs = logs
+        self._processes = processes
+        self._turns = turns
+
+    async def create(self, request: pb.CreateContainerRequest, sandbox: Entry) -> pb.CreateContainerResponse:
+        metadata, namespaces = request.config.metadata, request.config.linux.security_context.namespace_options
+        name = create_options.checked_name(metadata.name, sandbox.pod, metadata.attempt)
+        if namespaces.pid == pb.TARGET:
+            await self._inventory.container(namespaces.target_id, running=True)
+        body = await in_thread(create_options.container_body, request, sandbox, await self._engine.api())
+        return pb.CreateContainerResponse(container_id=await self._inventory.create(name, body))
+
+    async def start_container(self, request: pb.StartContainerRequest) -> pb.StartContainerResponse:
+        entry = await self._inventory.container(request.container_id)
+        turn = self._turns.of(entry.sandbox_id)
+        waited = turn.locked()
+        async with turn:
+            if waited:
+                entry = await self._inventory.container(entry.id)
+            if entry.state != "created" or entry.legacy:  # Docker would run an exited container again.
+                raise RpcError(Code.FAILED_PRECONDITION, f"container {entry.id} cannot start: it is {entry.state}")
+            try:
+                await self._engine.call("start_container", "POST", f"/containers/{entry.id}/start")
+            except RpcError as error:
+                self._inventory.start_failed.pop(entry.id, None)
+                if error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED):
+                    raise
+                raise RpcError(Code.UNKNOWN, f"failed to start container: {error.message}") from None
+        if started := await self._inventory.find(entry.id, sandbox=False):
+            await self._limit(started, json.loads(started.raw_labels.get(naming.CGROUP_FILES, "{}")))
+            await self._logs.sync(started)
+        return pb.StartContainerResponse()
+
+    async def _limit(self, entry: Entry, files: Mapping[str, str]) -> None:
+        if files and entry.running:
+            for fault in await in_thread(self._processes.write_limits, entry.id, entry.pid, files):
+                log.warning("container %s lacks a limit: %s", entry.id, fault)
+
+    async def stop_container(self, request: pb.StopContainerRequest) -> pb.StopContainerResponse:
+        entry = await self._inventory.find(request.container_id, sandbox=False)
+        if entry and request.timeout <= 0:
+            await self._inventory.kill(entry)
+        elif entry and entry.running:
+            grace_s = min(request.timeout, 2**31 - 1)
+            with ignoring(Code.NOT_FOUND):
+                path = f"/containers/{entry.id}/stop"
+                await self._engine.call("stop_container", "POST", path, {"t": grace_s}, extra_s=grace_s)
+        return pb.StopContainerResponse()
+
+    async def remove_container(self, request: pb.RemoveContainerRequest) -> pb.RemoveContainerResponse:
+        if entry := await self._inventory.find(request.container_id, sandbox=False):
+            async with self._turns.of(entry.sandbox_id):
+                await self.remove(entry)
+        return pb.RemoveContainerResponse()
+
+    async def remove(self, entry: Entry) -> None:
+        """The caller has the sandbox's turn."""
+        await self._inventory.remove(entry)
+        await self._logs.forget(entry.id)
+
+    async def list_containers(self, request: pb.ListContainersRequest) -> pb.ListContainersResponse:
+        wanted = request.filter
+        found = await self._inventory.containers(wanted.id, wanted.label_selector, wanted.pod_sandbox_id)
+        return pb.ListContainersResponse(
+            containers=(
+                pb.Container(
+                    id=entry.id,
+                    pod_sandbox_id=entry.sandbox_id,
+                    metadata=metadata_of(entry),
+                    image=pb.ImageSpec(image=entry.image),
+                    image_ref=entry.image_id,
+                    image_id=entry.image_id,
+                    state=_state(entry),
+                    created_at=entry.created_ns,
+                    labels=entry.labels,
+                    annotations=entry.annotations,
+                )
+                for entry in found
+                if not wanted.HasField("state") or _state(entry) == wanted.state.state
+            )
+        )
+
+    async def container_status(self, request: pb.ContainerStatusRequest) -> pb.ContainerStatusResponse:
+        entry = await self._inventory.container(request.container_id)
+        info = {"info": json.dumps({"sandboxID": entry.sandbox_id, "pid": entry.pid})} if request.verbose else {}
+        return pb.ContainerStatusResponse(status=await self.describe(entry), info=info)
+
+    async def describe(self, entry: Entry) -> pb.ContainerStatus:
+        """An exit is reported only once the log is whole: the termination message may come from it."""
+        await self._logs.sync(entry)
+        details, state = entry.details, entry.details["State"]
+        name, reference = await self._images.names_of(entry.image_id)
+        status = pb.ContainerStatus(
+            id=entry.id,
+            metadata=metadata_of(entry),
+            state=_state(entry),
+            created_at=entry.created_ns,
+            started_at=to_ns(state["StartedAt"]),
+            image=pb.ImageSpec(image=name or entry.image),
+            image_ref=reference,
+            image_id=entry.image_id,
+            labels=entry.labels,
+            annotations=entry.annotations,
+            mounts=map(_mount, details["Mounts"] or ()),
+            log_path=details["LogPath"] if entry.legacy else entry.raw_labels.get(naming.LOG_PATH, ""),
+            resources=pb.ContainerResources(linux=_resources(details["HostConfig"])),
+        )
+        if status.state == pb.CONTAINER_EXITED:
+            status.message, status.exit_code = state["Error"], state["ExitCode"]
+            # Docker takes the two times in different processes, and they can cross.
+            status.finished_at = max(to_ns(state["FinishedAt"]), status.started_at, entry.created_ns)
+            if not status.started_at:
+                status.reason, status.exit_code = "StartError", 128
+            else:
+                status.reason = "OOMKilled" if state["OOMKilled"] else "Error" if status.exit_code else "Completed"
+        return status
+
+    async def update_container_resources(
+        self, request: pb.UpdateContainerResourcesRequest
+    ) -> pb.UpdateContainerResourcesResponse:
+        entry, files = await self._inventory.container(request.container_id), create_options.cgroup_files(request.linux)
+        body = create_options.resource_fields(request.linux)
+        await self._engine.call("update_container", "POST", f"/containers/{entry.id}/update", body=body)
+        await self._limit(entry, files)
+        return pb.UpdateContainerResourcesResponse()
+
+    async def reopen_container_log(self, request: pb.ReopenContainerLogRequest) -> pb.ReopenContainerLogResponse:
+        await self._logs.reopen(await self._inventory.container(request.container_id, running=True))
+        return pb.ReopenContainerLogResponse()
+
+
+def metadata_of(entry: Entry) -> pb.ContainerMetadata:
+    return pb.ContainerMetadata(name=entry.name, attempt=entry.pod.attempt)
+
+
+def _state(entry: Entry) -> pb.ContainerState:
+    if entry.running:
+        return pb.CONTAINER_RUNNING
+    return pb.CONTAINER_CREATED if entry.state == "created" else pb.CONTAINER_EXITED
+
+
+def _mount(mount: Obj) -> pb.Mount:
+    return pb.Mount(
+        container_path=mount["Destination"],
+        host_path=mount["Source"],
+        readonly=not mount["RW"],
+        propagation=_PROPAGATION.get(mount.get("Propagation", ""), pb.PROPAGATION_PRIVATE),
+    )
+
+
+def _resources(host: Obj) -> pb.LinuxContainerResources:
+    return pb.LinuxContainerResources(
+        cpu_shares=host.get("CpuShares"),
+        cpu_period=host.get("CpuPeriod"),
+        cpu_quota=host.get("CpuQuota"),
+        cpuset_cpus=host.get("CpusetCpus"),
+        cpuset_mems=host.get("CpusetMems"),
+        memory_limit_in_bytes=host.get("Memory"),
+        memory_swap_limit_in_bytes=host.get("MemorySwap"),
+        oom_score_adj=host.get("OomScoreAdj"),
+    )

@@ -1,0 +1,149 @@
+"""The only way to find a container, so that nothing can reach one that Kubernetes did not make."""
+
+import asyncio
+import logging
+import re
+import secrets
+from collections.abc import Mapping
+
+from podwright.dockershim import naming
+from podwright.dockershim.engine import Engine, filters, ignoring
+from podwright.dockershim.naming import Entry
+from podwright.dockershim.remains import Remains
+from podwright.model import labels as keys
+from podwright.model.objects import Obj
+from podwright.rpc.calls import Code, RpcError
+
+log = logging.getLogger(__name__)
+
+_PEEK_S = 2
+
+
+def is_id(text: str) -> bool:
+    """A whole ID or its beginning. Docker would also take a name, and a path would take anything."""
+    return re.fullmatch("[0-9a-f]{1,64}", text) is not None
+
+
+class Inventory:
+    def __init__(self, engine: Engine, remains: Remains) -> None:
+        self._engine = engine
+        self._remains = remains
+        self.legacy_in_docker = True  # Until a look has shown otherwise.
+        # Whether each container that Docker lists as "created" has in fact failed to start.
+        self.start_failed: dict[str, bool] = {}
+        self._clashing_since: dict[str, float] = {}
+
+    async def find(self, docker_id: str, *, sandbox: bool) -> Entry | None:
+        if not is_id(docker_id):
+            return None
+        entry = self._remains.get(docker_id)
+        if entry is None:
+            with ignoring(Code.NOT_FOUND):
+                entry = naming.from_details(await self._inspect(docker_id))
+        entry = self._remains.get(docker_id) or entry  # It may have been collected meanwhile.
+        return entry if entry and entry.is_sandbox == sandbox and entry.id.startswith(docker_id) else None
+
+    async def container(self, container_id: str, *, running: bool = False) -> Entry:
+        entry = await self.find(container_id, sandbox=False)
+        if entry is None:
+            raise RpcError(Code.NOT_FOUND, f"container {container_id[:64]!r} not found")
+        if running and not entry.running:
+            raise RpcError(Code.FAILED_PRECONDITION, f"container {entry.id} is not running")
+        return entry
+
+    async def sandboxes(self, id_prefix: str = "", labels: Mapping[str, str] = {}) -> list[Entry]:
+        return await self._select(naming.SANDBOX, id_prefix, labels, [])
+
+    async def containers(
+        self, id_prefix: str = "", labels: Mapping[str, str] = {}, sandbox_id: str = ""
+    ) -> list[Entry]:
+        # Docker can match only a whole label, and legacy containers do not have this one.
+        exact = len(sandbox_id) == 64 and not self.legacy_in_docker
+        narrow = [f"{naming.SANDBOX_ID}={sandbox_id}"] if exact else []
+        found = await self._select(naming.CONTAINER, id_prefix, labels, narrow)
+        found = [entry for entry in found if entry.sandbox_id.startswith(sandbox_id)]
+        await asyncio.gather(*(self._settle(entry) for entry in found if entry.state == "created"))
+        return found
+
+    async def legacy(self) -> list[Entry]:
+        """The legacy containers that Docker still has, sandboxes included."""
+        return [entry for entry in await self._list("list_legacy_containers", [keys.POD_UID]) if entry.legacy]
+
+    async def create(self, name: str, body: Obj) -> str:
+        """A name that one of ours holds is refused: the caller must look before it tries again."""
+        try:
+            created = await self._engine.call("create_container", "POST", "/containers/create", {"name": name}, body)
+        except RpcError as error:
+            if error.code is not Code.FAILED_PRECONDITION or "already in use" not in error.message:
+                raise
+            await self._refuse_if_ours(name)
+            log.warning("the name %s is held by something that is not ours; adding a suffix", name)
+            return await self.create(f"{name}_{secrets.token_hex(4)}", body)
+        self._clashing_since.pop(name, None)
+        self.start_failed[created["Id"]] = False
+        return str(created["Id"])
+
+    async def kill(self, entry: Entry) -> None:
+        if entry.running:
+            with ignoring(Code.NOT_FOUND, Code.FAILED_PRECONDITION):
+                await self._engine.call("kill_container", "POST", f"/containers/{entry.id}/kill")
+
+    async def remove_from_docker(self, docker_id: str) -> None:
+        """Its anonymous volumes go with it."""
+        with ignoring(Code.NOT_FOUND):
+            await self._engine.call("remove_container", "DELETE", f"/containers/{docker_id}", {"force": 1, "v": 1})
+        self.start_failed.pop(docker_id, None)
+
+    async def remove(self, entry: Entry) -> None:
+        async with self._remains.changing:
+            await self._remains.drop(entry.id)
+            if entry.legacy:
+                await self.remove_from_docker(entry.id)
+                return
+        await self.remove_from_docker(entry.id)
+
+    async def _inspect(self, reference: str) -> Obj:
+        details: Obj = await self._engine.call("inspect_container", "GET", f"/containers/{reference}/json")
+        return details
+
+    async def _list(self, operation: str, labels: list[str]) -> list[Entry]:
+        query: dict[str, str | int] = {"all": 1, "filters": filters(label=labels)}
+        rows = await self._engine.call(operation, "GET", "/containers/json", query)
+        return [entry for entry in map(naming.from_row, rows) if entry]
+
+    async def _select(self, kind: str, id_prefix: str, labels: Mapping[str, str], more: list[str]) -> list[Entry]:
+        wanted = [f"{key}={value}" for key, value in labels.items()]
+        found = await self._list("list_containers", [f"{naming.TYPE}={kind}", *wanted, *more])
+        if self.legacy_in_docker:
+            found += await self.legacy()
+        by_id = {entry.id: entry for entry in (*found, *self._remains.values())}
+        sandbox = kind == naming.SANDBOX
+        return [each for each in by_id.values() if each.is_sandbox == sandbox and each.matches(id_prefix, labels)]
+
+    async def _settle(self, entry: Entry) -> None:
+        """Briefly, because Docker does not answer for a container while it is starting it."""
+        if entry.id not in self.start_failed:
+            try:
+                async with asyncio.timeout(_PEEK_S):
+                    seen = await self.find(entry.id, sandbox=False)
+            except TimeoutError:
+                return
+            if seen:
+                self.start_failed.setdefault(entry.id, seen.state == "exited")
+        if self.start_failed.get(entry.id):
+            entry.state = "exited"
+
+    async def _refuse_if_ours(self, name: str) -> None:
+        try:
+            holder = naming.from_details(await self._inspect(name))
+        except RpcError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            # Either an earlier create is still under way, or Docker has leaked the name. Time tells which.
+            now = asyncio.get_running_loop().time()
+            if now - self._clashing_since.setdefault(name, now) < self._engine.timeout_s:
+                raise RpcError(Code.ALREADY_EXISTS, f"name {name!r} is reserved by an unfinished create") from None
+            del self._clashing_since[name]
+            return
+        if holder:
+            raise RpcError(Code.ALREADY_EXISTS, f"name {name!r} is reserved for {holder.id!r}")

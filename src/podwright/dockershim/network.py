@@ -1,0 +1,189 @@
+"""Setting up and tearing down a sandbox's network.
+
+Three records can each drive a teardown: the checkpoint, the CNI cache and the container. So losing any two
+leaks nothing. Only the checkpoint says that a teardown has succeeded, and then it is not repeated.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from podwright.aio.threads import in_thread
+from podwright.dockershim import netns, ports
+from podwright.dockershim.checkpoints import Checkpoint, Checkpoints, Stage
+from podwright.dockershim.cni import Attachment, Cni, CniError
+from podwright.dockershim.naming import Entry
+from podwright.dockershim.security import invalid
+from podwright.dockershim.settings import ShimSettings
+from podwright.host.files import BadStateError, read_state, write_state
+from podwright.model.objects import Obj
+from podwright.model.quantity import parse_quantity
+from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+FreePorts = Callable[[str, Sequence[Obj]], Awaitable[None]]
+
+_BURST_BITS = 2**31 - 1
+# portmap removes a sandbox's rules by its ID, but does nothing unless it is given some mapping.
+_ANY_PORT = ports.mapping(1, 1, "tcp", "")
+
+
+class Network:
+    def __init__(
+        self,
+        settings: ShimSettings,
+        checkpoints: Checkpoints,
+        namespaces: netns.Namespaces,
+        free_legacy_ports: FreePorts,
+    ) -> None:
+        self._settings = settings
+        self._checkpoints = checkpoints
+        self._namespaces = namespaces
+        self._free_legacy_ports = free_legacy_ports
+        self._cni = Cni(
+            settings.cni_conf_dir, settings.cni_bin_dirs, settings.cni_cache_dir, settings.request_timeout_s
+        )
+        self._cidr_path = settings.state / "network.json"
+        self.pod_cidr = settings.pod_cidr
+        self.docker_mode = "none" if settings.use_cni else "default"
+
+    def load(self) -> None:
+        """A kubelet sends the pod CIDR only when it changes, so it must outlast a restart of the shim."""
+        try:
+            self.pod_cidr = self.pod_cidr or str((read_state(self._cidr_path, 1) or {}).get("pod_cidr", ""))
+        except BadStateError as error:
+            log.warning("%s; restart the kubelet to send the pod CIDR again", error)
+
+    async def set_pod_cidr(self, cidrs: str) -> None:
+        await in_thread(write_state, self._cidr_path, 1, {"pod_cidr": cidrs})
+        self.pod_cidr = cidrs
+
+    async def fault(self) -> str:
+        """Why no pod could get a network now, or an empty string."""
+        try:
+            if self._settings.use_cni:
+                await self._usable_network()
+        except CniError as error:
+            return str(error)
+        return ""
+
+    async def set_up(self, sandbox: Entry, config: pb.PodSandboxConfig) -> None:
+        """The sandbox's checkpoint is already written, and says PENDING."""
+        checkpoint, addresses = self._checkpoints.by_id[sandbox.id], []
+        if sandbox.network_mode == "none":
+            network, dns = await self._usable_network(), config.dns_config
+            capabilities = {
+                "portMappings": checkpoint.ports,
+                "ipRanges": [[{"subnet": cidr}] for cidr in self.pod_cidr.split(",") if cidr],
+                "bandwidth": _bandwidth(config.annotations),
+                "dns": {field.name: list(values) for field, values in dns.ListFields()},
+                "io.kubernetes.cri.pod-annotations": dict(config.annotations),
+            }
+            capabilities = {name: value for name, value in capabilities.items() if value}
+            path = await in_thread(self._namespaces.pin, sandbox.id, sandbox.pid)
+            attachment = Attachment(sandbox.id, network, _args(sandbox.id, checkpoint), capabilities)
+            addresses = (await self._cni.add(attachment, path)).addresses
+            if not addresses:
+                raise CniError(f"the network {network['name']} gave the pod no address; check its ipam section")
+        await self._checkpoints.write(sandbox.id, replace(checkpoint, stage=Stage.UP, addresses=addresses))
+
+    async def addresses(self, sandbox: Entry) -> list[str]:
+        """Of a ready sandbox."""
+        checkpoint = self._checkpoints.by_id.get(sandbox.id)
+        if sandbox.network_mode != "none":
+            networks = (sandbox.details["NetworkSettings"].get("Networks") or {}).values()
+            found = [each[key] for each in networks for key in ("IPAddress", "GlobalIPv6Address") if each.get(key)]
+        elif checkpoint and checkpoint.addresses:
+            found = checkpoint.addresses
+        else:
+            attachment = await in_thread(self._cni.recorded, sandbox.id)
+            found = attachment.addresses if attachment else []
+        return found if self._settings.dual_stack else found[:1]
+
+    async def tear_down(self, sandbox_id: str, sandbox: Entry | None) -> None:
+        checkpoint = self._checkpoints.by_id.get(sandbox_id)
+        if not checkpoint or checkpoint.stage is not Stage.DOWN:
+            attachment = await in_thread(self._cni.recorded, sandbox_id)
+            if sandbox and sandbox.details:
+                if sandbox.gone:  # The remains of a legacy sandbox, which was torn down before it went.
+                    return
+                checkpoint = replace(
+                    checkpoint_of(sandbox), ports=(checkpoint and checkpoint.ports) or ports.recover(sandbox)
+                )
+            elif not (checkpoint or attachment or sandbox_id in self._checkpoints.damaged):
+                return
+            checkpoint = checkpoint or Checkpoint(name="", namespace="", stage=Stage.UP, ports=[_ANY_PORT])
+            if sandbox and sandbox.legacy:
+                await self._free_legacy_ports(f"{checkpoint.name}_{checkpoint.namespace}", checkpoint.ports)
+            if attachment or (checkpoint.network_mode == "none" and self._may_be_attached(sandbox_id)):
+                await self._detach(sandbox_id, sandbox, checkpoint, attachment)
+            await self._checkpoints.write(sandbox_id, replace(checkpoint, stage=Stage.DOWN, addresses=[]))
+        await in_thread(self._namespaces.release, sandbox_id)
+        await in_thread(self._cni.forget, sandbox_id)
+
+    def _may_be_attached(self, sandbox_id: str) -> bool:
+        """Without an entry in the CNI cache, a PENDING sandbox never reached a plugin."""
+        checkpoint = self._checkpoints.by_id.get(sandbox_id)
+        return self._settings.use_cni and not (checkpoint and checkpoint.stage is Stage.PENDING)
+
+    async def _detach(
+        self, sandbox_id: str, sandbox: Entry | None, checkpoint: Checkpoint, attachment: Attachment | None
+    ) -> None:
+        if attachment is None:
+            capabilities: dict[str, Any] = {"portMappings": checkpoint.ports} if checkpoint.ports else {}
+            if self.pod_cidr:
+                capabilities["ipRanges"] = [[{"subnet": cidr}] for cidr in self.pod_cidr.split(",")]
+            network = await in_thread(self._cni.network)
+            attachment = Attachment(sandbox_id, network, _args(sandbox_id, checkpoint), capabilities)
+        path = await in_thread(self._namespaces.pinned, sandbox_id)
+        if not path and sandbox and sandbox.running:
+            path = netns.of_process(sandbox.pid)
+        await self._cni.delete(attachment, path)
+
+    async def _usable_network(self) -> Obj:
+        network = await in_thread(self._cni.network)
+        needs_cidr = any((plugin.get("capabilities") or {}).get("ipRanges") for plugin in network["plugins"])
+        if needs_cidr and not self.pod_cidr:
+            raise CniError(f"the network {network['name']} needs the node's pod CIDR, which is not known yet")
+        return network
+
+
+def checkpoint_of(sandbox: Entry) -> Checkpoint:
+    return Checkpoint(
+        name=sandbox.pod.name,
+        namespace=sandbox.pod.namespace,
+        uid=sandbox.pod.uid,
+        attempt=sandbox.pod.attempt,
+        created_ns=sandbox.created_ns,
+        labels=sandbox.labels,
+        network_mode=sandbox.network_mode,
+        stage=Stage.PENDING,
+    )
+
+
+def _args(sandbox_id: str, checkpoint: Checkpoint) -> list[tuple[str, str]]:
+    return [
+        ("IgnoreUnknown", "1"),
+        ("K8S_POD_NAMESPACE", checkpoint.namespace),
+        ("K8S_POD_NAME", checkpoint.name),
+        ("K8S_POD_INFRA_CONTAINER_ID", sandbox_id),
+        ("K8S_POD_UID", checkpoint.uid),
+    ]
+
+
+def _bandwidth(annotations: Mapping[str, str]) -> dict[str, int]:
+    limits = {}
+    for direction in ("ingress", "egress"):
+        key = f"kubernetes.io/{direction}-bandwidth"
+        if key in annotations:
+            try:
+                bits_per_s = int(parse_quantity(annotations[key]))
+            except ValueError:
+                bits_per_s = 0
+            if not 10**3 <= bits_per_s <= 10**15:
+                raise invalid(f"the annotation {key} must be a quantity from 1k to 1P")
+            limits |= {f"{direction}Rate": bits_per_s, f"{direction}Burst": _BURST_BITS}
+    return limits

@@ -1,0 +1,161 @@
+"""The shim's parts, put together as a table of CRI handlers and the loops behind them."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from aiohttp import web
+
+from podwright.aio.loops import supervise
+from podwright.aio.threads import in_thread
+from podwright.cri import methods as m
+from podwright.dockershim.checkpoints import Checkpoints
+from podwright.dockershim.containers import Containers
+from podwright.dockershim.engine import Engine
+from podwright.dockershim.events import Events
+from podwright.dockershim.execs import Execs
+from podwright.dockershim.images import Images
+from podwright.dockershim.inventory import Inventory
+from podwright.dockershim.legacy import LegacyCollector
+from podwright.dockershim.logs import Logs
+from podwright.dockershim.naming import Entry
+from podwright.dockershim.netns import Namespaces
+from podwright.dockershim.network import FreePorts, Network
+from podwright.dockershim.processes import Processes
+from podwright.dockershim.remains import Remains
+from podwright.dockershim.sandboxes import Sandboxes
+from podwright.dockershim.settings import ShimSettings
+from podwright.dockershim.stats import Stats
+from podwright.dockershim.streaming import Streaming
+from podwright.dockershim.system import System
+from podwright.dockershim.turns import Turns
+from podwright.model.errors import ConfigError
+from podwright.rpc.calls import Handlers, Method
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    address: tuple[str, int], answer: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+) -> AsyncIterator[str]:
+    """Serve HTTP while the block runs; gives the base URL."""
+    runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *address).start()
+        except OSError as error:
+            raise ConfigError(f"cannot listen on {address[0]} port {address[1]}: {error.strerror}") from None
+        host, port = runner.addresses[0][:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    finally:
+        await runner.cleanup()
+
+
+class Shim:
+    def __init__(
+        self, settings: ShimSettings, engine: Engine, processes: Processes, namespaces: Namespaces, free: FreePorts
+    ) -> None:
+        self._settings = settings
+        self._turns = turns = Turns()
+        self._logs = Logs()
+        self._remains = Remains(settings.state / "legacy")
+        self._checkpoints = checkpoints = Checkpoints(settings.state / "sandboxes", settings.root / "sandbox")
+        self._inventory = inventory = Inventory(engine, self._remains)
+        self._network = network = Network(settings, checkpoints, namespaces, free)
+        self._system = system = System(engine, network, settings)
+        images, execs = Images(engine, system, settings), Execs(engine, inventory, processes)
+        containers = Containers(engine, inventory, images, self._logs, processes, turns)
+        sandboxes = Sandboxes(engine, inventory, checkpoints, network, containers, images, system, turns)
+        self._sandboxes = sandboxes
+        self._stats = stats = Stats(inventory, sandboxes, system, processes)
+        self._streaming = streaming = Streaming(inventory, sandboxes, execs, namespaces)
+        self._events = Events(engine, inventory, sandboxes, containers)
+        self._collector = LegacyCollector(inventory, self._remains, network, checkpoints, turns)
+        sandboxes.on_started = self._events.sandbox_started
+        self._to_tidy: asyncio.Queue[str] = asyncio.Queue()
+
+        changes: dict[Method[Any, Any], Any] = {
+            m.RUN_POD_SANDBOX: sandboxes.run_pod_sandbox,
+            m.STOP_POD_SANDBOX: sandboxes.stop_pod_sandbox,
+            m.REMOVE_POD_SANDBOX: sandboxes.remove_pod_sandbox,
+            m.CREATE_CONTAINER: sandboxes.create_container,
+            m.START_CONTAINER: containers.start_container,
+            m.REMOVE_CONTAINER: containers.remove_container,
+        }
+        self.handlers: Handlers = {
+            **{method: turns.to_the_end(handle) for method, handle in changes.items()},
+            m.POD_SANDBOX_STATUS: sandboxes.pod_sandbox_status,
+            m.LIST_POD_SANDBOX: sandboxes.list_pod_sandbox,
+            m.STOP_CONTAINER: containers.stop_container,
+            m.LIST_CONTAINERS: containers.list_containers,
+            m.CONTAINER_STATUS: containers.container_status,
+            m.UPDATE_CONTAINER_RESOURCES: containers.update_container_resources,
+            m.REOPEN_CONTAINER_LOG: containers.reopen_container_log,
+            m.EXEC_SYNC: execs.exec_sync,
+            m.EXEC: streaming.exec,
+            m.ATTACH: streaming.attach,
+            m.PORT_FORWARD: streaming.port_forward,
+            m.CONTAINER_STATS: stats.container_stats,
+            m.LIST_CONTAINER_STATS: stats.list_container_stats,
+            m.POD_SANDBOX_STATS: stats.pod_sandbox_stats,
+            m.LIST_POD_SANDBOX_STATS: stats.list_pod_sandbox_stats,
+            m.GET_CONTAINER_EVENTS: self._events.get_container_events,
+            m.VERSION: system.version,
+            m.STATUS: system.status,
+            m.RUNTIME_CONFIG: system.runtime_config,
+            m.UPDATE_RUNTIME_CONFIG: system.update_runtime_config,
+            m.LIST_IMAGES: images.list_images,
+            m.IMAGE_STATUS: images.image_status,
+            m.PULL_IMAGE: images.pull_image,
+            m.REMOVE_IMAGE: images.remove_image,
+            m.IMAGE_FS_INFO: images.image_fs_info,
+        }
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Docker need not be up yet. Leaving the block stops no pod."""
+        for part in (self._checkpoints, self._remains, self._network):
+            await in_thread(part.load)
+        loops: dict[str, Callable[[], Awaitable[None]]] = {
+            "following Docker's events": lambda: self._events.follow(self._on_connect, self._on_event),
+            "collecting legacy containers": lambda: self._collector.run(self._settings.legacy_check_s),
+            "releasing lost sandboxes": self._sandboxes.release_nameless,
+            "measuring writable layers": self._stats.measure_layers,
+            "copying logs": self._logs.run,
+            "opening and closing logs": self._tidy,
+        }
+        async with listening(self._settings.streaming_address, self._streaming.answer) as self._streaming.base_url:
+            tasks = [asyncio.create_task(supervise(name, loop, most_s=5)) for name, loop in loops.items()]
+            try:
+                yield
+            finally:
+                await self._turns.close()
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+                self._logs.close()
+
+    async def _on_connect(self) -> None:
+        """Anything may have happened since the last event."""
+        self._system.forget()
+        present = await self._inventory.containers()
+        for container_id in {entry.id for entry in present if entry.running} | self._logs.followed_ids():
+            self._to_tidy.put_nowait(container_id)
+
+    def _on_event(self, entry: Entry, action: str) -> None:
+        if action == "destroy":
+            self._stats.forget(entry.id)
+        if entry.legacy:
+            self._collector.wake.set()
+        elif action in ("die", "destroy") and not entry.is_sandbox:
+            self._to_tidy.put_nowait(entry.id)
+
+    async def _tidy(self) -> None:
+        """If a look fails here, the container's next status does the same work."""
+        while container_id := await self._to_tidy.get():
+            if entry := await self._inventory.find(container_id, sandbox=False):
+                await self._logs.sync(entry)
+            else:
+                await self._logs.forget(container_id)

@@ -1,0 +1,82 @@
+"""The calls about the runtime as a whole."""
+
+import asyncio
+import ipaddress
+import json
+
+from podwright.dockershim.create_options import API_WITH_RECURSIVE_MOUNTS
+from podwright.dockershim.engine import Engine
+from podwright.dockershim.network import Network
+from podwright.dockershim.security import invalid
+from podwright.dockershim.settings import ShimSettings
+from podwright.model.objects import Obj
+from podwright.rpc.calls import RpcError
+from podwright.wire import cri_pb2 as pb
+
+_HEALTH_S = 30
+
+
+class System:
+    def __init__(self, engine: Engine, network: Network, settings: ShimSettings) -> None:
+        self._engine = engine
+        self._network = network
+        self._settings = settings
+        self._answers: dict[str, Obj] = {}
+
+    def forget(self) -> None:
+        """dockerd may have come back with another version or configuration."""
+        self._answers.clear()
+
+    async def _ask(self, what: str) -> Obj:
+        """Once: for either answer dockerd runs several other programs."""
+        if (answer := self._answers.get(what)) is None:
+            answer = self._answers[what] = await self._engine.call(what, "GET", f"/{what}")
+        return answer
+
+    async def cgroup_driver(self) -> str:
+        return str((await self._ask("info"))["CgroupDriver"])
+
+    async def docker_root(self) -> str:
+        return str((await self._ask("info"))["DockerRootDir"])
+
+    async def version(self, _: pb.VersionRequest) -> pb.VersionResponse:
+        version = (await self._ask("version"))["Version"]
+        return pb.VersionResponse(
+            version="0.1.0", runtime_name="docker", runtime_version=version, runtime_api_version="v1"
+        )
+
+    async def status(self, request: pb.StatusRequest) -> pb.StatusResponse:
+        reply = pb.StatusResponse(features=pb.RuntimeFeatures())
+        runtime = reply.status.conditions.add(type="RuntimeReady", status=True)
+        network = reply.status.conditions.add(type="NetworkReady", status=True)
+        try:
+            async with asyncio.timeout(_HEALTH_S):
+                await self._engine.ping()
+                recursive = await self._engine.api() >= API_WITH_RECURSIVE_MOUNTS
+                for name in ("", *sorted((await self._ask("info")).get("Runtimes") or ())):
+                    reply.runtime_handlers.add(name=name).features.recursive_read_only_mounts = recursive
+        except (RpcError, TimeoutError) as error:
+            runtime.status, runtime.reason = False, "DockerDaemonNotReady"
+            runtime.message = getattr(error, "message", f"Docker did not answer within {_HEALTH_S} s")
+        if fault := await self._network.fault():
+            network.status, network.reason = False, "NetworkPluginNotReady"
+            network.message = f"docker: network plugin is not ready: {fault}"
+        if request.verbose:
+            reply.info["config"] = json.dumps({"sandboxImage": self._settings.sandbox_image})
+        return reply
+
+    async def runtime_config(self, _: pb.RuntimeConfigRequest) -> pb.RuntimeConfigResponse:
+        driver = pb.SYSTEMD if await self.cgroup_driver() == "systemd" else pb.CGROUPFS
+        return pb.RuntimeConfigResponse(linux=pb.LinuxRuntimeConfiguration(cgroup_driver=driver))
+
+    async def update_runtime_config(self, request: pb.UpdateRuntimeConfigRequest) -> pb.UpdateRuntimeConfigResponse:
+        if cidrs := request.runtime_config.network_config.pod_cidr:
+            try:
+                await self._network.set_pod_cidr(checked_cidrs(cidrs))
+            except ValueError as error:
+                raise invalid(f"the pod CIDR is wrong: {error}") from None
+        return pb.UpdateRuntimeConfigResponse()
+
+
+def checked_cidrs(text: str) -> str:
+    return ",".join(str(ipaddress.ip_network(cidr.strip(), strict=False)) for cidr in text.split(","))
