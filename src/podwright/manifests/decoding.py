@@ -67,8 +67,11 @@ def _decode_field(field: Field, tree: Any, site: Site) -> Any:
 
 
 def _decode_value(type_name: str, tree: Any, site: Site) -> Any:
-    if tree is None:
-        tree = 0 if type_name == "quantity" else zero_of(type_name)
+    if tree is None and type_name == "quantity":
+        site.warn("has no value, which counts as 0", "give it one or remove it")
+        tree = 0
+    elif tree is None:
+        tree = zero_of(type_name)
     if type_name in FIELDS:
         return decode(type_name, tree, site)
     if type_name == "any":

@@ -45,24 +45,28 @@ def is_pod_level(resource: str) -> bool:
 
 def container_totals(spec: Obj, side: str) -> dict[str, Amount]:
     """The most that a pod's containers have at one time, of `requests` or of `limits`."""
-
-    def plus(total: dict[str, Amount], more: dict[str, Amount]) -> dict[str, Amount]:
-        return total | {name: total[name] + amount if name in total else amount for name, amount in more.items()}
-
-    def most(first: dict[str, Amount], second: dict[str, Amount]) -> dict[str, Amount]:
-        return first | {n: a for n, a in second.items() if n not in first or a.value > first[n].value}
-
     running: dict[str, Amount] = {}
     sidecars: dict[str, Amount] = {}
     starting: dict[str, Amount] = {}
     for container in spec.get("containers", ()):
-        running = plus(running, container.get("resources", {}).get(side, {}))
+        for name, amount in container.get("resources", {}).get(side, {}).items():
+            running[name] = _plus(running.get(name), amount)
     for container in spec.get("initContainers", ()):
-        own = container.get("resources", {}).get(side, {})
-        starting = most(starting, plus(own, sidecars))
-        if container.get("restartPolicy") == "Always":
-            running, sidecars = plus(running, own), plus(sidecars, own)
-    return most(running, starting)
+        for name, amount in container.get("resources", {}).get(side, {}).items():
+            starting[name] = _larger(starting.get(name), amount + sidecars[name] if name in sidecars else amount)
+            if container.get("restartPolicy") == "Always":
+                running[name] = _plus(running.get(name), amount)
+                sidecars[name] = _plus(sidecars.get(name), amount)
+    return running | {name: _larger(running.get(name), amount) for name, amount in starting.items()}
+
+
+def _plus(total: Amount | None, amount: Amount) -> Amount:
+    return amount if total is None else total + amount
+
+
+def _larger(first: Amount | None, second: Amount) -> Amount:
+    """The first of two equals, as their notations may differ."""
+    return second if first is None or second.value > first.value else first
 
 
 def _pod_spec(spec: Obj) -> None:

@@ -26,11 +26,18 @@ from podwright.manifests.text import (
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 
+_TOO_DEEP = f"is nested too deeply (over {MAX_DEPTH} levels)"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {None, "!", _TAG + "str", _TAG + "timestamp"}
 _NOT_CONTENT = (yaml.StreamStartEvent, yaml.StreamEndEvent, yaml.DocumentStartEvent, yaml.DocumentEndEvent)
+_USUAL_CAUSES = (
+    (r"^```", "remove the ``` lines around the manifest"),
+    (r"^[ \t]*/[/*]", "start a comment with #, not with // or /*"),
+    (r"\xa0", "replace the no-break spaces with plain ones"),
+    (r"^ *\t", "indent with spaces, not tabs"),
+)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
@@ -99,13 +106,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     if error.context_mark and "scanning a" in (error.context or "") and "tab" not in (error.problem or ""):
         mark = error.context_mark  # An open quote or a lone word is noticed only further down.
     line = min(mark.line + 1, len(lines)) if mark else 1
-    culprit = lines[line - 1]
-    if "\t" in culprit[: len(culprit) - len(culprit.lstrip())]:
-        remedy = "indent with spaces, not tabs"
-    elif "\xa0" in culprit:
-        remedy = "replace the no-break spaces with plain ones"
-    else:
-        remedy = "check the indentation, colons and quotes on and above this line"
+    if "nesting depth" in (error.problem or ""):  # The parser's own limit, which its look-ahead can reach first.
+        return UnreadableError(line, _TOO_DEEP, "flatten it")
+    nearby = "\n".join(lines[max(line - 3, 0) : line])
+    otherwise = "check the indentation, colons and quotes on and above this line"
+    remedy = next((remedy for sign, remedy in _USUAL_CAUSES if re.search(sign, nearby, re.MULTILINE)), otherwise)
     return UnreadableError(line, f"is not valid YAML ({error.problem})", remedy)
 
 
@@ -155,7 +160,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise UnreadableError(line, f"is nested too deeply (over {MAX_DEPTH} levels)", "flatten it")
+            raise UnreadableError(line, _TOO_DEEP, "flatten it")
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
             message = f"holds over {MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB, counting what aliases repeat"
             raise UnreadableError(line, message, "split it into several files, or use fewer aliases")

@@ -10,7 +10,7 @@ from podwright.manifests.reading import Manifest
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _LEFTOVER = re.compile(
     r"#.*#|.*~|4913|sed[0-9A-Za-z]{6}"  # Emacs, many editors, Vim's write test, sed -i.
-    r"|.*[._-](bak|bkp|backup|old|orig|rej|save|saved|disabled|sw[a-p]|kate-swp|tmp|temp|part|crdownload)"
+    r"|.*\.(bak|bkp|backup|old|orig|rej|save|saved|disabled|sw[a-p]|kate-swp|tmp|temp|part|crdownload)"
     r"([._-]?[0-9][-0-9._T:]*)?"
     r"|.*\.(dpkg-\w+|ucf-\w+|rpm(save|new|orig)|pac(save|new))|.*___jb_(tmp|old)___",
     re.IGNORECASE | re.DOTALL,

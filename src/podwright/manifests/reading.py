@@ -105,6 +105,8 @@ def _other_kind(kind: str, version: object, site: Site) -> None:
     scrambled = [known for known in near if sorted(known.lower()) == sorted(kind.lower())]
     if version in ("v1", "") and (meant := next(iter(scrambled), None) or nearest(kind, near)):
         site.error(f"{quoted(kind)} is not a kind", f"did you mean {quoted(meant)}?")
+    elif not (kind.isascii() and kind.isalnum()):
+        site.error(f"{quoted(kind)} is not a kind", f"write {one_of(KINDS)} in plain letters")
     elif kind in _CONTROLLERS:
         site.warn(f"a {kind} needs a cluster and is ignored", "write its pod template as a Pod")
     else:

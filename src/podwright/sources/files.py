@@ -6,7 +6,7 @@ not on how they came to hold it.
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,8 +32,8 @@ class _Look:
     again_in_s: float
     manifests: list[Manifest] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    half_written: bool = False  # Of a file with no last good version, as is `unread`.
-    unread: bool = False
+    half_written: bool = False  # Some file with no last good version is still being written.
+    unread: bool = False  # Some directory of which nothing is remembered cannot be listed.
 
 
 class FileSource:
@@ -86,21 +86,15 @@ class FileSource:
 
     def _look(self) -> _Look:
         look = _Look(self._rescan_s)
-        present: dict[str, None] = {}
-        groups = []
+        present: dict[str, Path] = {}  # Each file, and the first path that leads to it.
         for path in self._paths:
-            names = [name for name in self._list(path, look) if name not in present]
-            names = [name for name in names if self._read(name, look)]
-            present |= dict.fromkeys(names)
-            groups.append([manifest for name in names for manifest in self._last_good.manifests(name)])
-        lingering = self._lingering(present, look)
-        self._last_good.keep_only([*present, *lingering])
-        look.manifests, duplicates = choose(groups)
+            present |= {name: path for name in self._list(path, look) if name not in present and self._read(name, look)}
+        lingering = {name: self._path_of(name) for name in self._lingering(present, look)}
+        self._last_good.keep_only(present | lingering)
+        look.manifests, duplicates = self._choose(present)
         look.problems += duplicates
-        if lingering:
-            # They still win, or a copy would run for a moment; but a renamed file is not a duplicate.
-            left = [manifest for name in lingering for manifest in self._last_good.manifests(name)]
-            look.manifests, _ = choose([left + groups[0], *groups[1:]])
+        if lingering:  # They keep their rank, or a copy would run for a moment; but a renamed file is no duplicate.
+            look.manifests, _ = self._choose(present | lingering)
         links = [Path(name) for name in present if os.path.islink(name)]
         if self._watch.follow([*self._paths, *links]):
             look.again_in_s = 0
@@ -111,15 +105,24 @@ class FileSource:
             look.problems.append(Problem("warning", str(error.filename or self._paths[0]), message, remedy))
         return look
 
+    def _choose(self, files: Mapping[str, Path | None]) -> tuple[list[Manifest], list[Problem]]:
+        groups: dict[Path | None, list[Manifest]] = {path: [] for path in self._paths}
+        for name, path in files.items():
+            groups.setdefault(path, []).extend(self._last_good.manifests(name))
+        return choose(list(groups.values()))
+
+    def _path_of(self, name: str) -> Path | None:
+        return next((path for path in self._paths if path in (Path(name), Path(name).parent)), None)
+
     def _list(self, path: Path, look: _Look) -> list[str]:
-        known = [name for name in self._last_good.names() if path in (Path(name), Path(name).parent)]
         try:
             listing = list_manifests(path)
-        except (FileNotFoundError, NotADirectoryError):
-            if not known:
-                look.problems.append(Problem("warning", str(path), "does not exist", "it is read once it does"))
-            return []
         except OSError as error:
+            known = [name for name in self._last_good.names() if self._path_of(name) == path]
+            if isinstance(error, FileNotFoundError | NotADirectoryError):
+                if not known:
+                    look.problems.append(Problem("warning", str(path), "does not exist", "it is read once it does"))
+                return []
             look.problems.append(unreadable(path, error))
             look.unread |= not known
             return known
@@ -141,7 +144,7 @@ class FileSource:
             look.problems.append(unreadable(Path(name), error))
         return True
 
-    def _lingering(self, present: dict[str, None], look: _Look) -> list[str]:
+    def _lingering(self, present: Container[str], look: _Look) -> list[str]:
         """The files that went only a moment ago."""
         now = time.monotonic()
         gone = [name for name in self._last_good.names() if name not in present and self._publisher.synced]
