@@ -41,14 +41,14 @@ class Docker:
         rows = await self("GET", "/containers/json", all=1, filters=filters(**wanted))
         return {row["Id"]: row["State"] for row in rows}
 
-    async def legacy_pod(self, name, uid, script, *, host_port=None, network="none"):
+    async def legacy_pod(self, name, uid, script, *, namespace="default", host_port=None, network="none"):
         """An infra container and a container `app`, named and labelled as kubelet 1.5 did."""
-        labels = {keys.POD_NAME: name, keys.POD_NAMESPACE: "default", keys.POD_UID: uid, keys.RESTART_COUNT: "0"}
+        labels = {keys.POD_NAME: name, keys.POD_NAMESPACE: namespace, keys.POD_UID: uid, keys.RESTART_COUNT: "0"}
         labels |= {keys.HASH: "d8dbe16c", keys.TERMINATION_GRACE: "5"}
         infra = await self.run(
             "sleep",
             "6000",
-            name=f"k8s_POD.d8dbe16c_{name}_default_{uid}_0a1b2c3d",
+            name=f"k8s_POD.d8dbe16c_{name}_{namespace}_{uid}_0a1b2c3d",
             labels={**labels, keys.CONTAINER_NAME: "POD"},
             NetworkMode=network,
             PortBindings={"80/tcp": [{"HostIp": "", "HostPort": str(host_port)}]} if host_port else {},
@@ -57,7 +57,7 @@ class Docker:
             "sh",
             "-c",
             script,
-            name=f"k8s_app.d8dbe16c_{name}_default_{uid}_4e5f6a7b",
+            name=f"k8s_app.d8dbe16c_{name}_{namespace}_{uid}_4e5f6a7b",
             labels={**labels, keys.CONTAINER_NAME: "app", keys.RESTART_COUNT: "3"},
             NetworkMode=f"container:{infra}",
         )

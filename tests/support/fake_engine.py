@@ -143,8 +143,13 @@ class FakeEngine:
         wanted = json.loads(request.query.get("filters", "{}"))
         return [
             {
-                "Id": each["Id"], "Names": [each["Name"]], "Created": int(time.time()), "Labels": labels,
-                "Image": each["Config"]["Image"], "ImageID": each["Image"], "State": each["State"]["Status"],
+                "Id": each["Id"],
+                "Names": [each["Name"]],
+                "Created": int(time.time()),
+                "Labels": labels,
+                "Image": each["Config"]["Image"],
+                "ImageID": each["Image"],
+                "State": each["State"]["Status"],
                 "HostConfig": {"NetworkMode": each["HostConfig"]["NetworkMode"]},
             }
             for each in reversed(self.containers.values())
@@ -168,8 +173,15 @@ class FakeEngine:
         ]
         state = {"Status": "created", "Running": False, "Pid": 0, "ExitCode": 0, "Error": "", "OOMKilled": False}
         self.containers[docker_id] = {
-            "Id": docker_id, "Name": f"/{name}", "Created": _now(), "Image": image["Id"], "Mounts": mounts,
-            "Config": {"Labels": {}, **config}, "HostConfig": host, "LogPath": "", "NetworkSettings": {},
+            "Id": docker_id,
+            "Name": f"/{name}",
+            "Created": _now(),
+            "Image": image["Id"],
+            "Mounts": mounts,
+            "Config": {"Labels": {}, **config},
+            "HostConfig": host,
+            "LogPath": "",
+            "NetworkSettings": {},
             "State": {**state, "StartedAt": NEVER, "FinishedAt": NEVER},
             "ResolvConfPath": str(home / "resolv.conf"),
             "GraphDriver": {"Data": {"UpperDir": str(home / "upper")}},

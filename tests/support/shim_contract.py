@@ -41,14 +41,11 @@ async def over_spdy(url, **inputs):
 
 
 class ShimContract:
-    def reachable(self, url):
-        return url
-
     async def test_exec_streams_over_spdy_and_websocket_and_each_url_works_once(self, cri):
         container = await cri.run(await cri.sandbox(host_network=True))
 
         async def url(*cmd, **streams):
-            return self.reachable((await cri(m.EXEC, container_id=container, cmd=cmd, stdout=True, **streams)).url)
+            return (await cri(m.EXEC, container_id=container, cmd=cmd, stdout=True, **streams)).url
 
         data = bytes(range(256)) * 1000
         assert await over_spdy(await url("cat", stdin=True), stdin=each_of(data)) == (0, data)

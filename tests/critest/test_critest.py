@@ -1,0 +1,63 @@
+"""Upstream's critest against the lab's runtime. docs/docker.md has the results, and how to run it.
+
+CRITEST is the path of the binary. CRITEST_FLAGS adds flags, such as a --ginkgo.focus.
+"""
+
+import collections
+import json
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import critest_images, lab
+from support.registry import running_registry
+
+# Words from the name of each case that cannot pass.
+KNOWN_FAILURES = {
+    "containerd": [],
+    "docker": [],
+}
+
+
+def answer_for_public_registries(registry):
+    """critest's image names are fixed, so the throwaway node is told that their hosts are the lab's registry."""
+    if lab.env("LAB_RUNTIME") == "docker":  # It allows plain HTTP to any name that resolves to loopback.
+        lab.on_node("tee", "--append", "/etc/hosts", stdin=f"127.0.0.2 {' '.join(critest_images.HOSTS)}\n")
+        rule = f"-t nat -I OUTPUT -d 127.0.0.2 -p tcp --dport 80 -j DNAT --to {registry.address}"
+        lab.on_node("iptables", *rule.split())
+        lab.run("lab-shim", "start")
+        return
+    table = '\n[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{}"]\nendpoint = ["http://{}"]\n'
+    mirrors = "".join(table.format(host, registry.address) for host in critest_images.HOSTS)
+    lab.on_node("tee", "--append", "/etc/containerd/config.toml", stdin=mirrors)
+    lab.run("lab-runtime", "restart")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+def test_only_the_known_cases_fail(tmp_path):
+    binary = os.environ.get("CRITEST", "")
+    assert os.path.isfile(binary), "set CRITEST to the path of a critest binary (cri-tools 1.34)"
+    shutil.copy(binary, tmp_path / "critest")
+    endpoint, report = lab.env("LAB_RUNTIME_ENDPOINT"), tmp_path / "report.json"
+    flags = [f"--runtime-endpoint={endpoint}", f"--image-endpoint={endpoint}", f"--ginkgo.json-report={report}"]
+    flags += ["--ginkgo.no-color", "--ginkgo.v", *shlex.split(os.environ.get("CRITEST_FLAGS", ""))]
+    with running_registry(tmp_path) as registry:
+        critest_images.push_all(registry, tmp_path)
+        answer_for_public_registries(registry)
+        command = f"{shlex.join([str(tmp_path / 'critest'), *flags])} >{tmp_path}/critest.log 2>&1"
+        lab.on_node("sh", "-c", command, check=False, timeout_s=3500)
+    for name in ("critest.log", "report.json"):
+        shutil.copy(tmp_path / name, Path(lab.env("LAB_LOGS"), name))
+    cases = [case for case in json.loads(report.read_text())[0]["SpecReports"] if case["LeafNodeType"] == "It"]
+    print(counts := collections.Counter(case["State"] for case in cases))
+    failed = [
+        " ".join([*case["ContainerHierarchyTexts"], case["LeafNodeText"]])
+        for case in cases
+        if case["State"] not in ("passed", "skipped")
+    ]
+    known = KNOWN_FAILURES[lab.env("LAB_RUNTIME")]
+    assert counts["passed"] and [name for name in failed if not any(words in name for words in known)] == []
