@@ -1,30 +1,33 @@
 """Kubernetes' own binaries and etcd, from conda-forge, kept in the lab's cache."""
 
 import importlib.util
-import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from podlab import layout, turns
 from podlab.errors import LabError, say
 
+_LAST_BINARY = "kube-apiserver"  # It arrives last, so an interrupted install is never taken for a whole one.
+
 
 def ensure_kubernetes(version: str) -> None:
     """Older versions bring only a control plane: etcd, kubectl and the node's binaries are the default's."""
-    prefix = layout.kubernetes_bin(version).parent
+    bin_dir = layout.kubernetes_bin(version)
     specs = [f"kubernetes-server=={version}"]
     if version == layout.KUBERNETES:
         specs += [f"kubernetes-node=={version}", f"kubernetes-client=={version}", "etcd"]
-    with turns.exclusive(prefix.with_name(f"{prefix.name}.lock")):
-        if prefix.exists():
+    with turns.exclusive(layout.CACHE / f"k8s-{version}.lock"):
+        if (bin_dir / _LAST_BINARY).exists():
             return
-        say(f"installing Kubernetes {version} from conda-forge into {prefix}")
-        # Go binaries work wherever they are moved, so an interrupted install is never taken for a whole one.
-        partial = prefix.with_name(f"{prefix.name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        _install(specs, partial)
-        partial.rename(prefix)
+        say(f"installing Kubernetes {version} from conda-forge into {bin_dir}")
+        bin_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=layout.CACHE) as prefix:
+            _install(specs, Path(prefix))
+            # Go binaries need nothing else from the prefix.
+            for binary in sorted(Path(prefix, "bin").iterdir(), key=lambda each: each.name == _LAST_BINARY):
+                binary.replace(bin_dir / binary.name)
 
 
 def _install(specs: list[str], prefix: Path) -> None:

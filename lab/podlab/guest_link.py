@@ -12,7 +12,7 @@ from podlab.services import Daemon, await_ready
 SSH_CONFIG = layout.STATE / "ssh_config"
 _CONTROL = layout.STATE / "ssh.sock"
 _MASTER = Daemon("ssh")
-PORTS = [10248, 10250, 10255]
+PORTS = [9357, 10248, 10250, 10255]
 SOCKETS = [layout.CONTAINERD_SOCKET, layout.DOCKER_SOCKET, layout.SHIM_SOCKET]
 DIRECTORIES = ["/etc/kubernetes", "/etc/cni", "/var/lib/cni", "/var/lib/kubelet", "/var/log"]
 

@@ -21,6 +21,7 @@ def start() -> None:
                 *("podwright", "docker-shim", f"--container-runtime-endpoint=unix://{layout.SHIM_SOCKET}"),
                 *("--network-plugin=cni", f"--pod-infra-container-image={layout.PAUSE_IMAGE}"),
                 *(f"--cni-bin-dir={layout.CNI_BIN_DIR}", f"--cni-conf-dir={layout.CNI_CONF_DIR}"),
+                "--metrics-bind-addr=127.0.0.1:9357",
                 *shlex.split(os.environ.get("LAB_SHIM_FLAGS", "")),
             ]
         )
