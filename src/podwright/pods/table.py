@@ -93,6 +93,7 @@ class PodTable:
         for pod in sorted(pods, key=lambda pod: (not self._was_here(pod), pod.metadata.get("creationTimestamp") or "")):
             self.put(pod)
         if first and not self._unsynced:
+            self._adopt_leftovers(set(self._records))
             self.synced.set()
 
     def put(self, pod: Pod) -> None:
@@ -205,6 +206,11 @@ class PodTable:
                 log.info("removing pod %s (%s), which no source wants", pod, uid)
                 self._add(pod, orphan=True)
 
+    def _adopt_leftovers(self, uids: set[str]) -> None:
+        for uid in sorted(uids - self._slots.keys()):
+            log.info("removing what pod %s left behind", uid)
+            self._add(orphan_pod(uid, Listed()), orphan=True)
+
     async def _sweep(self) -> None:
         context = self._context
         await self.synced.wait()
@@ -212,9 +218,7 @@ class PodTable:
         while True:
             known = set(self._slots)  # One that is released during the search is no orphan.
             uids = await in_thread(uids_on_disk, context.layout) | set(await context.resources.known_pods())
-            for uid in sorted(uids - known - self._slots.keys()):
-                log.info("removing what pod %s left behind", uid)
-                self._add(orphan_pod(uid, Listed()), orphan=True)
+            self._adopt_leftovers(uids - known)
             await in_thread(remove_dead_links, context.layout)
             await asyncio.sleep(SWEEP_S)
 
@@ -256,6 +260,11 @@ class PodTable:
             if (slot.pod.name, slot.pod.namespace) == (name, namespace) and slot.stage is not Stage.RELEASED
         ]
         return min(named, key=lambda slot: (not slot.admitted, slot.absent)).state() if named else None
+
+    def all_finished(self) -> bool:
+        """There are pods, each has reached its end, and none is about to be replaced."""
+        slots = self._slots.values()
+        return bool(slots) and all(slot.stage is Stage.STOPPED and not slot.remove for slot in slots)
 
     def subscribe(self, listener: Callable[[PodState], None]) -> Callable[[], None]:
         self._listeners[listener] = None

@@ -1,0 +1,60 @@
+"""The directories and the name of one `podwright run`.
+
+Runs take the lowest free number. So a run that follows a killed one finds its remains, and removes them.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from podwright.host.mounts import unmount_below
+from podwright.host.trees import remove_tree
+from podwright.model.errors import ConfigError
+
+PASSING = Path("/run/podwright")
+
+
+@dataclass
+class Place:
+    name: str  # Also of its bridge and its cgroup.
+    lasting: Path
+    passing: Path
+    in_use: bool = False  # Pods may exist, so the directories must stay for the next run.
+
+
+@contextlib.contextmanager
+def claim_place(state_dir: Path) -> Iterator[Place]:
+    try:
+        place, lock = _claim(state_dir)
+    except OSError as error:
+        raise ConfigError(f"cannot use {error.filename}: {error.strerror}. Choose another --state-dir.") from None
+    try:
+        yield place
+    finally:
+        if not place.in_use:
+            for directory in (place.lasting, place.passing):
+                unmount_below(directory)
+                remove_tree(directory)
+                with contextlib.suppress(OSError):
+                    directory.parent.rmdir()
+        os.close(lock)
+
+
+def _claim(state_dir: Path) -> tuple[Place, int]:
+    for number in itertools.count():
+        name = f"podwright{number}"
+        place = Place(name, state_dir.absolute() / name, PASSING / name)
+        place.passing.mkdir(mode=0o711, parents=True, exist_ok=True)
+        lock = os.open(place.passing, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            continue
+        place.lasting.mkdir(mode=0o711, parents=True, exist_ok=True)
+        return place, lock
+    raise AssertionError("the numbers never end")
