@@ -278,6 +278,14 @@ async def test_a_block_volume_is_published_for_each_pod(rig, tmp_path):
             link = (await rig.attach(pod)).devices[0].host_path
             assert os.readlink(link).endswith(f"/csi/volumeDevices/publish/pv-data/{pod.uid}")
             assert os.stat(link).st_rdev == os.stat(device).st_rdev
+        source = {"driver": NAME, "volumeHandle": "h2", "volumeAttributes": {"device": device}}
+        rig.policy(attachRequired=False)
+        unlucky = rig.objects.claim("x", csi=source, volumeMode="Block")
+        rig.objects.stored["PersistentVolume", "", "publish"] = rig.objects.stored["PersistentVolume", "", "pv-x"]
+        rig.objects.stored["PersistentVolumeClaim", "default", "x"]["spec"]["volumeName"] = "publish"
+        await rig.volumes.set_up(pod_with(unlucky, block=True))
+        await rig.volumes.remove("uid-web")
+        assert os.stat(link).st_rdev == os.stat(device).st_rdev, "a volume's name took others with it"
         rig.restart()
         await rig.connect()
         for pod in pods:

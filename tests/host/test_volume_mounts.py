@@ -1,5 +1,6 @@
 """Volumes on real mounts, with no agent and no containers."""
 
+import contextlib
 import errno
 import os
 import shutil
@@ -11,6 +12,7 @@ from podwright.aio import clock
 from podwright.host import mounts
 from podwright.host.trees import give_to_group, measure_tree, remove_tree
 from podwright.model.errors import BlockedError
+from podwright.volumes import mounter
 from support import lab
 from support.volumes import VolumeRig, loop_device, mode, pod_with
 
@@ -167,6 +169,24 @@ async def test_a_busy_mount_keeps_its_data_and_is_named(rig, source):
     with (path / "marker").open(), pytest.raises(BlockedError, match=r"pv-data: cannot unmount: .* busy"):
         await rig.volumes.remove(pod.uid)
     assert untouched(source) and await removed_without_trace(rig, pod)
+
+
+async def test_a_dead_mount_stalls_only_what_needs_it_and_is_still_removed(rig, monkeypatch):
+    monkeypatch.setattr(mounter, "LOOK_TIMEOUT_S", 0.5)
+    path = await rig.start(pod := pod_with({"emptyDir": {}}))
+    with open("/dev/fuse", "r+b", buffering=0) as silent:  # A filesystem whose server never answers.
+        mounts.mount("dead", path, "fuse", 0, f"fd={silent.fileno()},rootmode=40000,user_id=0,group_id=0")
+        rig.restart()
+        assert await rig.start(pod) == path
+        assert await rig.volumes.usage(pod, wait_s=60) == []
+        with pytest.raises(BlockedError, match="inside did not answer"):
+            await rig.start(other := pod_with({"hostPath": {"path": f"{path}/inside", "type": "File"}}, "other"))
+        await lab.eventually(lambda: removal_succeeds(rig, pod, other))
+
+
+async def removal_succeeds(rig, *pods):
+    with contextlib.suppress(BlockedError):  # Busy until the killed processes have gone.
+        return await removed_without_trace(rig, *pods)
 
 
 def test_no_walk_enters_a_bind_mount_of_its_own_filesystem(rig, source, tmp_path):

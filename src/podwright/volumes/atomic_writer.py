@@ -21,7 +21,7 @@ from podwright.volumes.base import VolumeError, make_directory, quoted
 
 DATA = "..data"
 MOST_DEPTH = 64
-_MOST_PATH_BYTES = 4096
+MOST_PATH_BYTES = 4096
 _MOST_NAME_BYTES = 255
 
 
@@ -38,8 +38,8 @@ def clean_path(path: str) -> str:
         problem = "it must be a relative path"
     elif ".." in parts or parts[0].startswith(".."):
         problem = "it must not contain '..' or start with '..'"
-    elif len(path.encode()) > _MOST_PATH_BYTES or len(parts) > MOST_DEPTH:
-        problem = f"it must be at most {_MOST_PATH_BYTES} bytes long and {MOST_DEPTH} names deep"
+    elif len(path.encode()) > MOST_PATH_BYTES or len(parts) > MOST_DEPTH:
+        problem = f"it must be at most {MOST_PATH_BYTES} bytes long and {MOST_DEPTH} names deep"
     elif any(len(part.encode()) > _MOST_NAME_BYTES for part in parts):
         problem = f"each name in it must be at most {_MOST_NAME_BYTES} bytes long"
     else:

@@ -26,7 +26,8 @@ async def resolve_claim(pod: Pod, volume: Obj, objects: Objects) -> Claim:
     claim = await objects.get("PersistentVolumeClaim", pod.namespace, name)
     if claim is None:
         raise refusal("it does not exist", "Create the claim. A node with no cluster has none: use hostPath.")
-    if dig(claim, "metadata", "deletionTimestamp"):
+    # The claim is kept for as long as a pod that already runs has it.
+    if dig(claim, "metadata", "deletionTimestamp") and pod.api_status.get("phase") != "Running":
         raise refusal("PVC is being deleted")
     owners = dig(claim, "metadata", "ownerReferences") or ()
     if not source and not any(owner.get("controller") and owner.get("uid") == pod.uid for owner in owners):

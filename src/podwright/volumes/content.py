@@ -12,6 +12,7 @@ from podwright.model.protocols import Objects
 from podwright.volumes.atomic_writer import File, clean_path
 from podwright.volumes.base import VolumeError, fs_group, quoted
 
+MOST_BYTES = 64 * 1024**2  # Items can repeat one large key without end.
 _DEFAULT_MODE = 0o644
 
 
@@ -23,7 +24,7 @@ class Content:
 
 async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, allocatable: Mapping[str, int]) -> Content:
     """Where two sources name one path, the later wins."""
-    content = Content()
+    content, size_bytes = Content(), 0
     mode = _mode(source, "defaultMode", _DEFAULT_MODE)
     for projection in (source.get("sources") or ()) if kind == "projected" else ({kind: source},):
         for part_kind, part in projection.items():
@@ -44,6 +45,9 @@ async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, all
                     f"podwright does not support the projected source {part_kind}",
                     "Use configMap, secret, downwardAPI or serviceAccountToken.",
                 )
+            size_bytes += sum(len(file.data) for file in files.values())
+            if size_bytes > MOST_BYTES:
+                raise VolumeError(f"its files exceed {MOST_BYTES >> 20} MiB", "Name fewer items or sources.")
             content.files.update((clean_path(path), file) for path, file in files.items())
     _refuse_clashes(content.files)
     return content

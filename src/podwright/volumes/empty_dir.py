@@ -9,7 +9,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.quantity import whole
-from podwright.volumes.base import Ready, VolumeError, fs_group, make_directory, quoted
+from podwright.volumes.base import Ready, VolumeError, entries, fs_group, make_directory, quoted
 from podwright.volumes.mounter import Mounter
 
 PLUGIN = "kubernetes.io/empty-dir"
@@ -86,6 +86,6 @@ def _finish(path: Path, marker: Path, group: int | None) -> None:
 
 
 def _make_on_disk(path: Path, marker: Path, group: int | None) -> None:
-    if not (marker.exists() and path.exists()):
+    if not (marker.exists() and path in entries(path.parent)):
         _begin(path, marker)
         _finish(path, marker, group)

@@ -1,7 +1,7 @@
 """Every effect of volumes on mounts and trees, each run where it cannot stall the agent.
 
 Quick work on our own directories runs in a thread. Work on a big tree, or on a filesystem that may be
-dead, runs in a subprocess, and a path never has more than one: a dead mount costs one stuck process.
+dead, runs in a subprocess, and a path has one at work and one measuring at most: a dead mount costs no more.
 """
 
 import asyncio
@@ -25,8 +25,9 @@ from podwright.volumes.base import Locks, VolumeError, fs_group
 from podwright.volumes.subpaths import bind_sub_path
 
 TIMEOUT_S = 120.0
-_LOOK_TIMEOUT_S = 20.0
+LOOK_TIMEOUT_S = 20.0
 _SMALL_TREE = 2000
+_IN_MEMORY = ("tmpfs", "hugetlbfs")
 _LAUNCH = "import sys; sys.path.append(sys.argv.pop(1)); from podwright.volumes.chores import main; main()"
 _PYTHON = (sys.executable, "-I", "-S", "-c", _LAUNCH, os.fspath(Path(podwright.__file__).parent.parent))
 _STUCK_REMEDY = "Check the server or device behind that path."
@@ -35,7 +36,7 @@ _STUCK_REMEDY = "Check the server or device behind that path."
 class Mounter:
     def __init__(self) -> None:
         self._turns = Locks()
-        self._killed: dict[Path, asyncio.subprocess.Process] = {}
+        self._killed: dict[str, asyncio.subprocess.Process] = {}
 
     async def mount_at(self, path: Path) -> mounts.Mount | None:
         return await in_thread(mounts.mount_at, path)
@@ -62,7 +63,7 @@ class Mounter:
 
     async def unmount_below(self, path: Path) -> None:
         found = await in_thread(mounts.mounts_below, path)
-        if any(mount.fs_type not in ("tmpfs", "hugetlbfs") for mount in found):
+        if any(mount.fs_type not in _IN_MEMORY for mount in found):
             await self._chore(mounts.unmount_below, path)
         elif found:
             await in_thread(mounts.unmount_below, path)
@@ -76,7 +77,7 @@ class Mounter:
             await self._chore(trees.remove_tree, path, timeout_s=None)
 
     async def bind_sub_path(self, volume: Path, sub_path: str, target: Path, *, foreign: bool) -> None:
-        if foreign or await self._has_inner_mounts(volume):
+        if foreign or await self._may_hang(volume):
             await self._chore(bind_sub_path, volume, sub_path, os.fspath(target))
         else:
             await in_thread(bind_sub_path, os.fspath(volume), sub_path, os.fspath(target))
@@ -91,7 +92,7 @@ class Mounter:
     async def mode_of(self, path: Path) -> int | None:
         """The st_mode of a path of the host, or None if nothing is there."""
         try:
-            return int(await self.run(path, "stat", "-Lc", "%f", "--", path, timeout_s=_LOOK_TIMEOUT_S), 16)
+            return int(await self.run(path, "stat", "-Lc", "%f", "--", path, timeout_s=LOOK_TIMEOUT_S), 16)
         except CommandError as error:
             if os.strerror(errno.ENOENT) in str(error):
                 return None
@@ -101,21 +102,23 @@ class Mounter:
         await self._chore(chores.make_host_path, path, directory)
 
     async def filesystem_usage(self, path: Path, *, foreign: bool) -> Sequence[int]:
-        if not foreign:
+        if not (foreign or await self._may_hang(path)):
             return await in_thread(chores.filesystem_usage, os.fspath(path))
-        return list(await self._chore(chores.filesystem_usage, path, timeout_s=_LOOK_TIMEOUT_S))
+        return list(await self._chore(chores.filesystem_usage, path, timeout_s=LOOK_TIMEOUT_S, measuring=True))
 
     async def tree_usage(self, path: Path) -> Sequence[int]:
-        if not await self._has_inner_mounts(path):
+        if not await self._may_hang(path):
             with contextlib.suppress(trees.TreeTooLargeError):
                 return await in_thread(trees.measure_tree, path, _SMALL_TREE)
-        # Its turn is not the volume's, so that a long count delays no container.
-        return list(await self._chore(trees.measure_tree, path, turn=path / "..usage"))
+        return list(await self._chore(trees.measure_tree, path, measuring=True))
 
-    async def run(self, path: Path, *argv: str | Path, timeout_s: float | None = TIMEOUT_S) -> bytes:
+    async def run(
+        self, path: Path, *argv: str | Path, timeout_s: float | None = TIMEOUT_S, measuring: bool = False
+    ) -> bytes:
         """Run a program that works on `path`, and return its output. Raises CommandError if it fails."""
-        async with self._turns.hold(os.fspath(path)):
-            await self._await_killed(path)
+        turn = f"measuring {path}" if measuring else f"working on {path}"  # A long count delays no container.
+        async with self._turns.hold(turn):
+            await self._await_killed(turn)
             pipe = asyncio.subprocess.PIPE
             try:
                 process = await asyncio.create_subprocess_exec(
@@ -134,7 +137,7 @@ class Mounter:
                 raise VolumeError(f"{path} did not answer within {timeout_s:g} s", _STUCK_REMEDY) from None
             finally:
                 if process.returncode is None:
-                    self._killed[path] = process
+                    self._killed[turn] = process
                     with contextlib.suppress(ProcessLookupError):
                         process.kill()
         if process.returncode:
@@ -142,17 +145,20 @@ class Mounter:
             raise CommandError(said or f"{argv[0]} ended with status {process.returncode}", process.returncode)
         return output
 
-    async def _await_killed(self, path: Path) -> None:
+    async def _await_killed(self, turn: str) -> None:
         self._killed = {key: process for key, process in self._killed.items() if process.returncode is None}
-        if earlier := self._killed.get(path):
+        if earlier := self._killed.get(turn):
             try:
                 await asyncio.wait_for(earlier.wait(), 2)
             except TimeoutError:
-                raise VolumeError(f"process {earlier.pid} is still stuck on {path}", _STUCK_REMEDY) from None
+                raise VolumeError(f"process {earlier.pid} is still stuck {turn}", _STUCK_REMEDY) from None
 
-    async def _has_inner_mounts(self, path: Path) -> bool:
+    async def _may_hang(self, volume: Path) -> bool:
+        """A privileged container may have mounted anything on or in a volume of ours."""
+
         def look() -> bool:
-            return any(mount.point != mounts.table_path(path) for mount in mounts.mounts_below(path))
+            found, top = mounts.mounts_below(volume), mounts.table_path(volume)
+            return any(mount.point != top or mount.fs_type not in _IN_MEMORY for mount in found)
 
         return await in_thread(look)
 
@@ -162,10 +168,10 @@ class Mounter:
         path: Path,
         *more: object,
         timeout_s: float | None = TIMEOUT_S,
-        turn: Path | None = None,
+        measuring: bool = False,
     ) -> Any:
         arguments = json.dumps([os.fspath(path), *more])
-        output = await self.run(turn or path, *_PYTHON, chore.__name__, arguments, timeout_s=timeout_s)
+        output = await self.run(path, *_PYTHON, chore.__name__, arguments, timeout_s=timeout_s, measuring=measuring)
         answer = json.loads(output)
         if "error" in answer:
             raise VolumeError(answer["error"])

@@ -14,7 +14,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
-from podwright.volumes.atomic_writer import clean_path, is_populated, write_files
+from podwright.volumes.atomic_writer import MOST_PATH_BYTES, clean_path, is_populated, write_files
 from podwright.volumes.base import RETRY_S, Ready, fs_group, make_directory
 from podwright.volumes.content import Content, gather_content
 from podwright.volumes.empty_dir import EmptyDirs
@@ -79,13 +79,18 @@ def inner_mount_points(pod: Pod, name: str) -> list[str]:
     """Where other volumes are mounted inside this one. It is read-only, so the runtime cannot make them."""
     points: set[str] = set()
     for container in pod.all_containers:
-        mounts = container.raw.get("volumeMounts") or ()
-        paths = [posixpath.normpath("/" + mount["mountPath"].lstrip("/")) for mount in mounts]
-        for mount, outer in zip(mounts, paths, strict=True):
-            if mount["name"] == name and not (mount.get("subPath") or mount.get("subPathExpr")):
-                inside = [path for path in paths if path.startswith(outer + "/")]
-                nearest = (p for p in inside if not any(p.startswith(other + "/") for other in inside))
-                points.update(clean_path(path[len(outer) + 1 :]) for path in nearest)
+        mounts = {
+            posixpath.normpath("/" + mount["mountPath"].lstrip("/")[:MOST_PATH_BYTES]): mount
+            for mount in container.raw.get("volumeMounts") or ()
+        }
+        whole = (path for path, each in mounts.items() if not (each.get("subPath") or each.get("subPathExpr")))
+        ours = {path for path in whole if mounts[path]["name"] == name}
+        for path in mounts if ours else ():
+            outer = posixpath.dirname(path)
+            while outer != "/" and outer not in mounts:
+                outer = posixpath.dirname(outer)
+            if outer in ours and outer != path:
+                points.add(clean_path(path[len(outer) :].lstrip("/")))
     return sorted(points)
 
 

@@ -18,6 +18,7 @@ async def files(kind, source, **spec):
     objects = StoredObjects()
     objects.config_map("c", {"a": "1", "b": "ü"}, binaryData={"bin": base64.b64encode(b"\0\xff").decode()})
     objects.secret("s", {"a": b"hush"})
+    objects.secret("big", {"a": bytes(100_000)})
     objects.put("Secret", "broken", "default", data={"a": "x"})
     pod = make_pod(metadata={"labels": {"tier": "web"}}, **spec)
     return (await gather_content(pod, kind, source, objects, {"cpu": 4000})).files
@@ -92,6 +93,7 @@ REFUSALS = {
     "non-existent secret key: no": ("secret", {"secretName": "s", "items": [{"key": "no", "path": "p"}]}),
     'key "a" of Secret broken is not base64': ("secret", {"secretName": "broken"}),
     "projected source clusterTrustBundle": ("projected", {"sources": [{"clusterTrustBundle": {}}]}),
+    "exceed 64 MiB": ("secret", {"secretName": "big", "items": [{"key": "a", "path": f"{n}"} for n in range(999)]}),
     "both a file and the directory": (
         "configMap",
         {"name": "c", "items": [{"key": "a", "path": "p"}, {"key": "b", "path": "p/q/r"}]},

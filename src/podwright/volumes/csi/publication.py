@@ -11,7 +11,7 @@ from pathlib import Path
 
 from podwright.host.files import write_atomic
 from podwright.model.layout import Layout
-from podwright.volumes.base import entries, make_directory
+from podwright.volumes.base import entries, make_directory, remove_if_empty
 from podwright.volumes.devices import link_device, pod_devices
 
 log = logging.getLogger(__name__)
@@ -90,6 +90,15 @@ class Publication:
         if not self.inline:
             make_directory(self.staging)
 
+    def erase_shared(self) -> None:
+        """Only what is empty goes: a block volume named staging or publish shares its directory with all others."""
+        if self.block:
+            (self.shared / "data" / _RECORD).unlink(missing_ok=True)
+            remove_if_empty(self.shared / "data", self.shared / "dev", self.publish_directory)
+        else:
+            (self.shared / _RECORD).unlink(missing_ok=True)
+        remove_if_empty(self.shared)
+
 
 def publications_of(layout: Layout, uid: str) -> list[Publication]:
     """An entry with no usable record is left out: no driver can be asked about it."""
@@ -114,7 +123,9 @@ def staged_volumes(layout: Layout) -> list[Publication]:
         block = group == _devices(layout)
         for shared in entries(group):
             if data := _read(shared / "data" if block else shared):
-                found.append(Publication(layout, "", shared.name, *_identity(data), block=block))
+                volume = Publication(layout, "", shared.name, *_identity(data), block=block)
+                if volume.shared == shared:  # Not so in the layout before Kubernetes 1.24.
+                    found.append(volume)
     return found
 
 

@@ -20,7 +20,7 @@ from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
 from podwright.model.quantity import whole
 from podwright.model.volume_usage import VolumeUsage
-from podwright.volumes.base import RETRY_S, Claim, Locks, Ready, file_name, quoted, remove_if_empty
+from podwright.volumes.base import RETRY_S, Claim, Locks, Ready, file_name, quoted
 from podwright.volumes.csi import requests
 from podwright.volumes.csi.attachments import Attachments
 from podwright.volumes.csi.calls import EXPAND_STEP, VolumeCalls
@@ -236,9 +236,7 @@ class CsiVolumes:
         if driver.stages(volume):
             await self._calls.unstage(driver, volume)
         await self._mounter.remove(volume.staging)
-        await self._mounter.remove(volume.shared)
-        if volume.block:
-            await in_thread(remove_if_empty, volume.publish_directory)
+        await in_thread(volume.erase_shared)
 
 
 def _attachable(volume: Publication, policy: Obj) -> bool:
