@@ -9,6 +9,7 @@ from pathlib import Path
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
 from podwright.cri.metered import MeteredChannel
+from podwright.host.machine import Machine
 from podwright.images.pulls import Images, Lookup
 from podwright.kube.api import Api
 from podwright.model.errors import UnavailableError
@@ -70,12 +71,15 @@ class Agent:
         sole_agent: bool = True,
         device_dir: Path | None = None,
         providers: Lookup | None = None,
+        machine: Machine | None = None,
     ) -> None:
         self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
         self.runtime, self.image_service = services
         self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
         self.volumes = PodVolumes(layout, outside.objects, facts, outside.events, api=outside.api)
-        self.resources = NodeResources(settings, layout, facts, self.runtime, outside.events, device_dir=device_dir)
+        self.resources = NodeResources(
+            settings, layout, facts, self.runtime, outside.events, device_dir=device_dir, machine=machine
+        )
         self.handlers = Handlers(self.runtime)
         context = Context(
             settings=settings,

@@ -48,8 +48,8 @@ class PrivateContainerd:
         self._lasting, self._passing = lasting, passing
         self._network = PrivateNetwork(name, lasting)
         self._log = lasting / "containerd.log"
-        above = [each for each in mounts.read_mounts() if mounts.is_within(str(lasting.resolve()), each.target)]
-        beneath = max(reversed(above), key=lambda each: len(each.target)).fs_type
+        above = [each for each in mounts.read_mounts() if mounts.is_within(str(lasting.resolve()), each.point)]
+        beneath = max(reversed(above), key=lambda each: len(each.point)).fs_type
         self._snapshotter = "native" if beneath in ("overlay", "zfs", "nfs", "nfs4") else "overlayfs"
 
     @contextlib.asynccontextmanager
