@@ -43,7 +43,7 @@ class Changes:
             with contextlib.suppress(OSError):  # It went with its directory.
                 self._inotify.rm_watch(self._watches.pop(directory))
         self._blind = False
-        for directory in wanted - self._watches.keys():
+        for directory in wanted:  # Known ones too: a directory may have been removed and made again.
             try:
                 self._inotify = self._inotify or Inotify()
                 os.set_blocking(self._inotify.fd, False)

@@ -14,9 +14,7 @@ from podwright.wire import cri_pb2 as pb
 from support.directory import FakeDirectory, running_state
 from support.fakes import make_pod
 
-SETTINGS = Settings(
-    container_log_max_size_bytes=10, container_log_max_files=4, container_log_monitor_interval_s=0.01
-)
+SETTINGS = Settings(container_log_max_size_bytes=10, container_log_max_files=4, container_log_monitor_interval_s=0.01)
 
 
 @pytest.fixture
@@ -71,3 +69,18 @@ async def test_a_log_lost_in_a_crash_is_reopened(path):
     async with rotating(path) as calls:
         assert await calls.get() == []
     assert path.exists()
+
+
+async def test_a_directory_that_is_made_again_is_watched_again(tmp_path):
+    path = tmp_path / "app/0.log"
+    path.parent.mkdir()
+    path.touch()
+    async with rotating(path) as calls:
+        await asyncio.sleep(0.05)
+        path.unlink()
+        path.parent.rmdir()
+        path.parent.mkdir()
+        path.touch()
+        await asyncio.sleep(0.05)
+        path.write_bytes(b"long enough now")
+        assert await calls.get() == [b"long enough now"]
