@@ -27,12 +27,16 @@ async def run_command(
     name = os.fspath(argv[0])
     pipe = asyncio.subprocess.PIPE
     try:
-        process = await asyncio.create_subprocess_exec(*argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+        # Not a pipe: under uvloop, a write to the pipe of a program that has already ended raises.
+        with open(os.memfd_create("stdin"), "w+b") as source:
+            source.write(stdin)
+            source.seek(0)
+            process = await asyncio.create_subprocess_exec(*argv, stdin=source, stdout=pipe, stderr=pipe, env=env)
     except OSError as error:
         raise CommandError(f"cannot run {name}: {error.strerror}") from error
     try:
         async with asyncio.timeout(timeout_s):
-            stdout, stderr = await process.communicate(stdin)
+            stdout, stderr = await process.communicate()
     except TimeoutError:
         raise CommandError(f"{name} did not finish within {timeout_s:g} s") from None
     finally:
@@ -41,7 +45,5 @@ async def run_command(
                 process.kill()
     if process.returncode:
         said = stderr.decode(errors="replace").strip()[-1000:]
-        raise CommandError(
-            f"{name} failed with status {process.returncode}: {said}", process.returncode, stdout
-        )
+        raise CommandError(f"{name} failed with status {process.returncode}: {said}", process.returncode, stdout)
     return stdout
