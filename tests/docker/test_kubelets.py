@@ -44,7 +44,7 @@ async def test_an_upgrade_restarts_what_may_restart_and_then_pods_live_as_usual(
 
     lab.run("lab-agent", "start", agent)
     await lab.eventually(lambda: page(8084) == "new", "the new pod, on the old one's host port")
-    assert ns.running("always")["status"]["containerStatuses"][0]["restartCount"] == 4
+    ns.await_pod("always", lambda pod: pod["status"]["containerStatuses"][0]["restartCount"] == 4, "one more restart")
     ended = ns.in_phase("never", "Failed")["status"]["containerStatuses"][0]["state"]["terminated"]
     assert (ended["exitCode"], ended["containerID"]) == (7, f"docker://{old[3]}")
 

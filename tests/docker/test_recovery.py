@@ -1,5 +1,6 @@
 """Lost records, restarts and logs, with real Docker and real CNI plugins."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -65,8 +66,8 @@ async def test_a_log_has_each_line_once_across_a_rotation_and_a_killed_shim(cri)
     await lab.eventually(lambda: os.path.exists(path) and os.path.getsize(path), "the first line")
     os.rename(path, f"{path}.20250101-000000")
     await cri(m.REOPEN_CONTAINER_LOG, container_id=container)
-    lab.run("lab-shim", "kill")
-    lab.run("lab-shim", "start")
+    for verb in ("kill", "start"):
+        await asyncio.to_thread(lab.run, "lab-shim", verb)  # So that the channel sees its connection go.
     await cri(m.EXEC_SYNC, container_id=container, cmd=["touch", "/tmp/stop"])
     await cri.exited(container)
     texts = [text for _, text in read_log(f"{path}.20250101-000000") + read_log(path)]

@@ -28,6 +28,15 @@ def _effective_uid_printer(directory):
     return {"files": with_libraries(program, "/opt/id"), "cmd": ["sh", "-c", 'echo "Effective uid: $(/opt/id -u)"']}
 
 
+def _toolbox(directory):
+    """Debian's busybox lacks ipcs and pgrep. One case masks /bin/ls, which as a link would hide every applet."""
+    pgrep = directory / "pgrep"
+    pgrep.write_text('#!/bin/sh\nexec pidof "$@"\n')
+    pgrep.chmod(0o755)
+    files = with_libraries(Path(shutil.which("ipcs")), "/bin/ipcs")
+    return {"files": {**files, "/bin/pgrep": pgrep, "/bin/ls": Path(shutil.which("busybox"))}}
+
+
 def push_all(registry, directory):
     in_a_group = {
         "/etc/passwd": b"root:x:0:0::/root:/bin/sh\ndefault-user:x:1000:1000::/:/bin/sh\n",
@@ -44,7 +53,7 @@ def push_all(registry, directory):
         **{f"test-image-{number}:latest": {} for number in "123"},
     }
     e2e = {
-        "busybox:1.29-2": {},
+        "busybox:1.29-2": _toolbox(directory),
         "nginx:1.14-2": _web_server(directory, "nginx", 80),
         "httpd:2.4.39-4": _web_server(directory, "httpd", 80),
         "nonewprivs:1.3": _effective_uid_printer(directory),

@@ -98,6 +98,7 @@ class FakeDockerNode:
         processes = PretendProcesses(CgroupTree(2, frozenset(), self.root / "cgroup"), self.root / "proc")
         shim = Shim(settings, self.engine, processes, self.namespaces, free)
         await self._running.enter_async_context(shim.running())
+        self.handlers = shim.handlers
         self.cri.channel = DirectChannel(shim.handlers)
 
     async def stop_shim(self):

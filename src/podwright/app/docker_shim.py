@@ -13,11 +13,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import uvloop
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from podwright import __version__
+from podwright.app.log_output import set_up_logging
+from podwright.app.process import run_to_the_end
 from podwright.dockershim import kubenet
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.netns import Namespaces
@@ -26,6 +27,7 @@ from podwright.dockershim.service import Shim, listening
 from podwright.dockershim.settings import ShimSettings
 from podwright.dockershim.system import checked_cidrs
 from podwright.host.cgroups import CgroupTree
+from podwright.host.service_manager import notify
 from podwright.model.errors import ConfigError
 from podwright.model.times import parse_duration
 from podwright.rpc.client import socket_path
@@ -45,15 +47,15 @@ _FIRST_PASSED_DESCRIPTOR = 3
 
 def main(argv: Sequence[str]) -> int:
     options = parser().parse_args(argv)
-    logging.basicConfig(level=_LEVELS[options.log_level], format="%(asctime)s %(levelname)s %(message)s")
+    set_up_logging(level=logging.getLevelNamesMapping()[_LEVELS[options.log_level]])
     settings = settings_of(options)
     try:
         if options.check:
             from podwright.app.docker_shim_check import check
 
-            return uvloop.run(check(settings, options))
+            return run_to_the_end(check(settings, options))
         with _only_shim(settings.state):
-            uvloop.run(_serve(settings, options))
+            run_to_the_end(_serve(settings, options))
     except OSError as error:
         raise ConfigError(f"cannot use {error.filename or 'the socket'}: {error.strerror or error}") from error
     return 0
@@ -189,7 +191,7 @@ async def _serve(settings: ShimSettings, options: argparse.Namespace) -> None:
         await stack.enter_async_context(shim.running())
         await stack.enter_async_context(server)
         log.info("serving CRI at %s, on Docker at %s", endpoint, settings.docker_endpoint)
-        _tell_systemd_ready()
+        notify("READY=1")
         await stop.wait()
 
 
@@ -198,9 +200,3 @@ def _passed_socket() -> socket.socket:
         raise ConfigError("fd:// needs exactly one socket from systemd; start cri-docker.socket, or give unix:///PATH")
     os.set_inheritable(_FIRST_PASSED_DESCRIPTOR, False)
     return socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR)
-
-
-def _tell_systemd_ready() -> None:
-    if path := os.environ.pop("NOTIFY_SOCKET", ""):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
-            notices.sendto(b"READY=1", re.sub("^@", "\0", path))

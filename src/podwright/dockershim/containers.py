@@ -58,11 +58,13 @@ class Containers:
                     raise
                 raise RpcError(Code.UNKNOWN, f"failed to start container: {error.message}") from None
         if started := await self._inventory.find(entry.id, sandbox=False):
-            await self._limit(started, json.loads(started.raw_labels.get(naming.CGROUP_FILES, "{}")))
+            await self._limit(started, {})
             await self._logs.sync(started)
         return pb.StartContainerResponse()
 
-    async def _limit(self, entry: Entry, files: Mapping[str, str]) -> None:
+    async def _limit(self, entry: Entry, changes: Mapping[str, str]) -> None:
+        """All of them each time, because an update makes systemd write its own values."""
+        files = {**json.loads(entry.raw_labels.get(naming.CGROUP_FILES, "{}")), **changes}
         if files and entry.running:
             for fault in await in_thread(self._processes.write_limits, entry.id, entry.pid, files):
                 log.warning("container %s lacks a limit: %s", entry.id, fault)

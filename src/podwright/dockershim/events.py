@@ -14,7 +14,7 @@ from podwright.dockershim.engine import Engine, filters
 from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.sandboxes import Sandboxes
-from podwright.rpc.calls import Code, RpcError, rpc_error
+from podwright.rpc.calls import Code, rpc_error
 from podwright.wire import cri_pb2 as pb
 
 _KINDS = {
@@ -91,7 +91,7 @@ class Events:
             self._listeners.discard(listener)
 
     async def _look(self, entry: Entry) -> pb.ContainerEventResponse:
-        """The pod's statuses. If it is gone, or Docker hangs on it, the event still says which pod it is."""
+        """The pod's statuses. If it is gone, the event still says which pod it was."""
         look = pb.ContainerEventResponse(created_at=time.time_ns())
         status = look.pod_sandbox_status
         status.id, status.state = entry.sandbox_id, pb.SANDBOX_NOTREADY
@@ -103,6 +103,6 @@ class Events:
                     for member in await self._inventory.containers(sandbox_id=sandbox.id):
                         if seen := await self._inventory.find(member.id, sandbox=False):
                             look.containers_statuses.append(await self._containers.describe(seen))
-        except (TimeoutError, RpcError):
-            del look.containers_statuses[:]
+        except TimeoutError:
+            raise rpc_error(Code.UNAVAILABLE, f"Docker is not answering for sandbox {entry.sandbox_id}") from None
         return look

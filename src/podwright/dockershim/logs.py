@@ -32,7 +32,7 @@ class _Followed:
 
 class Logs:
     def __init__(self) -> None:
-        self._inotify = Inotify()
+        self._inotify = Inotify(sync_timeout=0)  # Without this its descriptor blocks.
         self._followed: dict[str, _Followed] = {}
         self._watched: dict[Watch, _Followed] = {}
         self._complete: set[str] = set()
