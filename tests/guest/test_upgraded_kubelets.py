@@ -1,8 +1,9 @@
 """Real kubelets under real systemd, on files that were planned for them.
 
-Each plan is made on a copy, which has no sockets to dial, and then carried out on the guest itself.
+Each plan is made on a copy, which has no sockets to dial, and its result is then put on the guest.
 """
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -37,6 +38,12 @@ logging:
   sanitization: false
 featureGates:
 """
+AWAIT_HEALTH = r"""
+while systemctl is-active --quiet kubelet; do
+  { printf 'GET /healthz HTTP/1.0\r\n\r\n' >&3 && tail -1 <&3 | grep -x ok; } 3<>/dev/tcp/127.0.0.1/10248 && exit
+  sleep 1
+done
+"""
 CARRY_OUT = """
 import asyncio, pathlib, sys
 from podwright.upgrade.journal import Journal
@@ -49,7 +56,6 @@ guest = NodeRoot(pathlib.Path("/"))
 transactions = Transactions(Journal(guest, "upgrade"), SystemdKubelet(guest, int(sys.argv[2]), print), print)
 try:
     asyncio.run(transactions.apply(planned.title, planned.changes))
-    print("healthy")
 except UpgradeError as error:
     print(error)
 """
@@ -83,51 +89,48 @@ def copy():
         yield Path(directory)
 
 
-def set_up_node(copy, version, files):
-    """The node as it is just after the kubelet's package was replaced."""
+def start_upgraded(copy, version, files):
+    """Plan the files for a version, and start that kubelet on them."""
     write_files(copy, files)
-    write_files(copy, {PROGRAM[1:]: kubelets.binary(version).read_bytes()})
+    assert upgrade.main(["apply", "--to", version, "--root", str(copy)]) == 0
+    shutil.copy(kubelets.binary(version), copy / "kubelet")
     lab.on_node(
         "sh",
         "-ec",
-        f"systemctl stop kubelet; cd {copy}; cp --parents {' '.join(files)} /; install .{PROGRAM} {PROGRAM}; "
+        f"systemctl stop kubelet; cd {copy}; cp --parents {' '.join(files)} /; install kubelet {PROGRAM}; "
         "systemctl daemon-reload; systemctl reset-failed; systemctl start kubelet",
     )
+    state = lab.on_node("bash", "-c", AWAIT_HEALTH, check=False)
+    assert state.strip() == "ok", lab.agent_log()[-1000:]
 
 
-def upgrade_node(copy, version, timeout_s=120):
-    assert upgrade.main(["apply", "--to", version, "--root", str(copy)]) == 0
-    return lab.on_node("python3", "-c", CARRY_OUT, copy, timeout_s).strip()
+def running():
+    return lab.on_node("sh", "-c", "cat /proc/$(systemctl show --value --property=MainPID kubelet)/cmdline")
 
 
 @pytest.mark.parametrize("version", kubelets.VERSIONS)
 def test_each_kubelet_runs_on_the_files_planned_for_it(copy, version):
     """With every gate that ever was, so that one which the table wrongly keeps stops the kubelet."""
     gates = {name: gate.default is not False for name, gate in knowledge().gates.items()}
-    set_up_node(copy, version, old_files(gates | kubelets.listed_gates(version)))
-    assert upgrade_node(copy, version).endswith("\nhealthy"), lab.agent_log()[-1500:]
+    start_upgraded(copy, version, old_files(gates | kubelets.listed_gates(version)))
 
 
 def test_files_that_the_kubelet_rejects_are_rolled_back(copy):
-    """Planned for 1.35, they lack the --container-runtime without which 1.23 looks for Docker."""
-    files = old_files({"CSIMigration": True})
-    set_up_node(copy, kubelets.VERSIONS[0], files)
-    said = upgrade_node(copy, "1.35", timeout_s=40)
+    files = old_files({"MemoryQoS": False})
+    start_upgraded(copy, kubelets.VERSIONS[-1], files)
+    working = "".join((copy / name).read_text() for name in files)
+    assert upgrade.main(["apply", "--to", "1.23", "--root", str(copy)]) == 0  # Adds --container-runtime.
+    said = lab.on_node("python3", "-c", CARRY_OUT, copy, 30)
     assert "failed and was rolled back. The kubelet was not healthy" in said
-    assert "does not run on them" not in said
-    assert lab.on_node("cat", *(f"/{name}" for name in files)) == "".join(files.values())
+    assert lab.on_node("cat", *(f"/{name}" for name in files)) == working
+    assert lab.on_node("bash", "-c", AWAIT_HEALTH).strip() == "ok"
 
 
 def test_install_and_uninstall_switch_the_running_agent(copy):
-    def running():
-        return lab.on_node("sh", "-c", "ps -o args= -p $(systemctl show --value --property=MainPID kubelet)")
-
-    version = kubelets.VERSIONS[-1]
-    set_up_node(copy, version, old_files({"MemoryQoS": False}))
-    assert upgrade_node(copy, version).endswith("\nhealthy")
+    start_upgraded(copy, kubelets.VERSIONS[-1], old_files({"MemoryQoS": False}))
     try:
         lab.on_node("podwright", "install")
-        assert "/podwright --config=" in running()
+        assert "/podwright\0--config=" in running()
     finally:
         lab.on_node("podwright", "uninstall")
-    assert running().startswith(f"{PROGRAM} --config=")
+    assert running().startswith(f"{PROGRAM}\0--config=")

@@ -43,7 +43,7 @@ def scan_flags(argv: Sequence[str]) -> Iterator[Use]:
         name, text = _split(word, first)
         flag = table.flags.get(name)
         if flag is None:
-            hint = did_you_mean(name, table.flags, "--") or " 'podwright --help' lists the flags."
+            hint = did_you_mean(name, table.flags, "--") or " 'podwright kubelet --help' lists the flags."
             raise FlagError(f"unknown flag {'--' + name[:80]!r}.{hint}", first)
         if text is None and table.target(flag).type in ("bool", "optional"):
             text = "true"

@@ -49,6 +49,7 @@ class Entry:
     support: Literal["done", "different", "missing"] = "done"
     setting: str = ""  # The field of Settings that it feeds.
     acts_as: Any = None  # Not honoured, but podwright behaves as if it had this value.
+    except_values: Sequence[Any] = ()  # Honoured, but not with these values.
     ours: bool = False  # The Go kubelet has no such flag.
     help: str = ""
     note: str = ""

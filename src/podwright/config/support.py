@@ -20,8 +20,8 @@ def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
         honoured = entry.setting or entry.support == "done"
         if given and not honoured and given.origin not in retired and not _is_met(entry, given.raw):
             yield f"{given.origin} has no effect in podwright. {entry.note}"
-    if layers.raw("tlsMinVersion") in ("VersionTLS10", "VersionTLS11"):
-        yield f"{layers.origin('tlsMinVersion')} is raised. {table.fields['tlsMinVersion'].note}"
+        if given and given.raw in entry.except_values:
+            yield f"{given.origin} has a value that podwright does not follow. {entry.note}"
     for name, enabled in (layers.value("featureGates") or {}).items():
         if problem := _gate_problem(name, enabled):
             yield f"{layers.origin('featureGates')}: {problem}"
@@ -42,6 +42,6 @@ def _gate_problem(name: str, enabled: bool) -> str:
         return f"{name[:80]!r} is not a feature gate.{did_you_mean(name, gates) or ' Remove it.'}"
     if gate.removed is not None and gate.removed <= FOLLOWED_MINOR:
         return f"{name} was removed in Kubernetes 1.{gate.removed}; drop it."
-    if enabled == gate.acts_as or (enabled == gate.default and gate.acts_as is None):
+    if gate.setting or enabled == gate.acts_as or (enabled == gate.default and gate.acts_as is None):
         return ""
     return f"{name}={str(enabled).lower()} has no effect in podwright. {gate.note}".rstrip()

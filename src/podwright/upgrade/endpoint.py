@@ -18,7 +18,6 @@ _SHIM_FLAGS = (
     "docker-endpoint",
     "image-pull-progress-deadline",
     "pod-infra-container-image",
-    "network-plugin",
     "network-plugin-mtu",
     "cni-bin-dir",
     "cni-conf-dir",
@@ -61,6 +60,8 @@ def add_shim_service(draft: Draft, findings: Findings) -> None:
     """Dockershim's settings move with it, so this must see the flags before they are removed."""
     setup = KubeletSetup(draft)
     flags = [f"--{name}={text}" for name in _SHIM_FLAGS if (text := setup.flag_text(name))]
+    plugin = setup.flag_text("network-plugin")  # With none, pods are on Docker's own bridge.
+    flags.append(f"--network-plugin={plugin and 'cni'}")
     words = [own_program(), "docker-shim", f"--container-runtime-endpoint=unix://{DOCKER_SHIM}", *flags]
     path = f"{LOCAL_UNITS}/{SHIM_UNIT}"
     if draft.read(path) is None:
@@ -68,8 +69,8 @@ def add_shim_service(draft: Draft, findings: Findings) -> None:
         draft.write(path, text, "The kubelet has no dockershim from 1.24, so this service stands in for it.")
     drop_in = f"{LOCAL_UNITS}/{KUBELET_UNIT}.d/20-podwright-docker-shim.conf"
     draft.write(drop_in, _SHIM_DROP_IN_TEXT, "The shim starts whenever the kubelet does.")
-    if setup.flag_text("network-plugin") != "cni":
-        findings.warnings.append("The shim networks pods by CNI, which this node did not use. Install a plugin.")
+    if plugin not in ("", "cni"):
+        findings.warnings.append(f"The shim has no {plugin}. Install a CNI plugin for this node's pods.")
 
 
 def point_at(draft: Draft, endpoint: str, previous: str, minor: int) -> None:

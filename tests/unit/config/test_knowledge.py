@@ -48,4 +48,4 @@ def test_every_setting_is_read_by_the_agent():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and "settings" in ast.unparse(node.value).lower()
     }
-    assert sorted(SETTINGS - read) == []
+    assert sorted(SETTINGS - read - {"hostname_override"}) == []  # That one is read as node_name.

@@ -213,6 +213,7 @@ WARNINGS = [
     ("--feature-gates=UserNamespacesSupport=true", None, "User namespaces are missing"),
     ("--feature-gates=NodeSwapp=true", None, "Did you mean NodeSwap?"),
     ("--feature-gates=CSIMigration=true", None, "CSIMigration was removed in Kubernetes 1.27"),
+    ("--enable-controller-attach-detach=false", None, "never attaches"),
     ("--tls-min-version=VersionTLS10", None, "Nothing older than TLS 1.2"),
     ("", "maxpods: 3\n", "config.yaml:3: maxpods is not a KubeletConfiguration field.*Did you mean maxPods?"),
     ("", "authorization:\n  mod: x\n", "config.yaml:4: authorization.mod is not"),

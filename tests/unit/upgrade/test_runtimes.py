@@ -1,9 +1,11 @@
 import asyncio
 import contextlib
+import re
 import socket
 
 import pytest
 
+from podwright.app import docker_shim
 from podwright.cri import methods
 from podwright.model.errors import PodwrightError
 from podwright.rpc.calls import Code, RpcError
@@ -120,10 +122,11 @@ async def test_a_docker_node_keeps_dockershim_for_1_23_and_moves_to_the_shim_for
 
     await apply(node, "--to 1.24")
     assert node.read(FLAGS) == flags_file(f"--container-runtime=remote --pod-infra-container-image=pause:3.6 {SHIM}")
-    assert (
-        f"/podwright docker-shim {SHIM} --pod-infra-container-image=pause:3.6 --network-plugin=cni "
-        "--cni-bin-dir=/opt/50%%/bin\n"
-    ) in node.read(SHIM_UNIT)
+    command = re.search(r"ExecStart=/\S*/podwright docker-shim (.*)", node.read(SHIM_UNIT))[1]
+    shim = docker_shim.parser().parse_args(command.split())
+    assert (shim.network_plugin, shim.pod_infra_container_image) == ("cni", "pause:3.6")
+    assert shim.cni_bin_dir == "/opt/50%%/bin"  # Which systemd reads as one percent sign.
+    assert shim.container_runtime_endpoint == SHIM.partition("=")[2]
     drop_in = node.read("etc/systemd/system/kubelet.service.d/20-podwright-docker-shim.conf")
     assert "Wants=podwright-docker-shim.service" in drop_in
     assert "nothing to change" in await apply(node, "--to 1.24")
