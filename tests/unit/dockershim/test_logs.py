@@ -67,3 +67,19 @@ async def test_a_log_is_followed_through_a_rotation_and_a_restart_of_the_shim(no
     node.docker.log(container, "stdout", "three\n")
     await until(lambda: read_log(path) == [("stderr", "two"), ("stdout", "three")])
     assert read_log(f"{path}.20250101-000000") == [("stdout", "one")]
+
+
+async def test_a_log_that_cri_dockerd_linked_is_left_alone_until_its_first_rotation(node, cri):
+    container = await cri.run(await cri.sandbox(host_network=True), "echo one; sleep 600")
+    path, details = Path((await cri.status(container)).log_path), node.docker.containers[container]
+    await node.stop_shim()
+    del details["Config"]["Labels"]["io.podwright.created"]
+    path.unlink(missing_ok=True)
+    path.symlink_to(details["LogPath"])
+    await node.start_shim()
+    await cri.status(container)
+    assert json.loads(path.read_text())["log"] == "one\n"
+    path.rename(f"{path}.20250101-000000")
+    await cri(m.REOPEN_CONTAINER_LOG, container_id=container)
+    node.docker.log(container, "stdout", "two\n")
+    await until(lambda: read_log(path) == [("stdout", "two")])
