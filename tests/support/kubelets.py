@@ -1,11 +1,10 @@
 """Real kubelets of several versions. Outside the guest they are only asked for --help or --version."""
 
 import functools
+import os
 import re
 import subprocess
 from pathlib import Path
-
-from support import lab
 
 VERSIONS = ("1.23.6", "1.24.3", "1.25.3", "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3")
 
@@ -15,7 +14,8 @@ def minor_of(version):
 
 
 def binary(version):
-    cache = Path(lab.env("LAB_KUBERNETES_BIN")).parents[1]
+    in_lab = os.environ.get("LAB_KUBERNETES_BIN")
+    cache = Path(in_lab).parents[1] if in_lab else Path("/var/cache/podwright-lab")
     found = sorted(cache.glob(f"*-{version}/bin/kubelet"))
     assert found, f"first run: lab/conda-install {cache}/kubelet-{version} kubernetes-node=={version}"
     return found[0]
@@ -23,7 +23,7 @@ def binary(version):
 
 @functools.cache
 def help_text(version):
-    return lab.run(binary(version), "--help")
+    return subprocess.check_output([binary(version), "--help"], text=True)
 
 
 def listed_gates(version):
