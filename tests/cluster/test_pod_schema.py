@@ -71,7 +71,8 @@ def test_the_api_server_refuses_each_pod_that_we_refuse(ns, tmp_path):
 
 @pytest.mark.parametrize("name", ["quantities", "probes", "downward", "pod-resources"])
 def test_containers_and_volumes_get_the_api_servers_defaults(ns, name):
-    text = (static_pods.FILES[0].parent / f"{name}.yaml").read_text().replace(", namespace: kube-system", "")
+    text = (static_pods.FILES[0].parent / f"{name}.yaml").read_text()
+    text = text.replace(", namespace: kube-system", "").replace("  overhead: {}\n", "")  # Only admission may set it.
     text = text.replace("\nspec:\n", "\nspec:\n  automountServiceAccountToken: false\n")
     created = lab.run("kubectl", "create", "-n", ns.name, "--dry-run=server", "-o", "json", "-f", "-", stdin=text)
     theirs, ours = json.loads(created)["spec"], read_manifests(text.encode(), name).manifests[0].obj["spec"]

@@ -71,6 +71,7 @@ def test_uids_specs_and_container_hashes_equal_the_go_kubelets(go_kubelet):
         for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]
         if container["image"] == lab.BUSYBOX
     }
+    lab.wait_for(lambda: go_pods().keys() == ours.keys(), "the Go kubelet to accept every manifest", 60)
     lab.wait_for(lambda: asyncio.run(go_containers()).keys() >= runnable.keys(), "the containers")
     hashes, theirs = asyncio.run(go_containers()), go_pods()
     containers = [{"name": key[1], "image": lab.BUSYBOX, "hash": hashes[key]} for key in sorted(runnable)]

@@ -23,7 +23,7 @@ from podwright.sources.local_set import LastGood, Publisher, log_problem
 from podwright.sources.local_watch import PathWatch
 
 GONE_S = 0.25  # Editors save by moving the old file away first, which must not stop its pod.
-_SOONEST_S = 0.01
+_SOONEST_S, _LATEST_S = 0.01, 1.0  # For the next try at a file that is being written.
 _BLIND_RESCAN_S = 1.0
 
 
@@ -134,7 +134,7 @@ class FileSource:
         try:
             look.problems += self._last_good.offer(name, read_whole(Path(name)))
         except StillWrittenError as busy:
-            look.again_in_s = min(look.again_in_s, max(busy.still_for_s, _SOONEST_S))
+            look.again_in_s = min(look.again_in_s, max(busy.still_for_s, _SOONEST_S), _LATEST_S)
             look.half_written |= not self._last_good.manifests(name)
         except FileNotFoundError:
             if not os.path.islink(name):

@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from podwright.manifests.precedence import is_backup
 from podwright.manifests.text import MAX_BYTES
 from podwright.model.errors import ConfigError
-from podwright.sources import files, local_watch
+from podwright.sources import files, local_files, local_watch
 from podwright.sources.files import FileSource
 from podwright.sources.local_objects import LocalObjects
 from podwright.sources.url import UrlSource
@@ -98,7 +98,9 @@ async def running(node):
 
 @pytest.fixture
 def slow_saves(monkeypatch):
-    """However loaded the machine is, a file that comes back does so in time."""
+    """However loaded the machine is, a save ends in time."""
+    monkeypatch.setattr(files, "WRITING_S", NEVER_S)
+    monkeypatch.setattr(local_files, "WRITING_S", NEVER_S)
     monkeypatch.setattr(files, "GONE_S", NEVER_S)
 
 
@@ -128,7 +130,7 @@ async def test_a_save_that_moves_the_old_file_away_first_stops_nothing(running, 
     assert running.sets == [{"web": "1"}]
 
 
-async def test_a_file_is_not_read_while_it_is_half_written(running):
+async def test_a_file_is_not_read_while_it_is_half_written(running, slow_saves):
     with open(running.directory / "web.yaml", "w") as file:
         print(pod(version="half"), flush=True, file=file)
         await running.looks_again()
@@ -137,7 +139,7 @@ async def test_a_file_is_not_read_while_it_is_half_written(running):
     assert (len(running.sets), running.problems) == (2, [])
 
 
-async def test_the_first_set_waits_for_a_file_that_is_being_written(node):
+async def test_the_first_set_waits_for_a_file_that_is_being_written(node, slow_saves):
     node.write("bad.yaml", "notes")
     with open(node.directory / "web.yaml", "w") as file:
         print(pod()[:30], end="", flush=True, file=file)
