@@ -26,7 +26,7 @@ def main(arguments: list[str]) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     _install(chosen)
     image = guest_image.ensure() if chosen.guest else None
-    with turns.turn():
+    with turns.turn(handicap_s=(chosen.timeout or 0) * (4 if chosen.guest else 1)):
         logs = _make_log_dir(chosen.logs)
         variables = {"LAB_LOGS": logs}
         if image:

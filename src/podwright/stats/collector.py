@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,14 +94,21 @@ class Stats:
         return await in_thread(read)
 
     async def snapshot(
-        self, *, detail: bool = False, disk: bool = False, volumes: bool = True, volume_age_s: float | None = None
+        self,
+        *,
+        detail: bool = False,
+        disk: bool = False,
+        volumes: bool = True,
+        volume_age_s: float | None = None,
+        only: Collection[str] | None = None,
     ) -> Snapshot:
-        """Every pod that has a sandbox and has not stopped. Raises RpcError if the provider is the runtime.
+        """Every running pod, or `only` those with these UIDs. Raises RpcError if the provider is the runtime.
 
         `detail` adds interfaces and tasks; `disk` adds writable layers, logs, `volumes` and ephemeral storage.
         A volume is measured again if its sample is older than `volume_age_s`, by default the configured period.
         """
         states = [state for state in self.pods.states() if state.observed.sandboxes and state.stage < Stage.STOPPED]
+        states = [state for state in states if only is None or state.pod.uid in only]
         pods = await self._provider.read(states, detail=detail, disk=disk)
         node = self.node_usage() if self._tree else summed([pod.usage for pod in pods], now())
         snapshot = Snapshot(node, pods)
@@ -109,7 +116,8 @@ class Stats:
             snapshot.system["kubelet"] = read_cgroup(self._tree, own)
         if all_pods := self.all_pods_usage():
             snapshot.system["pods"] = all_pods
-        self._rates.fill(_by_key(snapshot))
+        if only is None:
+            self._rates.fill(_by_key(snapshot))
         if disk and volumes:
             usages = await asyncio.gather(*(self.volume_usage(pod.state.pod, volume_age_s) for pod in pods))
             for pod, measured in zip(pods, usages, strict=True):
