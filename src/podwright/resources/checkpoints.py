@@ -7,7 +7,6 @@ import asyncio
 import base64
 import functools
 import json
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +21,6 @@ from podwright.model.errors import BlockedError
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events
 from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 NO_NUMA_NODE = -1
@@ -172,7 +169,6 @@ class CheckpointFile:
             cause = error if isinstance(error, ValueError) else "it is not in the kubelet's format"
             kept = await in_thread(set_aside, self._path)
             message = f"{self._path} cannot be used: {cause}. It is kept as {kept.name}, and made anew."
-            log.warning("%s", message)
             self._events.node("Warning", "CheckpointSetAside", message)
             return None
         self._on_disk = stored

@@ -137,7 +137,6 @@ class DevicePlugins:
         return RpcError(code, message)
 
     def _warn(self, reason: str, message: str) -> None:
-        log.warning("%s", message)
         self._events.node("Warning", reason, message)
 
     async def _first_answer(self, channel: SocketChannel) -> dp.DevicePluginOptions:

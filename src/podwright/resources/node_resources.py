@@ -251,4 +251,4 @@ def _adjust_own_oom_score(score: int) -> None:
     try:
         write_kernel_file(Path("/proc/self/oom_score_adj"), score)
     except OSError as error:
-        log.warning("oomScoreAdj is not in effect, so the OOM killer may choose this process: %s", error)
+        log.warning("oomScoreAdj is not in effect, so the OOM killer may choose this process: %s", error.strerror)
