@@ -206,7 +206,9 @@ async def test_a_node_reads_what_its_pods_refer_to(ns, settings):
 @pytest.mark.long
 async def test_a_rotated_certificate_carries_on_after_the_old_one_expires(settings, tmp_path):
     name, life_s = settings.node_name, 8
-    (tmp_path / "node.pem").write_bytes(Authority(lab.env("LAB_PKI")).pair(f"system:node:{name}", until_s=life_s))
+    settings.cert_dir.mkdir()
+    for file in (tmp_path / "node.pem", settings.cert_dir / "kubelet-client-current.pem"):
+        file.write_bytes(Authority(lab.env("LAB_PKI")).pair(f"system:node:{name}", from_s=-10, until_s=life_s))
     expired = asyncio.create_task(asyncio.sleep(life_s + 1))
     async with Member(replace(settings, rotate_certificates=True)).running() as member:
         await expired

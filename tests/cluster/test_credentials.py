@@ -1,6 +1,7 @@
 """How the node proves who it is: to the API server, to its clients and to registries."""
 
 import json
+import re
 import ssl
 
 import yaml
@@ -48,11 +49,11 @@ def test_a_token_is_traded_for_a_certificate_also_when_the_old_one_has_expired(n
     assert len(requests_for("client-kubelet")) == 2 and token.split(".")[1] not in lab.agent_log()
 
 
-def test_the_client_certificate_is_replaced_before_it_expires(ns, tmp_path):
+def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_path):
     cluster.request("DELETE", REQUESTS)
     user = f"system:node:{lab.env('LAB_NODE')}"
     old, current = tmp_path / "old.pem", tmp_path / "pki/kubelet-client-current.pem"
-    old.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))
+    old.write_bytes(Authority(lab.env("LAB_PKI")).pair(user))
     pair = {"client-certificate": str(old), "client-key": str(old)}
     flags = ["--kubeconfig", cluster.write_kubeconfig(tmp_path / "kubelet.conf", pair), "--cert-dir", current.parent]
 
@@ -61,10 +62,16 @@ def test_the_client_certificate_is_replaced_before_it_expires(ns, tmp_path):
         assert new.public_key() != certificate_in(old).public_key()
         assert new.not_valid_after_utc > certificate_in(old).not_valid_after_utc
         old.unlink()
+        current.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))
+        ageing = certificate_in(current)
         lab.run("lab-agent", "restart")
+        lab.wait_for(lambda: certificate_in(current).not_valid_after_utc > ageing.not_valid_after_utc)
         ns.pod("web")
         ns.running("web")
-    assert [each["spec"]["username"] for each in requests_for("client-kubelet")] == [user]
+        metrics = cluster.request("GET", cluster.path("nodes", f"{lab.env('LAB_NODE')}/proxy/metrics"))
+        assert float(re.search(r"^kubelet_certificate_manager_client_ttl_seconds (.*)", metrics, re.M)[1]) > 600
+        assert re.search(r'^rest_client_requests_total{code="200",host="[0-9.:]+",method="PATCH"}', metrics, re.M)
+    assert [each["spec"]["username"] for each in requests_for("client-kubelet")] == [user] * 2
 
 
 def test_the_serving_certificate_comes_from_the_cluster_and_is_renewed(tmp_path):

@@ -87,14 +87,15 @@ def test_describe_tells_a_pods_story_and_the_nodes(ns):
     ns.create("pods", "web", spec=pod_spec(containers=[container(resources={"requests": {"cpu": "10m"}})]))
     pod = ns.running("web")
     ns.event("web", "Started")
+    runtime = lab.env("LAB_RUNTIME")
     text = ns.kubectl("describe", "pod", "web")
-    for line in ("Status: +Running", "QoS Class: +Burstable", "Container ID: +containerd://", "Pulled .* kubelet"):
+    for line in ("Status: +Running", "QoS Class: +Burstable", f"Container ID: +{runtime}://", "Pulled .* kubelet"):
         assert re.search(line, text), text
     kinds = {"PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"}
     assert {each["type"] for each in pod["status"]["conditions"] if each["status"] == "True"} == kinds
     assert pod["status"]["hostIPs"] == [{"ip": lab.env("LAB_NODE_IP")}]
     text = cluster.kubectl("describe", "node", lab.env("LAB_NODE"))
-    for line in ("Ready +True .*KubeletReady", "RenewTime: +[A-Z]", "Version: +containerd://", "Starting kubelet"):
+    for line in ("Ready +True .*KubeletReady", "RenewTime: +[A-Z]", f"Version: +{runtime}://", "Starting kubelet"):
         assert re.search(line, text), text
 
 
@@ -131,6 +132,25 @@ def test_a_pod_that_cannot_run_says_why_and_starts_once_it_can(ns):
     assert waiting(pod)["message"] == 'configmap "late" not found'
     ns.create("configmaps", "late", data={"word": "here"})
     ns.running("web")
+
+
+def test_each_dns_policy_gives_its_resolver(ns):
+    own = {"nameservers": ["192.0.2.53"], "searches": ["own.example"]}
+    pods = {
+        "cluster": {},
+        "host": {"hostNetwork": True},
+        "host-cluster": {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"},
+        "default": {"dnsPolicy": "Default"},
+        "none": {"dnsPolicy": "None", "dnsConfig": own},
+    }
+    for name, spec in pods.items():
+        ns.pod(name, "cat /etc/resolv.conf", restartPolicy="Never", **spec)
+    texts = {name: ns.in_phase(name, "Succeeded") and ns.logs(name) for name in pods}
+    servers = {name: re.findall(r"nameserver (\S+)", text) for name, text in texts.items()}
+    assert servers["cluster"] == servers["host-cluster"] == ["10.96.0.10"] and servers["none"] == own["nameservers"]
+    assert servers["host"] == servers["default"] != servers["cluster"]
+    assert f"search {ns.name}.svc.cluster.local svc.cluster.local cluster.local" in texts["cluster"]
+    assert "ndots:5" in texts["cluster"] and "search own.example\n" in texts["none"]
 
 
 def test_a_runtime_class_chooses_the_handler(ns):

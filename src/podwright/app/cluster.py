@@ -43,7 +43,7 @@ class Cluster:
         else:
             identity = Identity(settings)
             api = client = ApiClient(identity.credentials, settings.kube_api_qps, settings.kube_api_burst)
-            lease_api = client.sibling()
+            lease_api = client.sibling(probes=True)
             event_api = client.sibling(settings.event_record_qps, settings.event_burst)
             self._login = identity, client
         self.api: Api = api

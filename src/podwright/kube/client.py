@@ -1,7 +1,8 @@
 """The API server over HTTP/1.1, with deadlines and rate limits.
 
-HTTP/1.1 has no ping, so a frozen watch looks like a quiet one. The Lease's renewals are the probe: a
-request that runs out of time retires every connection of its client and of that client's siblings.
+HTTP/1.1 has no ping, so a frozen watch looks like a quiet one. The Lease's renewals are the probe: when one
+runs out of time, every connection is replaced. Any other timeout spares the watches, since opening them all
+again would add to the load that may have caused it.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 
 import aiohttp
 import msgspec
+from prometheus_client import Counter
 from yarl import URL
 
 from podwright import __version__
@@ -25,10 +27,13 @@ from podwright.model.text import printable
 MAX_EVENT_BYTES = 16 * 1024**2
 _IDLE_S = 75  # The API server closes an idle connection after 90 s.
 _WATCH_OPEN_S = 10
+_SILENCE_S = 150  # A live watch gets a bookmark each minute.
 _MOST_TRIES = 5
 _MOST_PAUSE_S = 60
 # The API server names a field's manager after the first word, and other programs look for "kubelet".
 _USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
+
+_REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ["code", "host", "method"])
 
 
 class _Pool:
@@ -42,14 +47,11 @@ class _Pool:
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Accept": "application/json", "User-Agent": _USER_AGENT},
         )
-        self.watches: set[aiohttp.ClientResponse] = set()
         self.users = 0
         self.retired = False
 
     async def retire(self) -> None:
         self.retired = True
-        for response in tuple(self.watches):
-            response.close()
         if not self.users:
             await self.session.close()
 
@@ -60,20 +62,27 @@ class ApiClient:
         self._rate = RateLimit(per_s, burst)
         self._pool: _Pool | None = None
         self._family = [self]
+        self._probes = False
+        self._watches: set[aiohttp.ClientResponse] = set()
 
-    def sibling(self, per_s: float = 0, burst: int = 1) -> "ApiClient":
-        """A client with connections and a rate budget of its own."""
+    def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
+        """A client with connections and a rate budget of its own. If it `probes`, its timeouts disconnect all."""
         other = ApiClient(self._credentials, per_s, burst)
-        other._family = self._family
+        other._family, other._probes = self._family, probes
         self._family.append(other)
         return other
 
     async def disconnect(self) -> None:
         """End the watches of this client and its siblings. Later calls make new connections."""
         for client in self._family:
-            pool, client._pool = client._pool, None
-            if pool:
-                await pool.retire()
+            while client._watches:
+                client._watches.pop().close()
+            await client._retire_pool()
+
+    async def _retire_pool(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool:
+            await pool.retire()
 
     async def request(
         self,
@@ -97,16 +106,15 @@ class ApiClient:
                 await asyncio.sleep(error.retry_after_s)
 
     async def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
-        ends_at = asyncio.get_running_loop().time() + int(params.get("timeoutSeconds", 600)) + _WATCH_OPEN_S
         async with self._connections() as (pool, access):
             async with asyncio.timeout(_WATCH_OPEN_S):
                 opened = await self._send(pool, access, "GET", path, None, {**params, "watch": "true"})
             with opened as response:
-                pool.watches.add(response)
+                self._watches.add(response)
                 try:
                     rest = b""
-                    while not pool.retired:
-                        async with asyncio.timeout_at(ends_at):
+                    while response in self._watches:
+                        async with asyncio.timeout(_SILENCE_S):
                             chunk = await response.content.readany()
                         if not chunk:
                             return
@@ -115,11 +123,13 @@ class ApiClient:
                             raise UnavailableError(f"an event of {path} exceeds {MAX_EVENT_BYTES} bytes")
                         for line in filter(None, lines):
                             yield _decode(line)
+                except TimeoutError:
+                    return  # The caller resumes on another connection.
                 except aiohttp.ClientError:
-                    if not pool.retired:
+                    if response in self._watches:
                         raise
                 finally:
-                    pool.watches.discard(response)
+                    self._watches.discard(response)
 
     @contextlib.asynccontextmanager
     async def _connections(self) -> AsyncIterator[tuple[_Pool, Access]]:
@@ -135,7 +145,7 @@ class ApiClient:
             yield pool, access
         except TimeoutError:
             if not pool.retired:
-                await self.disconnect()
+                await (self.disconnect() if self._probes else self._retire_pool())
             raise UnavailableError(f"the API server at {server} did not answer in time") from None
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
@@ -167,15 +177,20 @@ class ApiClient:
         if body is not None:
             kind = "strategic-merge-patch+json" if method == "PATCH" else "json"
             headers["Content-Type"] = f"application/{kind}"
-        response = await pool.session.request(
-            method,
-            URL(access.config.server + path, encoded=True).with_query(params),
-            data=None if body is None else _encode(body),
-            headers=headers,
-            proxy=access.proxy,
-            server_hostname=access.config.server_name or None,
-            allow_redirects=False,
-        )
+        url, code = URL(access.config.server + path, encoded=True), "<error>"
+        try:
+            response = await pool.session.request(
+                method,
+                url.with_query(params),
+                data=None if body is None else _encode(body),
+                headers=headers,
+                proxy=access.proxy,
+                server_hostname=access.config.server_name or None,
+                allow_redirects=False,
+            )
+            code = str(response.status)
+        finally:
+            _REQUESTS.labels(code, url.raw_authority, method).inc()
         if not 200 <= response.status < 300:
             with _released(response):
                 raise self._refusal(access, response, await response.read())

@@ -8,6 +8,7 @@ from dataclasses import replace
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Access, Credentials, open_access
 from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
@@ -48,20 +49,20 @@ class Identity:
             await self._bootstrap(await in_thread(self._bootstrap_access, error))
             access, certificate = await in_thread(self._load)
         self.credentials.use(access)
+        self._store.in_use(certificate)
         return certificate
 
-    async def rotate(self, api: ApiClient) -> None:
+    async def rotate(self, api: Api) -> None:
         """Renew the certificate before each expiry, if rotation is on and there is one."""
         while self._rotates and (certificate := await self.establish()):
-            wait_s = renewal_time(certificate) - clock.now()
+            # A certificate from elsewhere is replaced at once: 'kubeadm init' looks for the stored one.
+            wait_s = renewal_time(certificate) - clock.now() if await in_thread(self._store.read) else 0
             await asyncio.sleep(min(max(wait_s, 0), LOOK_AGAIN_S))
             if wait_s <= LOOK_AGAIN_S:
                 # Past its expiry the old certificate can fetch nothing, and only a bootstrap helps.
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(certificate.not_after - clock.now()):
                         await self._store.renew(api)
-                await self.establish()
-                await api.disconnect()
 
     def _load(self) -> tuple[Access, Certificate | None]:
         config = load_kubeconfig(self._path)

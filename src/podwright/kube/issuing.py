@@ -16,6 +16,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from prometheus_client import Gauge
+
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.host.commands import run_command
@@ -33,6 +35,14 @@ LOOK_AGAIN_S = 3600  # The wall clock may jump, or an operator may replace the f
 _FIRST_GAP_S = 1.0
 _KIND = "CertificateSigningRequest"
 _SIGNERS = {"client": "kubernetes.io/kube-apiserver-client-kubelet", "server": "kubernetes.io/kubelet-serving"}
+
+
+_SECONDS_LEFT = {
+    role: Gauge(f"kubelet_certificate_manager_{role}_ttl_seconds", f"Until the {role} certificate expires.")
+    for role in _SIGNERS
+}
+for _gauge in _SECONDS_LEFT.values():
+    _gauge.set(math.inf)  # Upstream's value while there is no certificate.
 
 
 class NotIssuedError(PodwrightError):
@@ -72,6 +82,11 @@ class CertificateStore:
             return read_certificate(self.current.read_bytes(), str(self.current))
         except (OSError, ConfigError):
             return None
+
+    def in_use(self, certificate: Certificate | None) -> None:
+        """Say which certificate the metrics are to count down for."""
+        expires_at = certificate.not_after if certificate else math.inf
+        _SECONDS_LEFT[self._role].set_function(lambda: expires_at - clock.now())
 
     async def renew(self, api: Api, names: Collection[str] = ()) -> None:
         """Ask for a certificate, wait for it and make it the current one."""

@@ -18,7 +18,7 @@ PAGE_SIZE = 500
 _LIST_TIMEOUT_S = 60
 _FIRST_PAUSE_S = 0.05
 _MOST_PAUSE_S = 10.0
-_HEALTHY_AFTER_S = 1.0
+_HEALTHY_AFTER_S = 15.0  # Longer than a watch may take to open.
 _QUIET_REFUSAL_S = 1.0  # The Node authorizer may need this long to learn of a new pod.
 
 
@@ -72,7 +72,9 @@ async def list_all(api: Api, path: str, selector: Mapping[str, str]) -> tuple[li
         params["continue"] = page["metadata"]["continue"]
 
 
-async def follow(api: Api, path: str, selector: Mapping[str, str]) -> AsyncGenerator[Update, None]:
+async def follow(
+    api: Api, path: str, selector: Mapping[str, str], *, logs_outages: bool = True
+) -> AsyncGenerator[Update, None]:
     """A list and then each change, through outages and expired versions. Use `contextlib.aclosing`."""
     loop = asyncio.get_running_loop()
     version: str | None = None
@@ -98,7 +100,7 @@ async def follow(api: Api, path: str, selector: Mapping[str, str]) -> AsyncGener
                     if event["type"] == "ERROR":
                         version = None
                         raise error_for(item.get("code", 500), item.get("message", ""))
-                    version = item["metadata"]["resourceVersion"]
+                    version, pause_s = item["metadata"]["resourceVersion"], _FIRST_PAUSE_S
                     if event["type"] != "BOOKMARK":
                         yield Changed(slim(item), deleted=event["type"] == "DELETED")
         except GoneError:
@@ -106,7 +108,8 @@ async def follow(api: Api, path: str, selector: Mapping[str, str]) -> AsyncGener
         except PodwrightError as error:
             if isinstance(error, ThrottledError):
                 asked_s = error.retry_after_s
-            if str(error) != logged and not (isinstance(error, ForbiddenError) and pause_s < _QUIET_REFUSAL_S):
+            early = isinstance(error, ForbiddenError) and pause_s < _QUIET_REFUSAL_S
+            if str(error) != logged and not early and (logs_outages or not isinstance(error, UnavailableError)):
                 logged = str(error)
                 log.warning("cannot follow %s: %s", path, error)
             yield Failed(error)

@@ -23,6 +23,7 @@ async def rotate_serving_certificate(api: Api, record: NodeRecord, store: Certif
         while True:
             names = addresses()
             held = await in_thread(store.read)
+            store.in_use(held)
             wait_s = renewal_time(held) - clock.now() if held and names <= held.names else 0
             if names and wait_s <= 0:
                 await store.renew(api, names)

@@ -125,7 +125,7 @@ class ApiObjects:
             await asyncio.sleep(POLL_S if held.known else FIRST_READ_S)
         self._free_watches -= 1
         try:
-            updates = follow(self._api, path_of(kind, namespace), selecting("metadata.name", name))
+            updates = follow(self._api, path_of(kind, namespace), selecting("metadata.name", name), logs_outages=False)
             async with contextlib.aclosing(updates):
                 async for update in updates:
                     match update:

@@ -15,7 +15,6 @@ from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType
-from podwright.model.text import printable
 from podwright.model.times import format_time
 
 log = logging.getLogger(__name__)
@@ -87,8 +86,6 @@ class ApiEvents:
 
     def _record(self, subject: Obj, type: str, reason: str, message: str) -> None:
         now, uid, message = clock.now(), subject["uid"], message[:MAX_MESSAGE_LENGTH]
-        level = logging.INFO if type == "Warning" else logging.DEBUG
-        log.log(level, "%s %s: %s: %s", subject["kind"], subject["name"], reason, printable(message))
         key: tuple[str, ...] = (uid, type, reason, subject.get("fieldPath", ""), message)
         similar = _remember(self._similar, key[:3], _Similar)
         if now - similar.last_at > SIMILAR_WITHIN_S:

@@ -153,7 +153,7 @@ async def test_each_refusal_has_its_type(connect, status, headers, body, error, 
     assert len(seen) == tries
 
 
-async def test_a_timeout_ends_a_siblings_watch_which_resumes_at_its_bookmark(connect):
+async def test_only_a_probes_timeout_ends_a_watch_which_resumes_at_its_bookmark(connect):
     versions, bookmarked = [], asyncio.Event()
 
     def event(kind, version):
@@ -179,8 +179,12 @@ async def test_a_timeout_ends_a_siblings_watch_which_resumes_at_its_bookmark(con
         assert [type(await anext(updates)) for _ in range(2)] == [Listed, Changed]
         following = asyncio.ensure_future(anext(updates))
         await bookmarked.wait()
+        for _ in range(2):
+            with pytest.raises(UnavailableError, match="did not answer in time"):
+                await client.request("GET", "/frozen", timeout_s=0.1)
+        assert versions == ["1"]
         with pytest.raises(UnavailableError, match="did not answer in time"):
-            await client.sibling().request("GET", "/frozen", timeout_s=0.1)
+            await client.sibling(probes=True).request("GET", "/frozen", timeout_s=0.1)
         assert await asyncio.wait_for(following, 30) == Listed([])
     assert versions == ["1", "7"]
 
