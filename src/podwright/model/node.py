@@ -33,8 +33,15 @@ class NodeFacts:
     volumes_in_use: frozenset[str] = frozenset()
     # The Node's watch: status.volumesInUse as the API server last confirmed it.
     volumes_reported: frozenset[str] = frozenset()
+    # The Node's watch: the extended resources in its capacity, which others may have written there.
+    advertised: dict[str, int] = field(default_factory=dict)
 
     listeners: list[Callable[[], None]] = field(default_factory=list, repr=False)
+
+    @property
+    def for_pods(self) -> dict[str, int]:
+        """All that admission may hand out."""
+        return self.advertised | self.allocatable
 
     def changed(self) -> None:
         for listener in tuple(self.listeners):

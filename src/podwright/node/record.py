@@ -10,6 +10,7 @@ from podwright.kube.watch import Changed, Listed, follow, slim
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
+from podwright.model.quantity import whole
 from podwright.node.addresses import host_ips
 
 log = logging.getLogger(__name__)
@@ -56,12 +57,14 @@ class NodeRecord:
 
     def _learn_from(self, node: Obj) -> None:
         facts = self._facts
-        known = (facts.labels, facts.taints, facts.ips, facts.volumes_reported)
+        known = (facts.labels, facts.taints, facts.ips, facts.volumes_reported, facts.advertised)
         facts.labels = node["metadata"].get("labels") or {}
         facts.taints = dig(node, "spec", "taints") or []
         facts.ips = host_ips(dig(node, "status", "addresses") or ()) or facts.ips
         facts.volumes_reported = frozenset(dig(node, "status", "volumesInUse") or ())
-        if known != (facts.labels, facts.taints, facts.ips, facts.volumes_reported):
+        capacity = dig(node, "status", "capacity") or {}
+        facts.advertised = {name: whole(quantity) for name, quantity in capacity.items() if "/" in name}
+        if known != (facts.labels, facts.taints, facts.ips, facts.volumes_reported, facts.advertised):
             facts.changed()
         if bool(dig(node, "spec", "unschedulable")) != self._unschedulable:
             self._unschedulable = not self._unschedulable

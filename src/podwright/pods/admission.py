@@ -82,7 +82,7 @@ class Admission:
     def _objection(self, old: Pod, new: Pod) -> tuple[str, str] | None:
         if refusal := self._context.resources.refuses_resize(old, new):
             return "Infeasible", refusal
-        shortages = self._ledger.shortages(new, self._context.facts.allocatable)
+        shortages = self._ledger.shortages(new, self._context.facts.for_pods)
         shortages = [each for each in shortages if each.requested > old.requests.get(each.resource, 1)]
         for each in shortages:
             if each.requested > each.capacity:
@@ -113,14 +113,14 @@ class Admission:
         if resource := context.resources.awaited(pod):
             message = f"the device plugin for {resource} has not registered yet"
             return Wait("be admitted", "DevicePluginNotReady", message, clock.now(), "Start the plugin.")
-        if self._ledger.shortages(pod, context.facts.allocatable) or self._ledger.port_clash(pod):
+        if self._ledger.shortages(pod, context.facts.for_pods) or self._ledger.port_clash(pod):
             return self._make_room(pod)
         return context.resources.reserve(pod, adopted=False)
 
     def _make_room(self, pod: Pod) -> Wait | Rejection:
         """A pod that would fit once others have stopped waits for them, and is not rejected."""
         leaving = {uid for uid in self._ledger.pods if self._slots[uid].leaving}
-        shortages = self._ledger.shortages(pod, self._context.facts.allocatable, leaving)
+        shortages = self._ledger.shortages(pod, self._context.facts.for_pods, leaving)
         if shortages and not pod.critical:
             return shortages[0].rejection()
         if clash := self._ledger.port_clash(pod, leaving):
