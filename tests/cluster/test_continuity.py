@@ -134,3 +134,18 @@ def test_a_container_restarts_while_the_api_server_is_away(ns, tmp_path):
             (tmp_path / "crash").touch()
             lab.wait_for(lambda: (tmp_path / "journal").read_text().split() == ["remembered"] * 2)
         ns.await_pod("web", lambda pod: pod["status"]["containerStatuses"][0]["restartCount"] == 1)
+
+
+@pytest.mark.long
+def test_the_node_catches_up_with_a_restarted_api_server(ns, tmp_path):
+    script = "until test -e /host/finish; do sleep 0.1; done"
+    app = container(script, volumeMounts=[{"name": "host", "mountPath": "/host"}])
+    volumes = [{"name": "host", "hostPath": {"path": str(tmp_path)}}]
+    ns.pod("job", containers=[app], volumes=volumes, restartPolicy="Never")
+    ns.running("job")
+    lab.run("lab-apiserver", "stop")
+    (tmp_path / "finish").touch()
+    lab.run("lab-apiserver", "start")
+    ns.in_phase("job", "Succeeded")
+    ns.pod("after")
+    ns.running("after")

@@ -134,6 +134,21 @@ def test_a_pod_that_cannot_run_says_why_and_starts_once_it_can(ns):
     ns.running("web")
 
 
+def test_an_extended_resource_that_an_operator_wrote_is_handed_out_once(ns):
+    resource, status = "example.com/dongle", cluster.path("nodes", f"{lab.env('LAB_NODE')}/status")
+    cluster.request("PATCH", status, {"status": {"capacity": {resource: "1"}}})
+    try:
+        lab.wait_for(lambda: resource in cluster.node()["status"]["allocatable"])
+        app = container(resources={"limits": {resource: "1"}})
+        ns.create("pods", "scheduled", spec=pod_spec(containers=[app]))
+        ns.running("scheduled")
+        ns.pod("second", containers=[app])
+        assert ns.in_phase("second", "Failed")["status"]["reason"] == f"OutOf{resource}"
+    finally:
+        cluster.request("PATCH", status, {"status": {"capacity": {resource: None}}})
+    lab.wait_for(lambda: resource not in cluster.node()["status"]["allocatable"])
+
+
 def test_each_dns_policy_gives_its_resolver(ns):
     own = {"nameservers": ["192.0.2.53"], "searches": ["own.example"]}
     pods = {
