@@ -4,12 +4,11 @@ import http.server
 import json
 import threading
 import urllib.request
-from pathlib import Path
 
 from support import lab
 from support.cluster import FOREVER, container, holds, pod_spec
 from support.kubelet_api import local_pods
-from support.manifest_dir import ManifestDir, container_id, entry, in_runtime, leases, manifest
+from support.manifest_dir import ManifestDir, container_id, entry, in_runtime, leases, manifest, slow_network
 
 
 def kill_and_start():
@@ -40,23 +39,15 @@ def test_after_kill_every_container_has_the_same_id_and_restart_count():
 
 
 def test_a_kill_during_network_set_up_leaves_one_sandbox_and_one_lease(tmp_path):
-    plugin, entered = Path(lab.env("LAB_CNI_BIN_DIR"), "portmap"), tmp_path / "entered"
-    real = plugin.rename(plugin.with_name("real-portmap"))
-    hang_once = f'[ "$CNI_COMMAND" = ADD ] && [ ! -e {entered} ] && touch {entered} && exec sleep 30'
-    plugin.write_text(f"#!/bin/sh\n{hang_once}\nexec {real}\n")
-    plugin.chmod(0o755)
     before = leases()
-    try:
-        with ManifestDir() as pods:
-            pods.put("web", pod_spec(f"echo hi > /tmp/index.html; httpd -p 80 -h /tmp; {FOREVER}"))
-            lab.wait_for(entered.exists)
-            assert len(leases() - before) == 1
-            kill_and_start()
-            ip = pods.ready("web")["status"]["podIP"]
-            lab.wait_for(lambda: leases() - before == {ip} and len(in_runtime("web")) == 2)
-            lab.wait_for(lambda: lab.run("busybox", "wget", "-qO-", f"http://{ip}/") == "hi\n")
-    finally:
-        real.replace(plugin)
+    with slow_network(tmp_path) as (entered, _), ManifestDir() as pods:
+        pods.put("web", pod_spec(f"echo hi > /tmp/index.html; httpd -p 80 -h /tmp; {FOREVER}"))
+        lab.wait_for(entered.exists)
+        assert len(leases() - before) == 1
+        kill_and_start()
+        ip = pods.ready("web")["status"]["podIP"]
+        lab.wait_for(lambda: leases() - before == {ip} and len(in_runtime("web")) == 2)
+        lab.wait_for(lambda: lab.run("busybox", "wget", "-qO-", f"http://{ip}/") == "hi\n")
 
 
 def test_the_edited_file_wins_over_its_backup_and_a_broken_edit_changes_nothing():

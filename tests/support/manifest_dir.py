@@ -1,5 +1,6 @@
 """The lab node's static pods, as a user with a shell on it sees them."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -94,3 +95,20 @@ def in_runtime(name):
 
 def leases():
     return {path.name for path in Path("/var/lib/cni/networks").glob("*/10.*")}
+
+
+@contextlib.contextmanager
+def slow_network(directory):
+    """Hold up the next sandbox, after it has its address. Yields a file that shows that, and one that ends it."""
+    plugin, entered, release = Path(lab.env("LAB_CNI_BIN_DIR"), "portmap"), directory / "entered", directory / "release"
+    real = Path("/usr/lib/cni/portmap")
+    plugin.unlink()
+    hold = f"touch {entered}; until [ -e {release} ]; do sleep 0.2 >&- 2>&-; done"
+    plugin.write_text(f'#!/bin/sh\nif [ "$CNI_COMMAND" = ADD ] && [ ! -e {entered} ]; then {hold}; fi\nexec {real}\n')
+    plugin.chmod(0o755)
+    try:
+        yield entered, release
+    finally:
+        release.touch()
+        plugin.unlink()
+        plugin.symlink_to(real)

@@ -16,6 +16,7 @@ from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels, describe_standalone
 from podwright.app.log_output import LogOutput, set_up_logging
 from podwright.app.process import run_to_the_end
+from podwright.app.protection import Protection
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
@@ -116,8 +117,17 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
         elif settings.pod_cidr:
             group.create_task(supervise("pod CIDR", lambda: _pass_on_pod_cidr(agent)))
+        flush = cluster.reporter.flush if cluster else _nothing_to_flush
+        protection = Protection(agent, stats)
+        protection.start(group, flush)
         served = Served(
-            settings=settings, facts=facts, pods=agent.pods, runtime=agent.runtime, api=outside.api, stats=stats
+            settings=settings,
+            facts=facts,
+            pods=agent.pods,
+            runtime=agent.runtime,
+            api=outside.api,
+            stats=stats,
+            local_routes={"POST /podwright/v1/gc": protection.answer_gc},
         )
         async with serving(served):
             gc.collect()
@@ -127,10 +137,13 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             await stop.wait()
             notify("STOPPING=1")
-            if cluster:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(cluster.reporter.flush(), _FLUSH_S)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(flush(), _FLUSH_S)
             raise asyncio.CancelledError
+
+
+async def _nothing_to_flush() -> None:
+    pass
 
 
 def _providers(settings: Settings) -> Lookup | None:

@@ -19,11 +19,14 @@ _ANSWER_TIMEOUT_S = 60.0
 _COLORS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 
 
-def local_parser(command: str, description: str, *, pod: bool = True) -> argparse.ArgumentParser:
+def local_parser(
+    command: str, description: str, *, pod: bool = True, namespace: bool = True
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"podwright {command}", description=description)
     if pod:
         parser.add_argument("pod", help="a name, NAMESPACE/NAME or a UID; a static pod's name needs no node suffix")
-    parser.add_argument("-n", "--namespace", default="", help="look only in this namespace (default: in all)")
+    if namespace:
+        parser.add_argument("-n", "--namespace", default="", help="look only in this namespace (default: in all)")
     parser.add_argument(
         "--socket",
         default=os.environ.get("PODWRIGHT_SOCKET") or DEFAULT_SOCKET,

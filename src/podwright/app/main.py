@@ -15,6 +15,7 @@ COMMANDS = {
     "exec": "run a command in a container",
     "explain": "say why a pod is not running, not ready or not gone",
     "retry": "skip a pod's current back-off",
+    "gc": "remove unused images, or show which would go and why",
     "docker-shim": "serve CRI on Docker Engine",
     "upgrade": "rewrite this node's files for another kubelet version",
     "install": "make podwright this node's kubelet",

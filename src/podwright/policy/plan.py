@@ -71,7 +71,7 @@ class _Planner:
         wanted = do.Prepare(self.intent.revision)
         if running := self._running(do.Prepare):
             self.plan.actions += running
-        elif wanted not in self.work.done:
+        elif wanted not in self.work.done and self.intent.hold is None:  # A held pod would only earn a back-off.
             self.add(wanted)
         return any(isinstance(action, do.Prepare) for action in self.work.done)
 

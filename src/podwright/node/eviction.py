@@ -1,0 +1,144 @@
+"""Keeping the node alive under pressure: measure, reclaim, evict one pod, wait until it is gone, measure again."""
+
+import asyncio
+import contextlib
+import logging
+import math
+from collections.abc import Awaitable, Callable, Mapping
+
+from prometheus_client import Counter
+
+from podwright.aio.clock import wait_for_event
+from podwright.config.settings import Settings
+from podwright.host.memory_alarm import MemoryAlarm
+from podwright.model.node import NodeFacts
+from podwright.model.pod import Pod
+from podwright.model.protocols import Events, PodDirectory
+from podwright.model.state import Stage, Stop
+from podwright.node import gauges
+from podwright.policy.eviction import choose_victim, eviction_message, has_storage_limit, storage_breach
+from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Gauge, assess, resource_of
+from podwright.rpc.calls import RpcError
+from podwright.stats.collector import Stats
+from podwright.stats.samples import Filesystems
+
+log = logging.getLogger(__name__)
+
+CALM_S, ALERT_S = 10.0, 1.0  # Between looks: with room to spare, and near a threshold.
+CLEAN_UP_S = 30  # The wait for an evicted pod, beyond its grace period.
+RECLAIM_EVERY_S = 10
+_LEAST_PAUSE_S = 0.1
+_EVICTIONS = Counter("kubelet_evictions", "Pods that the node has evicted.", ["eviction_signal"])
+
+
+class Evictor:
+    """The writer of `facts.pressure`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        facts: NodeFacts,
+        stats: Stats,
+        pods: PodDirectory,
+        events: Events,
+        remove_images: Callable[[], Awaitable[object]],
+    ) -> None:
+        self._settings, self._facts, self._stats, self._pods, self._events = settings, facts, stats, pods, events
+        self._remove_images = remove_images
+        self.look_now = asyncio.Event()
+        self._pressure = NO_PRESSURE
+        self._reclaimed_at = -math.inf
+        self._evicted: set[str] = set()  # Asked to go, and not gone within the wait.
+
+    async def run(self, alarms: Mapping[str, MemoryAlarm]) -> None:
+        """`alarms` are by signal, and set `look_now`."""
+        alarms = dict(alarms)
+        with contextlib.ExitStack() as stack:
+            for alarm in alarms.values():
+                stack.callback(alarm.close)
+            while True:
+                self.look_now.clear()
+                filesystems = await self._stats.filesystems()
+                readings = gauges.read_gauges(self._settings, self._stats, filesystems)
+                self._assess(readings)
+                await self._set_alarms(alarms, readings)
+                acted = await self._relieve(filesystems)
+                await asyncio.sleep(_LEAST_PAUSE_S)
+                if not acted:
+                    near = self._pressure.conditions or any(each.available < each.level * 1.5 for each in readings)
+                    await wait_for_event(self.look_now, ALERT_S if near else CALM_S)
+
+    async def enforce_storage_limits(self) -> None:
+        """Only pods that have a limit are measured."""
+        while self._settings.local_storage_capacity_isolation:
+            await asyncio.sleep(CALM_S)
+            active = (state.pod for state in self._pods.states() if state.stage is Stage.ACTIVE)
+            if limited := {pod.uid for pod in active if has_storage_limit(pod)}:
+                snapshot = await self._stats.snapshot(disk=True, volume_age_s=CALM_S / 2, only=limited)
+                breaches = [(each.state.pod, storage_breach(gauges.storage_use(each))) for each in snapshot.pods]
+                await asyncio.gather(*(self._evict(pod, *breach, grace_s=0) for pod, breach in breaches if breach))
+
+    def _assess(self, readings: list[Gauge]) -> None:
+        transition_s, now = self._settings.eviction_pressure_transition_period_s, asyncio.get_running_loop().time()
+        self._pressure = assess(self._pressure, readings, transition_s, now)
+        if self._pressure.conditions != self._facts.pressure:
+            log.warning("the node's pressure is now: %s", ", ".join(sorted(self._pressure.conditions)) or "none")
+            self._facts.pressure = self._pressure.conditions
+            self._facts.changed()
+
+    async def _set_alarms(self, alarms: dict[str, MemoryAlarm], readings: list[Gauge]) -> None:
+        for signal, usage in gauges.memory_usages(self._stats).items() if alarms else ():
+            room = [each.available - each.level for each in readings if each.signal == signal]
+            if signal in alarms and usage.memory_bytes and (ahead := [amount for amount in room if amount > 0]):
+                try:
+                    await alarms[signal].set(usage.memory_bytes + min(ahead))
+                except OSError as error:
+                    log.info("the kernel gives no notice of %s, so only a timer watches it: %s", signal, error)
+                    alarms.pop(signal).close()
+
+    async def _relieve(self, filesystems: Filesystems) -> bool:
+        """Do one thing about the most urgent threshold, and say whether there was anything to do."""
+        if not self._pressure.due:
+            return False
+        gauge = self._pressure.due[0]
+        resource = resource_of(gauge.signal)
+        on_disk, loop = resource in (STORAGE, INODES), asyncio.get_running_loop()
+        self._events.node("Warning", "EvictionThresholdMet", f"Attempting to reclaim {resource}")
+        if on_disk and loop.time() - self._reclaimed_at >= RECLAIM_EVERY_S:
+            await self._reclaim(images=gauges.holds(filesystems, gauge.signal, filesystems.images))
+            self._reclaimed_at = loop.time()
+            return True
+        self._evicted = {uid for uid in self._evicted if self._pods.get(uid)}
+        candidates = {state.pod.uid for state in self._pods.states() if not state.pod.critical} - self._evicted
+        snapshot = await self._stats.snapshot(detail=resource == PIDS, disk=on_disk, volume_age_s=0, only=candidates)
+        victim = choose_victim(resource, (gauges.use_of(each, gauge.signal, filesystems) for each in snapshot.pods))
+        if victim is None:
+            return False
+        most_s = self._settings.eviction_max_pod_grace_period_s
+        grace_s = 0 if gauge.hard else victim.pod.grace_s if most_s < 0 else min(victim.pod.grace_s, most_s)
+        await self._evict(victim.pod, gauge.signal, eviction_message(gauge, victim), grace_s, "TerminationByKubelet")
+        self._reclaimed_at = -math.inf  # Its images may be unused now.
+        return True
+
+    async def _reclaim(self, *, images: bool) -> None:
+        """Remove what finished pods keep, and then unused images. Older dead containers are gone already."""
+        finished = [state for state in self._pods.states() if state.stage is Stage.STOPPED and state.observed.sandboxes]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(CLEAN_UP_S):
+                await asyncio.gather(*(self._pods.stop(each.pod.uid, Stop("", "", reclaim=True)) for each in finished))
+        try:
+            if images:
+                await self._remove_images()
+        except RpcError as error:
+            log.warning("cannot remove unused images: %s", error)
+
+    async def _evict(self, pod: Pod, signal: str, message: str, grace_s: float, disruption: str = "") -> None:
+        self._events.pod(pod, "Warning", "Evicted", message)
+        _EVICTIONS.labels(signal).inc()
+        try:
+            async with asyncio.timeout(grace_s + CLEAN_UP_S):
+                await self._pods.stop(pod.uid, Stop("Evicted", message, grace_s, disruption, reclaim=True))
+        except TimeoutError:
+            self._evicted.add(pod.uid)
+            message = "Container runtime did not kill the pod within specified grace period."
+            self._events.pod(pod, "Warning", "ExceededGracePeriod", message)

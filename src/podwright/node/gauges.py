@@ -1,0 +1,87 @@
+"""The readings that eviction decides by."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from podwright.config.settings import Settings, Threshold
+from podwright.policy.eviction import Use
+from podwright.policy.pressure import INODES, MEMORY, PIDS, Gauge, resource_of
+from podwright.stats.collector import Stats
+from podwright.stats.samples import Disk, Filesystems, PodSample, Usage
+
+ALLOCATABLE_MEMORY = "allocatableMemory.available"
+
+
+def thresholds(settings: Settings) -> Iterator[tuple[Threshold, bool]]:
+    """Each with whether it is hard. Some settings govern a second signal too."""
+    for group, hard in ((settings.eviction_hard, True), (settings.eviction_soft, False)):
+        for threshold in group:
+            yield threshold, hard
+            if threshold.signal == "memory.available" and hard and "pods" in settings.enforce_node_allocatable:
+                yield replace(threshold, signal=ALLOCATABLE_MEMORY), hard
+            elif threshold.signal.startswith("imagefs."):
+                yield replace(threshold, signal=threshold.signal.replace("imagefs", "containerfs")), hard
+
+
+def memory_usages(stats: Stats) -> dict[str, Usage]:
+    found = {"memory.available": stats.node_usage(), ALLOCATABLE_MEMORY: stats.all_pods_usage()}
+    return {signal: usage for signal, usage in found.items() if usage}
+
+
+def read_gauges(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Gauge]:
+    """A signal that cannot be read has no gauge, and so causes no eviction."""
+    readings = {signal: (usage.available_bytes, usage.limit_bytes) for signal, usage in memory_usages(stats).items()}
+    if pids := stats.pids():
+        readings["pid.available"] = pids.limit - pids.used, pids.limit
+    for name, disk in _disks(filesystems).items():
+        readings[f"{name}.available"] = disk.available_bytes, disk.capacity_bytes
+        readings[f"{name}.inodesFree"] = disk.inodes_free, disk.inodes
+    gauges = []
+    for each, hard in thresholds(settings):
+        available, capacity = readings.get(each.signal, (None, None))
+        if available is not None and capacity:
+            level, reclaim = each.level.of(capacity), each.min_reclaim.of(capacity)
+            gauges.append(Gauge(each.signal, hard, level, available, reclaim, each.grace_period_s))
+    return gauges
+
+
+def _disks(filesystems: Filesystems) -> dict[str, Disk]:
+    disks = {"nodefs": filesystems.node, "imagefs": filesystems.images}
+    if filesystems.containers and filesystems.containers.device not in [each.device for each in disks.values() if each]:
+        disks["containerfs"] = filesystems.containers
+    return {name: disk for name, disk in disks.items() if disk}
+
+
+def holds(filesystems: Filesystems, signal: str, other: Disk | None) -> bool:
+    """Whether the filesystem that a disk signal is about is also `other`."""
+    return other is not None and _disks(filesystems)[signal.partition(".")[0]].device == other.device
+
+
+def use_of(sample: PodSample, signal: str, filesystems: Filesystems) -> Use:
+    """What the pod takes of the signal's resource. On a disk, only what lies on that filesystem counts."""
+    resource, pod = resource_of(signal), sample.state.pod
+    if resource == MEMORY:
+        containers = {each.attempt.name: each.usage.working_set_bytes or 0 for each in sample.containers}
+        return Use(pod, sample.usage.working_set_bytes or sum(containers.values()), containers)
+    if resource == PIDS:
+        return Use(pod, sample.usage.threads or sample.usage.processes or 0)
+    return storage_use(
+        sample,
+        "inodes_used" if resource == INODES else "used_bytes",
+        layers=holds(filesystems, signal, filesystems.containers),
+        rest=holds(filesystems, signal, filesystems.node),
+    )
+
+
+def storage_use(sample: PodSample, figure: str = "used_bytes", *, layers: bool = True, rest: bool = True) -> Use:
+    """`layers` are the containers' writable ones; the `rest` is logs and volumes."""
+
+    def amount(part: object) -> int:
+        return getattr(part, figure, None) or 0
+
+    in_layers = sum(amount(each.rootfs) for each in sample.containers)
+    containers = {
+        each.attempt.name: layers * amount(each.rootfs) + rest * amount(each.logs) for each in sample.containers
+    }
+    total = layers * in_layers + rest * (amount(sample.ephemeral) - in_layers)
+    return Use(sample.state.pod, total, containers, {each.name: amount(each) for each in sample.volumes})

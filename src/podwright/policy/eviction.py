@@ -1,0 +1,70 @@
+"""Which pod to evict, and what to tell it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from podwright.model.objects import dig
+from podwright.model.pod import Pod
+from podwright.model.quantity import format_amount, whole
+from podwright.policy.pressure import MEMORY, STORAGE, Gauge, resource_of
+
+
+@dataclass(frozen=True)
+class Use:
+    """How much of one resource a pod takes."""
+
+    pod: Pod
+    total: int
+    containers: Mapping[str, int] = field(default_factory=dict)
+    volumes: Mapping[str, int] = field(default_factory=dict)
+
+
+def choose_victim(resource: str, uses: Iterable[Use]) -> Use | None:
+    """Those above their request first; then the lowest priority; then the furthest above. Never a critical pod."""
+
+    def order(use: Use) -> tuple[bool, int, int]:
+        excess = use.total - use.pod.requests.get(resource, 0)
+        return resource in (MEMORY, STORAGE) and excess <= 0, use.pod.priority, -excess
+
+    return min((use for use in uses if not use.pod.critical), key=order, default=None)
+
+
+def eviction_message(gauge: Gauge, use: Use) -> str:
+    resource = resource_of(gauge.signal)
+    level, available = (format_amount(resource, amount) for amount in (gauge.level, gauge.available))
+    message = f"The node was low on resource: {resource}. Threshold quantity: {level}, available: {available}. "
+    for name, used in use.containers.items() if resource in (MEMORY, STORAGE) else ():
+        container = use.pod.container(name)
+        if container and used > (request := container.requests.get(resource, 0)):
+            message += (
+                f"Container {name} was using {format_amount(resource, used)}, "
+                f"request is {format_amount(resource, request)}, has larger consumption of {resource}. "
+            )
+    return message
+
+
+def _volume_limits(pod: Pod) -> dict[str, int]:
+    """A volume in memory is bounded by its filesystem's size, and needs no watching."""
+    on_disk = (volume for volume in pod.volumes if not dig(volume, "emptyDir", "medium"))
+    return {volume["name"]: whole(limit) for volume in on_disk if (limit := dig(volume, "emptyDir", "sizeLimit"))}
+
+
+def has_storage_limit(pod: Pod) -> bool:
+    return not pod.critical and bool(pod.limits.get(STORAGE) or any(_volume_limits(pod).values()))
+
+
+def storage_breach(use: Use) -> tuple[str, str] | None:
+    """The signal and message of the first limit on local storage that the pod has passed."""
+    pod = use.pod
+    for name, limit in _volume_limits(pod).items():
+        if 0 < limit < use.volumes.get(name, 0):
+            shown = format_amount(STORAGE, limit)
+            return "emptydirfs.limit", f'Usage of EmptyDir volume "{name}" exceeds the limit "{shown}". '
+    if 0 < (limit := pod.limits.get(STORAGE, 0)) < use.total:
+        message = "Pod ephemeral local storage usage exceeds the total limit of containers"
+        return "ephemeralpodfs.limit", f"{message} {format_amount(STORAGE, limit)}. "
+    for container in pod.all_containers:
+        if 0 < (limit := container.limits.get(STORAGE, 0)) < use.containers.get(container.name, 0):
+            message = f"Container {container.name} exceeded its local ephemeral storage limit"
+            return "ephemeralcontainerfs.limit", f'{message} "{format_amount(STORAGE, limit)}". '
+    return None

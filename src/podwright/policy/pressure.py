@@ -1,0 +1,58 @@
+"""From readings of the node's resources to its pressure conditions, and the thresholds that call for action."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MEMORY, STORAGE, INODES, PIDS = "memory", "ephemeral-storage", "inodes", "pids"
+_CONDITIONS = {MEMORY: "MemoryPressure", STORAGE: "DiskPressure", INODES: "DiskPressure", PIDS: "PIDPressure"}
+
+
+def resource_of(signal: str) -> str:
+    """Several signals may be about one resource."""
+    if signal.endswith("inodesFree"):
+        return INODES
+    return STORAGE if signal.endswith("fs.available") else PIDS if signal.startswith("pid.") else MEMORY
+
+
+class Gauge(NamedTuple):
+    """One threshold with its signal's present reading, all in the resource's own unit."""
+
+    signal: str
+    hard: bool
+    level: int
+    available: int
+    min_reclaim: int = 0
+    grace_s: float = 0
+
+
+@dataclass(frozen=True)
+class Pressure:
+    """Times are on any steady clock."""
+
+    met_since: Mapping[tuple[str, bool], float]
+    last_seen: Mapping[str, float]  # By condition. One holds while it is here.
+    due: Sequence[Gauge] = ()  # The most urgent first.
+
+    @property
+    def conditions(self) -> frozenset[str]:
+        return frozenset(self.last_seen)
+
+
+NO_PRESSURE = Pressure({}, {})
+
+
+def assess(before: Pressure, gauges: Sequence[Gauge], transition_s: float, now: float) -> Pressure:
+    """A threshold that has been acted on stays met until the minimum reclaim is reached too."""
+    acted_on = {(gauge.signal, gauge.hard) for gauge in before.due}
+    met_since, due = {}, []
+    last_seen = {condition: at for condition, at in before.last_seen.items() if now - at < transition_s}
+    for gauge in gauges:
+        key = (gauge.signal, gauge.hard)
+        if gauge.available < gauge.level + (gauge.min_reclaim if key in acted_on else 0):
+            met_since[key] = before.met_since.get(key, now)
+            last_seen[_CONDITIONS[resource_of(gauge.signal)]] = now
+            if now - met_since[key] >= gauge.grace_s:
+                due.append(gauge)
+    due.sort(key=lambda gauge: (resource_of(gauge.signal) != MEMORY, not gauge.hard))
+    return Pressure(met_since, last_seen, due)

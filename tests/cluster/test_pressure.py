@@ -1,0 +1,153 @@
+"""Eviction and image collection on real containerd: a small private filesystem, and a capped cgroup."""
+
+import contextlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from podwright.model.times import parse_time
+from support import cluster, lab
+from support.cluster import FOREVER, container, holds
+
+MIB = 1024**2
+DEAF = "trap 'date +%s > /notes/term' TERM; while :; do sleep 3600 & wait; done"
+BRIEF = {"evictionPressureTransitionPeriod": "2s", "imageMinimumGCAge": "1s"}
+
+
+def images():
+    return set(lab.run("ctr", "images", "list", "--quiet").split())
+
+
+def node_has(condition):
+    return holds(cluster.node(), condition)
+
+
+@contextlib.contextmanager
+def small_disk():
+    """The node and its runtime, empty, on one filesystem of 96 MiB."""
+    disk, homes = Path("/var/lib/small-disk"), [Path("/var/lib/kubelet"), Path("/var/lib/containerd")]
+    lab.wait_for(lambda: not lab.run("ctr", "containers", "list", "--quiet"), "the pods of other tests to go")
+    lab.run("lab-agent", "stop")
+    lab.run("lab-runtime", "stop")
+    disk.mkdir()
+    lab.run("mount", "-t", "tmpfs", "-o", "size=96m", "small", disk)
+    for home in homes:
+        (disk / home.name).mkdir()
+        if home.name == "kubelet":
+            lab.run("cp", "--archive", f"{home}/.", disk / home.name)  # Its configuration and certificates.
+        lab.run("mount", "--bind", disk / home.name, home)
+    try:
+        lab.run("lab-runtime", "start")
+        lab.load_image(lab.BUSYBOX)
+        lab.load_image(lab.PAUSE, entrypoint=["/bin/sleep", "inf"], cmd=[])  # A name that no registry serves.
+        yield disk
+    finally:
+        lab.run("lab-agent", "stop")
+        lab.run("lab-runtime", "stop")
+        lab.run("umount", "--lazy", *homes, disk)
+        disk.rmdir()
+        lab.run("lab-runtime", "start")
+        lab.run("lab-agent", "start")
+
+
+@pytest.fixture(scope="module")
+def disk():
+    with small_disk() as disk:
+        yield disk
+
+
+@contextlib.contextmanager
+def node_with(settings):
+    """A namespace on the node so configured, empty again before the configuration goes."""
+    with lab.agent_configured(BRIEF | settings):
+        cluster.await_schedulable()
+        with cluster.Namespace() as ns:
+            yield ns
+        lab.wait_for(lambda: not lab.run("ctr", "containers", "list", "--quiet"), "the pods to go")
+
+
+def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes(disk):
+    scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
+    mounted = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
+    lab.load_image("lab.local/unused:1", {"/filler": b"x"})
+    thresholds = {"evictionHard": {"nodefs.available": "50Mi", "imagefs.available": "50Mi"}}
+    with node_with(thresholds | {"imageGCHighThresholdPercent": 2, "imageGCLowThresholdPercent": 1}) as ns:
+        lab.wait_for(lambda: "lab.local/unused:1" not in images(), "collection by threshold")
+        fates = json.loads(lab.run("podwright", "gc", "--dry-run", "--all", "-o", "json"))["images"]
+        assert [(each["names"][0], each["why"]) for each in fates] == [(lab.PAUSE, "it is the sandbox image")]
+        lab.load_image(lab.BUSYBOX)
+        for name in ("quiet", "modest", "greedy"):
+            ns.pod(name, containers=[container(**mounted)], **scratch)
+        pods = {name: ns.running(name) for name in ("quiet", "modest", "greedy")}
+
+        lab.load_image("lab.local/large:1", {"/filler": os.urandom(20 * MIB)})
+        lab.wait_for(lambda: "lab.local/large:1" not in images(), "collection under pressure")
+        lab.wait_for(lambda: not node_has("DiskPressure") and shutil.disk_usage(disk).free > 50 * MIB)
+        assert [ns.get("pods", name)["status"]["phase"] for name in pods] == ["Running"] * 3
+
+        for name, size in (("modest", 2), ("greedy", 45)):
+            lab.run(
+                "podwright",
+                "exec",
+                name,
+                "--",
+                "dd",
+                "if=/dev/zero",
+                "of=/scratch/x",
+                "bs=1M",
+                f"count={size}",
+                check=False,
+            )
+        status = ns.in_phase("greedy", "Failed")["status"]
+        assert (status["reason"], status["message"][:48]) == (
+            "Evicted",
+            "The node was low on resource: ephemeral-storage.",
+        )
+        ns.event("greedy", "Evicted")
+        lab.wait_for(lambda: not node_has("DiskPressure") and shutil.disk_usage(disk).free > 50 * MIB)
+        assert [ns.get("pods", name)["status"]["phase"] for name in ("quiet", "modest")] == ["Running"] * 2
+        uid = pods["greedy"]["metadata"]["uid"]
+        assert not lab.run("ctr", "containers", "list", "--quiet", f'labels."io.kubernetes.pod.uid"=={uid}')
+        assert not list(Path("/var/lib/kubelet/pods", uid).glob("volumes/*/*"))
+
+
+def test_hard_eviction_kills_at_once_and_soft_after_the_maximum_grace(disk, tmp_path):
+    """The pods' cgroup is capped at 200 MiB, so 100 MiB in use crosses the hard threshold."""
+    total_bytes = int(cluster.node()["status"]["capacity"]["memory"].removesuffix("Ki")) * 1024
+    settings = {
+        "systemReserved": {"memory": str(total_bytes - 200 * MIB)},
+        "evictionHard": {"memory.available": "100Mi"},
+        "evictionSoft": {"nodefs.available": "60Mi"},
+        "evictionSoftGracePeriod": {"nodefs.available": "1s"},
+        "evictionMaxPodGracePeriod": 5,
+    }
+
+    def evicted(ns, name, medium, size):
+        volumes = [{"name": "notes", "hostPath": {"path": str(tmp_path)}}, {"name": "fill", "emptyDir": medium}]
+        mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in volumes]
+        script = f"dd if=/dev/zero of=/fill/x bs=1M count={size}; {DEAF}"
+        ns.pod(
+            name,
+            containers=[container(script, volumeMounts=mounts)],
+            volumes=volumes,
+            terminationGracePeriodSeconds=300,
+        )
+        status = ns.in_phase(name, "Failed")["status"]
+        assert (status["reason"], status["containerStatuses"][0]["state"]["terminated"]["exitCode"]) == ("Evicted", 137)
+        assert holds({"status": status}, "DisruptionTarget")
+        return status
+
+    with node_with(settings) as ns:
+        ns.pod("bystander", FOREVER)
+        ns.running("bystander")
+        assert (
+            "low on resource: memory" in evicted(ns, "hard", {"medium": "Memory", "sizeLimit": "150Mi"}, 120)["message"]
+        )
+        assert not (tmp_path / "term").exists()
+        lab.wait_for(lambda: "pressure is now: none" in lab.agent_log().rpartition("MemoryPressure")[2])
+        ended = evicted(ns, "soft", {}, 35)["containerStatuses"][0]["state"]["terminated"]["finishedAt"]
+        assert 4 <= parse_time(ended) - int((tmp_path / "term").read_text()) < 60
+        assert ns.get("pods", "bystander")["status"]["phase"] == "Running"
