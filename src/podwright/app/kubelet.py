@@ -9,7 +9,7 @@ import math
 import os
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
@@ -27,10 +27,11 @@ from podwright.images.pulls import Lookup
 from podwright.model.errors import ConfigError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj
 from podwright.model.pod import API, FILE, HTTP
 from podwright.resources.node_resources import STANDARD_DEVICE_DIR
 from podwright.server.serve import Served, serving
-from podwright.sources.local_objects import LocalObjects
+from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
 from podwright.wire import cri_pb2 as pb
 
@@ -38,6 +39,17 @@ log = logging.getLogger(__name__)
 
 _LAG_EVERY_S = 5.0
 _FLUSH_S = 1.0
+
+
+class _UnusedObjects(LocalObjects):
+    def replace(self, source: str, objects: Mapping[Key, Obj]) -> None:
+        for kind, namespace, name in objects:
+            log.warning(
+                "%s %s/%s among the static pods is not used: in a cluster, create it with kubectl",
+                kind,
+                namespace,
+                name,
+            )
 
 
 def main(argv: Sequence[str]) -> int:
@@ -77,7 +89,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
     if settings.kubeconfig:
         from podwright.app.cluster import Cluster
 
-        cluster = Cluster(settings, facts, *services)
+        cluster, local = Cluster(settings, facts, *services), _UnusedObjects()
         outside = Outside(cluster.objects, LoggedEvents(cluster.events), cluster.reporter, cluster.api)
     else:
         outside = Outside(local, LoggedEvents(), NoReporter())

@@ -128,7 +128,7 @@ async def test_images_and_finished_pods_are_reclaimed_before_any_pod_is_evicted(
     assert len(rig.runtime.containers) == 1
 
 
-@on_rig()
+@on_rig(eviction_hard=())
 async def test_a_volume_past_its_limit_evicts_its_pod(rig):
     volumes = [{"name": "scratch", "emptyDir": {"sizeLimit": "1Ki"}}]
     pods = [await rig.running(name, volumes=volumes) for name in ("within", "past")]
