@@ -1,4 +1,4 @@
-"""Kubernetes' own binaries and etcd, from conda-forge, kept in the lab's cache."""
+"""Kubernetes' own binaries from conda-forge, and the distribution's etcd, kept in the lab's cache."""
 
 import importlib.util
 import subprocess
@@ -17,12 +17,14 @@ def ensure_kubernetes(version: str) -> None:
     bin_dir = layout.kubernetes_bin(version)
     specs = [f"kubernetes-server=={version}"]
     if version == layout.KUBERNETES:
-        specs += [f"kubernetes-node=={version}", f"kubernetes-client=={version}", "etcd"]
+        specs += [f"kubernetes-node=={version}", f"kubernetes-client=={version}"]
     with turns.exclusive(layout.CACHE / f"k8s-{version}.lock"):
         if (bin_dir / _LAST_BINARY).exists():
             return
         say(f"installing Kubernetes {version} from conda-forge into {bin_dir}")
         bin_dir.mkdir(parents=True, exist_ok=True)
+        if version == layout.KUBERNETES:
+            subprocess.run([layout.LAB / "etcd-install", bin_dir / "etcd"], check=True)
         with tempfile.TemporaryDirectory(dir=layout.CACHE) as prefix:
             _install(specs, Path(prefix))
             # Go binaries need nothing else from the prefix.

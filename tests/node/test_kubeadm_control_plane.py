@@ -24,6 +24,10 @@ def test_they_turn_ready_by_their_own_probes(tmp_path):
         "certificatesDir": str(tmp_path / "pki"),
         "encryptionAlgorithm": "ECDSA-P256",
     }
+    # kubeadm writes the flags that this version of etcd takes.
+    cluster["etcd"] = {
+        "local": {"dataDir": "/var/lib/etcd", "imageTag": lab.run(programs / "etcd", "--version").split()[2] + "-0"}
+    }
     config.write_text(
         yaml.safe_dump_all(
             [header | {"kind": "InitConfiguration"} | init, header | {"kind": "ClusterConfiguration"} | cluster]

@@ -94,7 +94,16 @@ def with_libraries(binary: Path, destination: str) -> dict[str, Entry]:
     for soname, location in re.findall(r"^\s*(?:(\S+) => )?(/.*) \(0x", listing, re.MULTILINE):
         # The image has no loader cache and the binary has moved, but every loader searches /lib.
         files[str(PurePosixPath("/lib", soname)) if soname else location] = Path(location)
+    if loader := _loader_of(binary):  # ldd does not list it for a binary that needs no library.
+        files[loader] = Path(loader)
     return files
+
+
+def _loader_of(binary: Path) -> str | None:
+    """Linkers put the loader's path right after an ELF file's headers."""
+    with binary.open("rb") as file:
+        match = re.search(rb"(/lib[\w/.-]*/ld-[\w.-]+)\0", file.read(4096))
+    return match[1].decode() if match else None
 
 
 def busybox_files(binary: Path) -> dict[str, Entry]:
