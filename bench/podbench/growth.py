@@ -1,0 +1,32 @@
+"""CPU for each pod start as the node fills, on the in-memory runtime, whose own share is counted too."""
+
+import asyncio
+import tempfile
+import time
+from pathlib import Path
+
+from podbench.rows import Samples, add
+from podwright.testing.virtual_time import run_on_virtual_time
+from support.node_rig import Rig
+
+
+def measure(pods: int, turns: int) -> Samples:
+    samples: Samples = {}
+    for _ in range(turns):
+        for who, count in (("theirs", pods), ("ours", 10 * pods)):
+            with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
+                add(samples, "growth_10x", who, run_on_virtual_time(_cpu_s_a_start(Path(root), count)))
+    return samples
+
+
+async def _cpu_s_a_start(root: Path, count: int) -> float:
+    rig = Rig(root, max_pods=count)
+    await rig.start()
+    began = time.process_time()
+    for index in range(count):
+        rig.put(f"p{index}")
+        await asyncio.sleep(0.02)
+    took_s = time.process_time() - began
+    assert all(map(rig.ready, rig.wanted.values()))
+    await rig.kill()
+    return took_s / count
