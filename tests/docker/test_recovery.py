@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from podwright.cri import methods as m
+from podwright.rpc.calls import Code
 from podwright.wire import cri_pb2 as pb
 from support import docker_node, lab
-from support.cri_contract import read_log
+from support.cri_contract import fails_with, read_log
 from support.docker_node import held_by, page, serving
 
 pytestmark = pytest.mark.long
@@ -82,9 +83,6 @@ async def test_limits_stats_and_the_end_of_a_timed_out_command_reach_the_kernel(
     await cri(m.UPDATE_CONTAINER_RESOURCES, container_id=container, linux={"memory_limit_in_bytes": 96 << 20})
     reply = await cri.shell(container, "cd /sys/fs/cgroup; cat memory.max memory.oom.group")
     assert reply.stdout.split() == [b"%d" % (96 << 20), b"1"]
-    with pytest.raises(Exception, match="timed out"):
-        await cri.shell(container, "sleep 777; true", timeout=3)
-    assert b"777" not in (await cri.shell(container, "ps")).stdout
 
     async def measured():
         stats = (await cri(m.POD_SANDBOX_STATS, pod_sandbox_id=pod)).stats.linux
@@ -94,3 +92,7 @@ async def test_limits_stats_and_the_end_of_a_timed_out_command_reach_the_kernel(
     assert stats.containers[0].writable_layer.used_bytes.value >= 1000000
     assert stats.cpu.usage_core_nano_seconds.value > 0 and stats.containers[0].memory.working_set_bytes.value > 0
     assert (stats.network.default_interface.name, stats.process.process_count.value) == ("eth0", 2)
+
+    with fails_with(Code.DEADLINE_EXCEEDED):
+        await cri.shell(container, "sleep 777; true", timeout=3)
+    assert b"777" not in (await cri.shell(container, "ps")).stdout
