@@ -1,6 +1,7 @@
 """The only way to find a container, so that nothing can reach one that Kubernetes did not make."""
 
 import asyncio
+import contextlib
 import logging
 import re
 import secrets
@@ -95,12 +96,9 @@ class Inventory:
         self.start_failed.pop(docker_id, None)
 
     async def remove(self, entry: Entry) -> None:
-        async with self._remains.changing:
+        async with self._remains.changing if entry.legacy else contextlib.nullcontext():
+            await self.remove_from_docker(entry.id)
             await self._remains.drop(entry.id)
-            if entry.legacy:
-                await self.remove_from_docker(entry.id)
-                return
-        await self.remove_from_docker(entry.id)
 
     async def _inspect(self, reference: str) -> Obj:
         details: Obj = await self._engine.call("inspect_container", "GET", f"/containers/{reference}/json")

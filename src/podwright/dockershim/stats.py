@@ -1,10 +1,11 @@
 """The stats calls. Figures come from cgroup files; Docker is asked only for a list, and once for each PID."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from podwright.aio import clock
@@ -22,6 +23,7 @@ from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
+_INSPECT_S = 10
 _LAYER_FRESH_S = 60
 _LAYER_PATIENCE_S = 2
 _LEAST_RATE_NS = 10**9  # Over a shorter time a CPU rate is mostly noise.
@@ -94,17 +96,19 @@ class Stats:
         ready = [sandbox for sandbox in found if self._sandboxes.is_ready(sandbox)]
         return pb.ListPodSandboxStatsResponse(stats=await self._of_sandboxes(ready))
 
-    async def _learn(self, entries: Iterable[Entry]) -> list[tuple[Entry, _Known]]:
-        learnt = []
-        for entry in entries:
-            known = self._known.get(entry.id)
-            if known is None or (entry.running and not known.running):
-                seen = entry if entry.details else await self._inventory.find(entry.id, sandbox=entry.is_sandbox)
-                if seen is None or seen.gone:
-                    continue
-                known = self._known[entry.id] = await in_thread(self._look_at, seen)
-            learnt.append((entry, known))
-        return learnt
+    async def _learn(self, entries: Sequence[Entry]) -> list[tuple[Entry, _Known]]:
+        """A container that Docker hangs on is left out, so that it costs no other its figures."""
+
+        async def learn(entry: Entry) -> None:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_INSPECT_S):
+                    seen = entry if entry.details else await self._inventory.find(entry.id, sandbox=entry.is_sandbox)
+                if seen and not seen.gone:
+                    self._known[entry.id] = await in_thread(self._look_at, seen)
+
+        new = [each for each in entries if each.id not in self._known or each.running > self._known[each.id].running]
+        await asyncio.gather(*map(learn, new))
+        return [(entry, self._known[entry.id]) for entry in entries if entry.id in self._known]
 
     def _look_at(self, entry: Entry) -> _Known:
         layer = ((entry.details.get("GraphDriver") or {}).get("Data") or {}).get("UpperDir", "")
