@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncGenerator, Iterator
 
 import grpclib.client
+from google.protobuf.message import DecodeError
 from grpclib.const import Cardinality
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 from h2.exceptions import H2Error
@@ -67,6 +68,8 @@ class SocketChannel:
             yield
         except GRPCError as error:
             raise rpc_error(error.status, error.message or "") from None
+        except DecodeError:
+            raise rpc_error(Code.INTERNAL, f"{self._name} sent a malformed reply to {method.name}") from None
         except (OSError, StreamTerminatedError, ProtocolError, H2Error) as error:
             # grpclib ends a call by cancelling its task, and leaves that counted against the task.
             if task.cancelling() > cancels + 1:
