@@ -75,6 +75,7 @@ def test_a_pod_keeps_its_device_through_a_restart_and_waits_for_it_after_a_reboo
         with plugin_on_node("ab", resource=resource):
             assert devices_of(ns, "holder") == "b /dev/widget-b"
             assert identity(ns.running("holder")) != before
+    assert "FailedDeviceAllocation" not in {each["reason"] for each in ns.events("holder")}
     assert "Failed" not in {pod["status"]["phase"] for _, pod in watch.seen}
 
 

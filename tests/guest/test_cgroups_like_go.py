@@ -162,3 +162,27 @@ def test_cpus_and_devices_stay_put_from_the_go_kubelet_to_podwright_and_back(ns)
             assert create("third") == ("c", "0")
         assert identity(ns.running("first")) + identity(ns.running("second")) == before
         remove(ns, "first", "second", "third")
+
+
+THROUGH_FILES = """
+import asyncio, subprocess
+from podwright.host.cgroup_drivers import FileDriver
+from podwright.host.cgroup_limits import Limits
+from podwright.host.cgroup_usage import memory_usage, pids_usage
+from podwright.host.cgroups import CgroupTree
+
+tree, cgroup = CgroupTree.find(), "/private/kubepods/pod"
+asyncio.run(FileDriver(tree).apply(cgroup, Limits(1024, 50000, memory_bytes=2**25, pids=9)))
+stray = subprocess.Popen(["sleep", "60"])
+tree.write("", cgroup, "cgroup.procs", stray.pid)
+print(*(tree.read("", cgroup, file) for file in ("cpu.weight", "cpu.max", "pids.max")))
+print(memory_usage(tree, cgroup).limit_bytes, pids_usage(tree, cgroup), tree.of_process(stray.pid))
+asyncio.run(FileDriver(tree).remove("/private"))
+print(stray.wait(), tree.exists("/private"))
+"""
+
+
+def test_the_cgroupfs_driver_works_under_v2():
+    assert lab.env("LAB_GUEST")
+    printed = lab.on_node("python3", "-c", THROUGH_FILES).splitlines()
+    assert printed == ["39 50000 100000 9", "33554432 1 /private/kubepods/pod", "-9 False"]

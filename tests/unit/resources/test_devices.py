@@ -3,6 +3,7 @@ import contextlib
 from dataclasses import replace
 
 import pytest
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.model.errors import BlockedError
@@ -12,6 +13,8 @@ from podwright.resources import methods
 from podwright.resources.device_plugins import Patience
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.client import SocketChannel
+from podwright.rpc.server import serving
+from podwright.wire import deviceplugin_pb2 as dp
 from support.device_plugin import WIDGET, StubPlugin, register
 from support.directory import running_state
 from support.fakes import make_pod
@@ -208,6 +211,25 @@ async def test_a_successor_that_lists_nothing_is_named_and_replaces_nobody(root)
     silent = StubPlugin("cd", hangs=["ListAndWatch"])
     async with started(root, connect_s=0.5) as node, offering(node, "a"), silent.registered(node.device_dir, "b.sock"):
         await eventually(lambda: node.events.reasons() == ["DevicePluginSilent"])
+        assert await devices_of(node, await node.admit(user("web"))) == "a"
+
+
+async def test_a_plugin_that_lists_nonsense_disturbs_no_other(root):
+    async def options(_):
+        return dp.DevicePluginOptions()
+
+    async def nonsense(_):
+        yield BytesValue(value=b"\xff")
+
+    listing = replace(methods.LIST_AND_WATCH, reply=BytesValue)
+    async with (
+        started(root, absence_s=0.01) as node,
+        offering(node, "a"),
+        serving(node.device_dir / "bad.sock", {methods.GET_OPTIONS: options, listing: nonsense}),
+    ):
+        await register(node.device_dir, version="v1beta1", endpoint="bad.sock", resource_name="example.com/bad")
+        offers = node.resources.device_plugins.offers
+        await eventually(lambda: "example.com/bad" in offers and offers["example.com/bad"].expired, timeout_s=20)
         assert await devices_of(node, await node.admit(user("web"))) == "a"
 
 
