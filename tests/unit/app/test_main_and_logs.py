@@ -1,0 +1,58 @@
+"""The command's dispatch, and the agent's own log."""
+
+import json
+import logging
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from podwright.app.log_output import QUIET_S, LogOutput
+from podwright.app.main import COMMANDS, main
+from podwright.host import service_manager
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "kubelet"])
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit) as caught:
+        main([command, "--help"])
+    assert caught.value.code == 0
+    assert "podwright" in capsys.readouterr().out
+
+
+def test_a_misspelt_command_and_a_bad_flag(capsys):
+    assert (main(["pdos"]), main(["--max-pods=many"])) == (2, 1)
+    assert "Did you mean pods?" in (said := capsys.readouterr().err)
+    assert "max-pods" in said
+
+
+def test_a_link_named_kubelet_is_the_kubelet(tmp_path):
+    (tmp_path / "kubelet").symlink_to(os.path.join(os.path.dirname(sys.executable), "podwright"))
+    assert subprocess.check_output([tmp_path / "kubelet", "--version"], text=True).startswith("Kubernetes v1.34.")
+
+
+def test_a_repeating_warning_is_told_once_with_a_count_and_text_stays_one_line(capsys):
+    def emit(output, message, at):
+        record = logging.LogRecord("podwright.pods", logging.WARNING, "", 0, message, None, None)
+        record.created = at
+        output.handle(record)
+
+    output = LogOutput(as_json=True)
+    for second in range(5):
+        emit(output, "disk full", second)
+    output.tell_counts(QUIET_S)
+    entries = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    assert [(entry["msg"], entry.get("repeats")) for entry in entries] == [("disk full", None), ("disk full", 4)]
+    emit(LogOutput(), "a\nERROR forged\x1b[2J", 0)
+    assert capsys.readouterr().err == "1970-01-01T00:00:00.000000Z WARNING pods: a\\nERROR forged\\x1b[2J\n"
+
+
+def test_systemd_hears_of_readiness(tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        monkeypatch.setenv("WATCHDOG_USEC", "30000000")
+        service_manager.notify("READY=1")
+        assert (systemd.recv(100), service_manager.watchdog_s()) == (b"READY=1", 30)
