@@ -9,12 +9,13 @@ from support.cluster import FOREVER, container, pod_spec
 from support.kubelet_api import Scrape, get, static_pods
 
 MIB = 1 << 20
+MOUNTED = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
 HOLD = (
     "head -c 4194304 /dev/zero > /layer; head -c 2097152 /dev/zero > /scratch/file; "
     f"dd if=/dev/zero bs=128M count=1 | sleep 9999 & {FOREVER}"  # dd keeps its buffer while the pipe is full.
 )
 # Each request makes one child, which the kernel ends once it has had two seconds of CPU.
-BURN = "mkfifo /tmp/go; while read _ < /tmp/go; do (ulimit -t 2; while :; do :; done); echo burnt; done"
+BURN = "mkfifo /scratch/go; while read _ < /scratch/go; do (ulimit -t 2; while :; do :; done); echo burnt; done"
 
 
 @pytest.fixture(scope="module")
@@ -22,12 +23,12 @@ def pods():
     holder = container(
         HOLD,
         resources={"limits": {"memory": "256Mi"}},
-        volumeMounts=[{"name": "scratch", "mountPath": "/scratch"}],
-        readinessProbe={"exec": {"command": ["true"]}, "periodSeconds": 3600, "timeoutSeconds": 30},
+        readinessProbe={"exec": {"command": ["true"]}, "periodSeconds": 2, "timeoutSeconds": 30},
+        **MOUNTED,
     )
     steady = container("while :; do :; done", "steady", resources={"limits": {"cpu": "100m"}})
     spec = pod_spec(
-        containers=[holder, container(BURN, "burner"), steady], volumes=[{"name": "scratch", "emptyDir": {}}]
+        containers=[holder, container(BURN, "burner", **MOUNTED), steady], volumes=[{"name": "scratch", "emptyDir": {}}]
     )
     with static_pods(load=spec):
         yield
@@ -73,9 +74,8 @@ def test_burnt_cpu(provider):
     def burns():
         return lab.run("podwright", "logs", "load", "-c", "burner").count("burnt")
 
-    earlier = burns()
-    lab.run("podwright", "exec", "load", "-c", "burner", "--", "sh", "-c", "echo > /tmp/go")
-    before_s = used_s()
+    earlier, before_s = burns(), used_s()
+    lab.run("podwright", "exec", "load", "-c", "app", "--", "sh", "-c", "echo > /scratch/go")
     lab.wait_for(lambda: burns() > earlier, "the burn to end")
     assert used_s() - before_s == near(2)
     lab.wait_for(lambda: summary()[2]["steady"]["cpu"]["usageNanoCores"] == near(100e6), "a rate of 100m")

@@ -39,8 +39,7 @@ def cadvisor_page(snapshot: Snapshot, machine: Machine, node_interfaces: Sequenc
     _usage(page, root, snapshot.node)
     _traffic(page, root, node_interfaces, snapshot.node.at)
     for usage in snapshot.system.values():
-        if usage.cgroup != "/":
-            _usage(page, labels(**_NOBODY | {"id": usage.cgroup}), usage)
+        _usage(page, labels(**_NOBODY | {"id": usage.cgroup}), usage)
     for pod in snapshot.pods:
         _pod(page, pod)
     return page.render()

@@ -112,7 +112,7 @@ class Stats:
         pods = await self._provider.read(states, detail=detail, disk=disk)
         node = self.node_usage() if self._tree else summed([pod.usage for pod in pods], now())
         snapshot = Snapshot(node, pods)
-        if self._tree and (own := self._tree.of_process()):
+        if self._tree and (own := self._tree.of_process()) and own != "/":  # The root's figures are the node's.
             snapshot.system["kubelet"] = read_cgroup(self._tree, own)
         if all_pods := self.all_pods_usage():
             snapshot.system["pods"] = all_pods
