@@ -16,10 +16,12 @@ COMMANDS = {
     "explain": "say why a pod is not running, not ready or not gone",
     "retry": "skip a pod's current back-off",
     "gc": "remove unused images, or show which would go and why",
+    "doctor": "check that this machine is fit to be a node",
     "docker-shim": "serve CRI on Docker Engine",
     "upgrade": "rewrite this node's files for another kubelet version",
     "install": "make podwright this node's kubelet",
     "uninstall": "hand this node back to the Go kubelet",
+    "completion": "print a completion script for a shell",
 }
 
 _USAGE = """\

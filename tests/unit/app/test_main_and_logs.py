@@ -56,3 +56,15 @@ def test_systemd_hears_of_readiness(tmp_path, monkeypatch):
         monkeypatch.setenv("WATCHDOG_USEC", "30000000")
         service_manager.notify("READY=1")
         assert (systemd.recv(100), service_manager.watchdog_s()) == (b"READY=1", 30)
+
+
+@pytest.mark.parametrize(
+    "typed, offered", [("ex", "exec explain"), ("run --im", "--image-archive"), ("upgrade r", "rollback")]
+)
+def test_completion_in_a_real_shell(typed, offered):
+    script = f"source <(podwright completion bash); COMP_WORDS=(podwright {typed}); COMP_CWORD={len(typed.split())}; "
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    said = subprocess.check_output(
+        ["bash", "-c", script + "_podwright; echo ${COMPREPLY[*]}"], env={"PATH": path}, text=True
+    )
+    assert said.strip() == offered

@@ -1,0 +1,57 @@
+"""Each of the doctor's checks can fail, and then says what to do."""
+
+import json
+import os
+import socket
+
+from podwright.app import doctor_checks as checks
+from podwright.config.settings import Settings
+from podwright.cri import methods
+from podwright.rpc.direct import DirectChannel
+from podwright.testing.memory_runtime import MemoryRuntime
+from support.certificates import Authority
+
+
+def failures(findings):
+    assert all(bool(each.remedy) == (each.result == "failed") for each in findings)
+    return {each.check: each.message for each in findings if each.result == "failed"}
+
+
+async def test_the_runtime_its_network_and_its_cgroup_driver():
+    runtime = MemoryRuntime()
+    runtime.network_ready = False
+
+    async def status(request):
+        reply = await runtime.handlers[methods.STATUS](request)
+        handlers = {"defaultRuntimeName": "runc", "runtimes": {"runc": {"options": {"SystemdCgroup": True}}}}
+        reply.info["config"] = json.dumps({"containerd": handlers})
+        return reply
+
+    channel = DirectChannel({methods.VERSION: runtime.handlers[methods.VERSION], methods.STATUS: status})
+    found = failures(await checks.check_runtime(Settings(), channel))
+    assert list(found) == ["network", "cgroups"]
+    assert found["cgroups"] == "the kubelet's driver is cgroupfs, and the runtime's is systemd"
+    assert list(failures(await checks.check_runtime(Settings(), DirectChannel({})))) == ["runtime"]
+
+
+def test_swap():
+    results = [checks.check_swap(Settings(fail_swap_on=fails), size).result for fails, size in ((1, 0), (1, 9), (0, 9))]
+    assert results == ["ok", "failed", "ok"]
+
+
+def test_a_port_that_someone_else_holds():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        settings = Settings(enable_server=False, healthz_port=holder.getsockname()[1])
+        assert failures([checks.check_ports(settings, None)]) == {
+            "ports": f"127.0.0.1:{settings.healthz_port} is taken"
+        }
+        assert checks.check_ports(settings, os.getpid()).result == "ok"
+
+
+def test_certificates(tmp_path):
+    settings, file = Settings(cert_dir=tmp_path), tmp_path / "kubelet-client-current.pem"
+    results = [checks.check_certificates(settings).result]
+    for content in (Authority().pair("node", "nodes"), Authority().pair("node", "nodes", until_s=-1), b"junk"):
+        file.write_bytes(content)
+        results.append(checks.check_certificates(settings).result)
+    assert results == ["skipped", "ok", "failed", "failed"]
