@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+from pathlib import Path
 
 import yaml
 from cryptography import x509
@@ -49,6 +50,24 @@ def test_a_token_is_traded_for_a_certificate_also_when_the_old_one_has_expired(n
     assert len(requests_for("client-kubelet")) == 2 and token.split(".")[1] not in lab.agent_log()
 
 
+def test_static_pods_run_while_the_bootstrap_is_refused(ns, tmp_path):
+    bootstrap = cluster.write_kubeconfig(tmp_path / "bootstrap.conf", {"token": "abcdef.0123456789abcdef"})
+    flags = ["--bootstrap-kubeconfig", bootstrap, "--kubeconfig", tmp_path / "kubelet.conf", "--cert-dir", tmp_path]
+    app = container(f"touch /host/ran; {cluster.FOREVER}", volumeMounts=[{"name": "host", "mountPath": "/host"}])
+    spec = cluster.pod_spec(containers=[app], volumes=[{"name": "host", "hostPath": {"path": str(tmp_path)}}])
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "early", "namespace": ns.name}, "spec": spec}
+    manifest = Path(lab.env("LAB_MANIFESTS"), "early.yaml")
+    with lab.agent_configured(flags=flags):
+        try:
+            manifest.write_text(json.dumps(pod))
+            lab.wait_for((tmp_path / "ran").exists)
+            lab.wait_for(lambda: f"credentials of {bootstrap} have expired or are unknown" in lab.agent_log())
+            cluster.write_kubeconfig(bootstrap, {"token": cluster.bootstrap_token()})
+            ns.running(f"early-{lab.env('LAB_NODE')}")
+        finally:
+            manifest.unlink()
+
+
 def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_path):
     cluster.request("DELETE", REQUESTS)
     user = f"system:node:{lab.env('LAB_NODE')}"
@@ -62,9 +81,9 @@ def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_
         assert new.public_key() != certificate_in(old).public_key()
         assert new.not_valid_after_utc > certificate_in(old).not_valid_after_utc
         old.unlink()
-        current.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))
-        ageing = certificate_in(current)
-        lab.run("lab-agent", "restart")
+        with cluster.agent_down():
+            current.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))
+            ageing = certificate_in(current)
         lab.wait_for(lambda: certificate_in(current).not_valid_after_utc > ageing.not_valid_after_utc)
         ns.pod("web")
         ns.running("web")
@@ -101,8 +120,8 @@ def test_the_serving_certificate_comes_from_the_cluster_and_is_renewed(tmp_path)
 
         hosts = [lab.env("LAB_NODE"), address[0]]
         ageing = Authority(lab.env("LAB_PKI")).pair("ageing", hosts=hosts, from_s=-7200, until_s=600)
-        (tmp_path / "kubelet-server-current.pem").write_bytes(ageing)
-        lab.run("lab-agent", "restart")
+        with cluster.agent_down():
+            (tmp_path / "kubelet-server-current.pem").write_bytes(ageing)
         first = lab.wait_for(served)
         cluster.kubectl("certificate", "approve", *lab.wait_for(pending))
         lab.wait_for(lambda: served() not in (None, first), "the renewed certificate")

@@ -8,7 +8,9 @@ again would add to the load that may have caused it.
 import asyncio
 import contextlib
 import json
+import os
 import platform
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 
 import aiohttp
@@ -156,8 +158,7 @@ class ApiClient:
         except aiohttp.ClientResponseError as error:  # Its own text may hold a proxy's password.
             raise UnavailableError(f"no proper answer from {server}: status {error.status}") from None
         except (aiohttp.ClientError, OSError) as error:
-            cause = getattr(error, "strerror", None) or type(error).__name__
-            raise UnavailableError(f"cannot reach the API server at {server}: {cause}") from None
+            raise UnavailableError(f"cannot reach the API server at {server}: {_cause(error)}") from None
         finally:
             pool.users -= 1
             if pool.retired and not pool.users:
@@ -218,6 +219,15 @@ def _released(response: aiohttp.ClientResponse) -> Iterator[aiohttp.ClientRespon
         yield response
     finally:
         response.release()
+
+
+def _cause(error: BaseException) -> str:
+    error = getattr(error, "os_error", error)
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {getattr(error, 'reason', None) or error}"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
+    return "the connection was closed"
 
 
 def _encode(body: Obj) -> bytes:

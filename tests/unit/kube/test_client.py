@@ -123,6 +123,19 @@ async def test_an_exec_plugins_bad_output_is_not_quoted(connect, tmp_path):
     assert SECRET not in str(caught.value)
 
 
+async def test_a_lost_connection_is_named_in_words(connect):
+    async def hang_up(request):
+        request.transport.close()
+        await asyncio.Future()
+
+    async with connect(hang_up) as client:
+        with pytest.raises(UnavailableError, match="the connection was closed"):
+            await client.request("POST", "/")
+    with pytest.raises(UnavailableError, match="Connection refused"):
+        await client.request("GET", "/")
+    await client.disconnect()
+
+
 async def test_a_server_of_another_authority_is_not_trusted(connect):
     async with connect(echo, **{"certificate-authority-data": inline(Authority().pem)}) as client:
         with pytest.raises(UnavailableError, match=r"cannot trust.*certificate-authority of .*config"):
