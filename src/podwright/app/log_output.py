@@ -2,7 +2,9 @@
 
 import json
 import logging
+import math
 import sys
+import time
 from dataclasses import dataclass
 
 from podwright.model.text import printable
@@ -61,7 +63,8 @@ class LogOutput(logging.StreamHandler):  # type: ignore[type-arg]
                     return
                 del self._runs[key]
                 if run.repeats:
-                    run.first.__dict__.update(created=now, repeats=run.repeats)
+                    ended = time.time() if math.isinf(now) else now  # At exit every quiet time is cut short.
+                    run.first.__dict__.update(created=ended, repeats=run.repeats)
                     super().emit(run.first)
 
 

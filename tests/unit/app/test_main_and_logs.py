@@ -45,6 +45,10 @@ def test_a_repeating_warning_is_told_once_with_a_count_and_text_stays_one_line(c
     output.tell_counts(QUIET_S)
     entries = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
     assert [(entry["msg"], entry.get("repeats")) for entry in entries] == [("disk full", None), ("disk full", 4)]
+    for second in range(3):
+        emit(output, "disk full", second)
+    output.tell_counts(float("inf"))  # As at exit.
+    assert json.loads(capsys.readouterr().err.splitlines()[-1])["repeats"] == 2
     emit(LogOutput(), "a\nERROR forged\x1b[2J", 0)
     assert capsys.readouterr().err == "1970-01-01T00:00:00.000000Z WARNING pods: a\\nERROR forged\\x1b[2J\n"
 
