@@ -14,7 +14,7 @@ from support.cluster import FOREVER, container, holds
 
 MIB = 1024**2
 DEAF = "trap 'date +%s > /notes/term' TERM; while :; do sleep 3600 & wait; done"
-BRIEF = {"evictionPressureTransitionPeriod": "2s", "imageMinimumGCAge": "1s"}
+BRIEF = {"evictionPressureTransitionPeriod": "2s"}
 
 
 def images():
@@ -41,7 +41,6 @@ def small_disk():
         lab.run("mount", "--bind", disk / home.name, home)
     try:
         lab.run("lab-runtime", "start")
-        lab.load_image(lab.BUSYBOX)
         lab.load_image(lab.PAUSE, entrypoint=["/bin/sleep", "inf"], cmd=[])  # A name that no registry serves.
         yield disk
     finally:
@@ -62,6 +61,7 @@ def disk():
 @contextlib.contextmanager
 def node_with(settings):
     """A namespace on the node so configured, empty again before the configuration goes."""
+    lab.load_image(lab.BUSYBOX)
     with lab.agent_configured(BRIEF | settings):
         cluster.await_schedulable()
         with cluster.Namespace() as ns:

@@ -66,7 +66,7 @@ def main(argv: Sequence[str]) -> int:
     log.info("starting %s on node %s", KUBELET_VERSION, settings.node_name)
     with contextlib.suppress(asyncio.CancelledError):
         run_to_the_end(_be_the_kubelet(settings, layout, output))
-    output.tell_counts(math.inf)
+    output.tell_counts(time.time(), final=True)
     log.info("stopped; the pods keep running")
     return 0
 

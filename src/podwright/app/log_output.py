@@ -55,11 +55,11 @@ class LogOutput(logging.StreamHandler):  # type: ignore[type-arg]
             self._runs[key].first.created = record.created
         super().emit(record)
 
-    def tell_counts(self, now: float) -> None:
+    def tell_counts(self, now: float, *, final: bool = False) -> None:
         """End each quiet time that is over, and say how often its warning came."""
         with self.lock:  # type: ignore[union-attr]
             for key, run in list(self._runs.items()):
-                if now < run.first.created + QUIET_S and len(self._runs) < _REMEMBERED:
+                if not final and now < run.first.created + QUIET_S and len(self._runs) < _REMEMBERED:
                     return
                 del self._runs[key]
                 if run.repeats:

@@ -53,12 +53,12 @@ class ImageCollector:
             await asyncio.sleep(PERIOD_S)
 
     async def collect(self, *, everything: bool = False, dry_run: bool = False) -> list[Verdict]:
-        """With `everything`, as under disk pressure, the thresholds do not matter. Raises RpcError."""
+        """With `everything`, as under disk pressure, the thresholds and the minimum age do not matter. Raises RpcError."""
         settings = self._settings
         async with self._one_at_a_time:
             high, low = settings.image_gc_high_threshold_percent, settings.image_gc_low_threshold_percent
             wanted_bytes = math.inf if everything else bytes_to_free(*await self._room(), high, low)
-            ages_s = settings.image_minimum_gc_age_s, settings.image_maximum_gc_age_s
+            ages_s = 0 if everything else settings.image_minimum_gc_age_s, settings.image_maximum_gc_age_s
             verdicts = judge(await self._survey(), wanted_bytes, *ages_s)
             if dry_run:
                 return verdicts

@@ -18,7 +18,7 @@ _MEMORY_TAINT = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSched
 
 
 def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
-    """Check the operating system, selectors, affinity and taints."""
+    """Check the operating system, selectors, affinity, taints and what the runtime can enforce."""
     if dig(pod.spec, "os", "name") not in (None, "linux"):
         return Rejection("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS")
     if pod.labels.get("kubernetes.io/os", "linux") != "linux":
@@ -33,6 +33,10 @@ def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     if not pod.static and not all(_tolerates(pod, taint) for taint in expelling):
         message = "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate"
         return Rejection("TaintToleration", message)
+    strict = dig(pod.spec, "securityContext", "supplementalGroupsPolicy") == "Strict"
+    if strict and not facts.runtime_status.features.supplemental_groups_policy:  # It would add the image's groups.
+        message = "SupplementalGroupsPolicy=Strict is not supported in this node"
+        return Rejection("SupplementalGroupsPolicyNotSupported", message)
     return None
 
 

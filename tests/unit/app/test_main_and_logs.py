@@ -49,6 +49,10 @@ def test_a_repeating_warning_is_told_once_with_a_count_and_text_stays_one_line(c
         emit(output, "disk full", second)
     output.tell_counts(float("inf"))  # As at exit.
     assert json.loads(capsys.readouterr().err.splitlines()[-1])["repeats"] == 2
+    emit(output := LogOutput(), "late", 0)
+    emit(output, "late", 1)
+    output.tell_counts(2, final=True)
+    assert capsys.readouterr().err.endswith("00:00:02.000000Z WARNING pods: late (repeated 1 times)\n")
     emit(LogOutput(), "a\nERROR forged\x1b[2J", 0)
     assert capsys.readouterr().err == "1970-01-01T00:00:00.000000Z WARNING pods: a\\nERROR forged\\x1b[2J\n"
 

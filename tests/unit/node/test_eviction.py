@@ -206,6 +206,8 @@ async def test_which_images_go(rig):
     await asyncio.sleep(3700)
     stay = dict.fromkeys(("pause:1", "busybox:1", "keeper:1", "infra:1"), False)
     assert await fates() == stay | {"old:1": True, "new:1": True}
+    rig.runtime.add_image("lab.local/newest:1")
+    await collector.collect(everything=True)  # Better to lose a new image than to evict a pod for it.
     assert len(rig.runtime.images.by_id) == len(stay)
 
 
