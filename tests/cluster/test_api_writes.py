@@ -66,7 +66,8 @@ async def test_node_status_keeps_what_others_wrote_and_repairs_its_own(settings)
         cluster.request("PATCH", cluster.path("nodes", f"{name}/status"), {"status": status})
         await eventually(lambda: holds(cluster.node(name), "Ready"))
 
-        handler = pb.RuntimeHandler(name="runc", features=pb.RuntimeHandlerFeatures(user_namespaces=True))
+        features = pb.RuntimeHandlerFeatures(recursive_read_only_mounts=True, user_namespaces=True)
+        handler = pb.RuntimeHandler(name="runc", features=features)
         member.set_facts(
             pressure=frozenset({"DiskPressure"}),
             volumes_in_use=frozenset({"kubernetes.io/csi/a^b"}),
@@ -77,7 +78,8 @@ async def test_node_status_keeps_what_others_wrote_and_repairs_its_own(settings)
         assert holds(node, "DiskPressure") and condition(node, "KernelDeadlock")["status"] == "False"
         assert node["status"]["conditions"][-1]["type"] == "Ready"
         assert node["status"]["allocatable"]["example.com/dongle"] == "4"
-        assert node["status"]["runtimeHandlers"][0]["features"]["userNamespaces"]
+        reported = node["status"]["runtimeHandlers"][0]["features"]
+        assert reported == {"recursiveReadOnlyMounts": True, "userNamespaces": False}
         assert [each["address"] for each in node["status"]["addresses"]] == ["127.0.0.1", "::1", name]
         assert node["status"]["images"]
 

@@ -164,7 +164,7 @@ class NodeStatus:
                 "name": each.name,
                 "features": {
                     "recursiveReadOnlyMounts": each.features.recursive_read_only_mounts,
-                    "userNamespaces": each.features.user_namespaces,
+                    "userNamespaces": False,  # Whatever the runtime can do, we reject such pods.
                 },
             }
             for each in runtime.runtime_handlers

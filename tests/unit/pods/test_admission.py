@@ -4,6 +4,9 @@ import asyncio
 
 import pytest
 
+from podwright.model.node import NodeFacts
+from podwright.policy.placement import misplaced
+from support.fakes import make_pod
 from support.node_rig import app, on_rig
 
 
@@ -44,6 +47,11 @@ OUTCOMES = {
     "an unsafe sysctl": ({"securityContext": sysctl("net.core.somaxconn")}, "SysctlForbidden"),
     "the host's sysctl": ({"securityContext": sysctl("kernel.msgmax"), "hostIPC": True}, "SysctlForbidden"),
     "a user namespace": ({"hostUsers": False}, "UnsupportedPodSpec"),
+    "a resource claim": ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}, "UnsupportedPodSpec"),
+    "strict groups on a runtime that would ignore them": (
+        {"securityContext": {"supplementalGroupsPolicy": "Strict"}},
+        "SupplementalGroupsPolicyNotSupported",
+    ),
 }
 
 
@@ -78,6 +86,12 @@ async def test_finished_and_rejected_pods_hold_nothing(rig):
     await rig.restart()
     await asyncio.sleep(20)
     assert (rig.last(rejected)["reason"], len(rig.runtime.running())) == ("OutOfpods", 1)
+
+
+def test_strict_groups_are_admitted_where_the_runtime_enforces_them():
+    facts = NodeFacts("node")
+    facts.runtime_status.features.supplemental_groups_policy = True
+    assert misplaced(make_pod(securityContext={"supplementalGroupsPolicy": "Strict"}), facts) is None
 
 
 @on_rig()
