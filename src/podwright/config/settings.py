@@ -112,7 +112,6 @@ class Settings:
     image_service_endpoint: str = ""  # Empty: the same as the runtime's.
     runtime_request_timeout_s: float = 120.0
     runtime_events: bool = True  # False: no hints, the relist alone.
-    sync_frequency_s: float = 60.0
 
     # Pods.
     max_pods: int = 110

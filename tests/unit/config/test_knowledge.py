@@ -2,8 +2,6 @@ import ast
 import dataclasses
 from pathlib import Path
 
-import pytest
-
 import podwright
 from podwright.config.describe import support_tables
 from podwright.config.knowledge import knowledge
@@ -37,7 +35,6 @@ def test_the_tables_list_everything():
     assert "| `topologyManagerPolicy` | `--topology-manager-policy` | missing |" in tables
 
 
-@pytest.mark.long
 def test_every_setting_is_read_by_the_agent():
     """A setting that nothing reads is silently ignored: use it, or mark it missing in knowledge.toml."""
     source = Path(podwright.__file__).parent

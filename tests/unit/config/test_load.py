@@ -256,7 +256,7 @@ REFUSALS = [
     ("--enforce-node-allocatable=kube-reserved", None, "set kubeReservedCgroup"),
     ("--allowed-unsafe-sysctls=vm.swappiness", None, "whole machine"),
     ("--tls-cert-file=a.crt", None, "set both"),
-    ("", "\nsyncFrequency: 30\n", "config.yaml:4: syncFrequency: '30' is not a duration"),
+    ("", "\nfileCheckFrequency: 30\n", "config.yaml:4: fileCheckFrequency: '30' is not a duration"),
     ("", "failSwapOn: 'no'\n", "config.yaml:3: failSwapOn: expected true or false"),
     ("", "cgroupDriver: sytemd\n", "Did you mean systemd?"),
     ("", "evictionHard: {memory.available: 120%}\n", "config.yaml:3: evictionHard: memory.available: '120%'"),
