@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST := pytest -q --tb=short
 
-.PHONY: demo test test-fast test-lab test-long lint lock wire
+.PHONY: demo docs test test-fast test-lab test-long lint lock wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -37,6 +37,10 @@ $(VENV)/installed: requirements.lock pyproject.toml
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+# The tables in docs/ that come from the code.
+docs: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python -m support.generated_docs
 
 # Needs uv.
 lock:

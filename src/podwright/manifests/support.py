@@ -27,20 +27,24 @@ class Row:
 
 
 _DIFFERENT, _MISSING, _ELSEWHERE = State.DIFFERENT, State.MISSING, State.ELSEWHERE
-_LOCAL = "A static pod may use it too, with the object taken from the manifest files."
+_LOCAL = "On a standalone node the object comes from the manifest files. In a cluster a static pod cannot use it."
+_CLUSTER = "Needs a cluster."
+_UNTRIED = "It is passed to the runtime, and has never been tried on a host that enforces it."
 _NO_GATE = "Needs no feature gate."
-_NO_DRA = "There is no dynamic resource allocation; use a device plugin."
+_NO_DRA = "There is no dynamic resource allocation, so the pod is rejected; use a device plugin."
+_APPARMOR = f"Admission does not check that the host has AppArmor. {_UNTRIED}"
 _LINUX = "podwright runs Linux containers only."
 
 ROWS = (
     Row("PodSpec", "containers initContainers ephemeralContainers volumes restartPolicy activeDeadlineSeconds"),
     Row("PodSpec", "terminationGracePeriodSeconds readinessGates resources overhead runtimeClassName os"),
-    Row("PodSpec", "hostNetwork hostPID hostIPC shareProcessNamespace securityContext imagePullSecrets"),
+    Row("PodSpec", "hostNetwork hostPID hostIPC shareProcessNamespace securityContext"),
+    Row("PodSpec", "imagePullSecrets", _DIFFERENT, _LOCAL),
     Row("PodSpec", "hostname subdomain setHostnameAsFQDN hostAliases dnsPolicy dnsConfig enableServiceLinks"),
     Row("PodSpec", "nodeName nodeSelector affinity tolerations priority priorityClassName"),
     Row("PodSpec", "serviceAccountName serviceAccount"),
     Row("PodSpec", "hostnameOverride", _DIFFERENT, _NO_GATE),
-    Row("PodSpec", "hostUsers", _MISSING, "There are no user namespaces, so only true is supported."),
+    Row("PodSpec", "hostUsers", _MISSING, "There are no user namespaces, so a pod that says false is rejected."),
     Row("PodSpec", "resourceClaims", _MISSING, _NO_DRA),
     Row("PodSpec", "schedulerName schedulingGates preemptionPolicy", _ELSEWHERE, "For the scheduler."),
     Row("PodSpec", "topologySpreadConstraints", _ELSEWHERE, "For the scheduler."),
@@ -60,11 +64,15 @@ ROWS = (
     Row("NodeSelector", "nodeSelectorTerms"),
     Row("NodeSelectorTerm", "matchExpressions matchFields"),
     Row("NodeSelectorRequirement", "key operator values"),
-    Row("PodSecurityContext", "runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy"),
+    Row("PodSecurityContext", "runAsUser runAsGroup runAsNonRoot supplementalGroups"),
+    Row("PodSecurityContext", "fsGroup fsGroupChangePolicy sysctls seccompProfile"),
     Row(
         "PodSecurityContext",
-        "fsGroup fsGroupChangePolicy sysctls seccompProfile appArmorProfile seLinuxOptions",
+        "supplementalGroupsPolicy",
+        note="A pod that says Strict is rejected unless the runtime reports that it can enforce that.",
     ),
+    Row("PodSecurityContext", "seLinuxOptions", note=_UNTRIED),
+    Row("PodSecurityContext", "appArmorProfile", _DIFFERENT, _APPARMOR),
     Row(
         "PodSecurityContext",
         "seLinuxChangePolicy",
@@ -78,10 +86,8 @@ ROWS = (
         "name image imagePullPolicy command args workingDir env envFrom ports stdin stdinOnce tty",
     ),
     Row("Container", "resources resizePolicy volumeMounts volumeDevices securityContext lifecycle"),
-    Row(
-        "Container",
-        "startupProbe livenessProbe readinessProbe terminationMessagePath terminationMessagePolicy",
-    ),
+    Row("Container", "livenessProbe terminationMessagePath terminationMessagePolicy"),
+    Row("Container", "startupProbe readinessProbe", _DIFFERENT, "Also tried early, where only a success counts."),
     Row(
         "Container",
         "restartPolicy restartPolicyRules",
@@ -115,23 +121,29 @@ ROWS = (
     Row("TCPSocketAction", "host port"),
     Row("GRPCAction", "port service"),
     Row("Lifecycle", "postStart preStop"),
-    Row("Lifecycle", "stopSignal", _DIFFERENT, _NO_GATE),
-    Row("LifecycleHandler", "exec httpGet sleep"),
+    Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} A runtime older than Kubernetes 1.33 ignores it."),
+    Row("LifecycleHandler", "exec sleep"),
+    Row("LifecycleHandler", "httpGet", _DIFFERENT, "An HTTPS hook is not sent again as plain HTTP."),
     Row("LifecycleHandler", "tcpSocket", _MISSING, "No kubelet runs such a hook; use exec, httpGet or sleep."),
     Row("SleepAction", "seconds"),
     Row(
         "SecurityContext",
         "runAsUser runAsGroup runAsNonRoot capabilities privileged allowPrivilegeEscalation",
     ),
-    Row("SecurityContext", "readOnlyRootFilesystem procMount seccompProfile appArmorProfile seLinuxOptions"),
+    Row("SecurityContext", "readOnlyRootFilesystem seccompProfile"),
+    Row("SecurityContext", "procMount", note="An API server allows Unmasked only with `hostUsers: false`."),
+    Row("SecurityContext", "seLinuxOptions", note=_UNTRIED),
+    Row("SecurityContext", "appArmorProfile", _DIFFERENT, _APPARMOR),
     Row("SecurityContext", "windowsOptions", _MISSING, _LINUX),
     Row("Capabilities", "add drop"),
     Row("SeccompProfile", "type localhostProfile"),
     Row("AppArmorProfile", "type localhostProfile"),
     Row("SELinuxOptions", "user role type level"),
-    Row("VolumeMount", "name mountPath readOnly recursiveReadOnly subPath subPathExpr mountPropagation"),
+    Row("VolumeMount", "name mountPath readOnly subPath subPathExpr mountPropagation"),
+    Row("VolumeMount", "recursiveReadOnly", note="Needs a runtime that reports it, and has never been tried on one."),
     Row("VolumeDevice", "name devicePath"),
-    Row("Volume", "name emptyDir hostPath downwardAPI projected persistentVolumeClaim ephemeral csi"),
+    Row("Volume", "name emptyDir hostPath downwardAPI projected csi"),
+    Row("Volume", "persistentVolumeClaim ephemeral", note=f"{_CLUSTER} The volume must be local, hostPath or CSI."),
     Row("Volume", "configMap secret", _DIFFERENT, _LOCAL),
     Row(
         "Volume",
@@ -150,7 +162,8 @@ ROWS = (
     Row("DownwardAPIVolumeSource", "items defaultMode"),
     Row("DownwardAPIVolumeFile", "path fieldRef resourceFieldRef mode"),
     Row("ProjectedVolumeSource", "sources defaultMode"),
-    Row("VolumeProjection", "downwardAPI serviceAccountToken"),
+    Row("VolumeProjection", "downwardAPI"),
+    Row("VolumeProjection", "serviceAccountToken", note=_CLUSTER),
     Row("VolumeProjection", "configMap secret", _DIFFERENT, _LOCAL),
     Row("VolumeProjection", "clusterTrustBundle podCertificate", _MISSING, "Use a ConfigMap or a Secret."),
     Row("ConfigMapProjection", "name items optional"),

@@ -37,6 +37,8 @@ def probed_containers():
     return [
         lively("exec", f"touch /tmp/ok; {FOREVER}", has_file),
         lively("http", WEB.format(port=8001), {"httpGet": {"port": 8001, "path": "/ok"}}),
+        lively("exec-doomed", f"touch /tmp/ok; {FOREVER}", has_file),
+        lively("http-doomed", WEB.format(port=8004), {"httpGet": {"port": 8004, "path": "/ok"}}),
         lively("tcp", WEB.format(port=8002), {"tcpSocket": {"port": 8002}}),
         lively("grpc", relay, {"grpc": {"port": 5000}}),
         container(name="grpc-closed", livenessProbe={"grpc": {"port": 5001}, **EACH_SECOND}),
@@ -143,9 +145,9 @@ def test_a_live_container_is_left_alone(ns, name):
     assert (status["restartCount"], list(status["state"])) == (0, ["running"])
 
 
-@pytest.mark.parametrize("name", ["exec", "http"])
-def test_a_container_that_stops_being_live_is_restarted(ns, name):
-    """It comes after the test that the same container is left alone."""
+@pytest.mark.parametrize("way", ["exec", "http"])
+def test_a_container_that_stops_being_live_is_restarted(ns, way):
+    name = f"{way}-doomed"
     await_probes(ns, name, "Liveness", "successful")
     ns.kubectl("exec", "probed", "-c", name, "--", "rm", "/tmp/ok", check=False)  # It may die with the container.
     assert entry(restarted(ns, "probed", name, 1), name)["restartCount"] == 1

@@ -1,0 +1,97 @@
+"""The tables of the manual that come from the code. `make docs` rewrites each between its two marks."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from podwright.config.describe import support_tables
+from podwright.config.settings import Settings
+from podwright.manifests.support import render_markdown
+from podwright.server import routes
+from podwright.stats.metrics import PAGES
+
+ROOT = Path(__file__).parents[2]
+CONFORMANCE = ROOT / "tests/cluster/conformance"
+GENERATED_PAGES = (ROOT / "docs/compatibility.md", ROOT / "docs/conformance.md")
+
+ROUTE_DIFFERENCES = {
+    "/healthz": "A failure gives its cause.",
+    "/healthz/{check}": "The checks are `ping`, `log` and `syncloop`. `log` always passes.",
+    "/metrics": "The commonly used series; see [metrics](metrics.md).",
+    "/metrics/cadvisor": "The commonly used series; see [metrics](metrics.md).",
+    "/containerLogs/{namespace}/{pod}/{container}": "`stream` needs no feature gate.",
+}
+MISSING_ROUTES = {
+    "/logs/": "The node's own logs.",
+    "/checkpoint/{namespace}/{pod}/{container}": "Checkpoints of containers.",
+    "/debug/pprof/": "Go's profiler.",
+    "/debug/flags/v": "Changing the verbosity of a running agent.",
+    "/metrics/slis": "Health checks as metrics.",
+    "/statusz": "Alpha in Kubernetes 1.34.",
+    "/flagz": "Alpha in Kubernetes 1.34.",
+}
+
+
+def served_routes():
+    """The methods of each path of the HTTPS API."""
+    return {
+        route.path.replace("{page}", page): route.methods
+        for route in routes.secure(Settings())
+        for page in (filter(None, PAGES) if "{page}" in route.path else [""])
+    }
+
+
+def behaviours():
+    """By area and behaviour: the ID of a test, or {"missing": reason}."""
+    return yaml.safe_load((CONFORMANCE / "behaviours.yaml").read_text())
+
+
+def _table(*rows):
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
+
+
+def _routes():
+    served = [
+        (f"`{path}`", ", ".join(methods), "different" if note else "done", note)
+        for path, methods in served_routes().items()
+        for note in [ROUTE_DIFFERENCES.get(path, "")]
+    ]
+    missing = [(f"`{path}`", "", "missing", note) for path, note in MISSING_ROUTES.items()]
+    return _table(("Route", "Methods", "State", "Note"), *served, *missing)
+
+
+def _gaps(area):
+    return [f"{words}: {test['missing']}" for words, test in area.items() if isinstance(test, dict)]
+
+
+def _conformance_count():
+    areas = behaviours().values()
+    total, missing = sum(map(len, areas)), sum(len(_gaps(area)) for area in areas)
+    return f"Of the {total} behaviours, {total - missing} have a test and {missing} are missing.\n"
+
+
+def _conformance_areas():
+    rows = [(name, len(area), "; ".join(_gaps(area)) or "none") for name, area in behaviours().items()]
+    return _table(("Area", "Behaviours", "Missing"), *rows)
+
+
+_PARTS = {
+    "pod fields": render_markdown,
+    "settings": support_tables,
+    "routes": _routes,
+    "conformance count": _conformance_count,
+    "conformance areas": _conformance_areas,
+}
+
+
+def regenerated(text):
+    def part(match):
+        return f"<!-- make docs: {match[1]} -->\n\n{_PARTS[match[1]]()}\n<!-- end -->"
+
+    return re.sub(r"<!-- make docs: (.+?) -->.*?<!-- end -->", part, text, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for file in GENERATED_PAGES:
+        file.write_text(regenerated(file.read_text()))
