@@ -121,7 +121,7 @@ ROWS = (
     Row("TCPSocketAction", "host port"),
     Row("GRPCAction", "port service"),
     Row("Lifecycle", "postStart preStop"),
-    Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} A runtime older than Kubernetes 1.33 ignores it."),
+    Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} The runtime must support it; containerd 1.6 ignores it."),
     Row("LifecycleHandler", "exec sleep"),
     Row("LifecycleHandler", "httpGet", _DIFFERENT, "An HTTPS hook is not sent again as plain HTTP."),
     Row("LifecycleHandler", "tcpSocket", _MISSING, "No kubelet runs such a hook; use exec, httpGet or sleep."),
