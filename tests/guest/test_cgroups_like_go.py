@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from podwright.model.objects import dig
 from support import cluster, lab
 from support.device_plugin import NODE_DIRECTORY, WIDGET, plugin_on_node
 from support.resources import asking_for, identity
@@ -71,6 +72,10 @@ def start_afresh(agent):
     lab.run("lab-agent", "start", agent)
 
 
+def allocatable(resource):
+    return dig(cluster.node(), "status", "allocatable", resource)
+
+
 def remove(ns, *names):
     for name in names:
         ns.delete("pods", name)
@@ -93,7 +98,7 @@ def tree_of(pods):
 
 def made_by(agent, ns):
     start_afresh(agent)
-    lab.wait_for(lambda: cluster.node()["status"]["allocatable"].get("hugepages-2Mi") == "8Mi")
+    lab.wait_for(lambda: allocatable("hugepages-2Mi") == "8Mi")
     for name, spec in PODS.items():
         ns.pod(name, hostNetwork=True, **spec)
     pods = [ns.running(name) for name in PODS]
@@ -138,7 +143,7 @@ def test_cpus_and_devices_stay_put_from_the_go_kubelet_to_podwright_and_back(ns)
     @contextlib.contextmanager
     def widgets(ids):
         with plugin_on_node(ids):
-            lab.wait_for(lambda: cluster.node()["status"]["allocatable"].get(WIDGET) == str(len(ids)))
+            lab.wait_for(lambda: allocatable(WIDGET) == str(len(ids)))
             yield
 
     with configured(cpuManagerPolicy="static", reservedSystemCPUs="0"):

@@ -112,7 +112,7 @@ async def register(directory, **request):
 @contextlib.contextmanager
 def plugin_on_node(ids, *, resource=WIDGET, socket="widget.sock", hangs=""):
     """Run the plugin on the lab's node. It registers once, and the block begins when it has."""
-    argv = ["lab-node", sys.executable, __file__, resource, socket, ",".join(ids), hangs]
+    argv = ["lab-node", "python3", __file__, resource, socket, ",".join(ids), hangs]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "registered\n"
         yield
