@@ -16,6 +16,6 @@ async def _ask_version(socket_path: str) -> bool:
         version = UnaryUnaryMethod(channel, "/runtime.v1.RuntimeService/Version", Empty, Empty)
         try:
             await version(Empty(), timeout=10)
-        except (OSError, GRPCError, StreamTerminatedError):
+        except (OSError, GRPCError, StreamTerminatedError, AttributeError):  # The last: grpclib, on an early hang-up.
             return False
         return True

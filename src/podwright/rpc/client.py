@@ -70,6 +70,10 @@ class SocketChannel:
             raise rpc_error(error.status, error.message or "") from None
         except DecodeError:
             raise rpc_error(Code.INTERNAL, f"{self._name} sent a malformed reply to {method.name}") from None
+        except AttributeError as error:
+            if error.name != "_transport":  # How grpclib fails if the peer hangs up as soon as it has accepted.
+                raise
+            raise rpc_error(Code.UNAVAILABLE, f"cannot reach {self._name}: it hung up at once") from None
         except (OSError, StreamTerminatedError, ProtocolError, H2Error) as error:
             # grpclib ends a call by cancelling its task, and leaves that counted against the task.
             if task.cancelling() > cancels + 1:
