@@ -16,6 +16,8 @@ from podlab.errors import TIMED_OUT, LabError, say, tail
 KEPT_LOG_DIRS = 100
 FIRST_BOOT_TIMEOUT_S = 480
 
+_LONG_S = 120  # No run waits for more than this many seconds' worth of later arrivals.
+
 
 def main(arguments: list[str]) -> int:
     chosen = options.parse(arguments)
@@ -26,7 +28,7 @@ def main(arguments: list[str]) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     _install(chosen)
     image = guest_image.ensure() if chosen.guest else None
-    with turns.turn(handicap_s=(chosen.timeout or 0) * (4 if chosen.guest else 1)):
+    with turns.turn(handicap_s=min(chosen.timeout or _LONG_S, _LONG_S)):
         logs = _make_log_dir(chosen.logs)
         variables = {"LAB_LOGS": logs}
         if image:

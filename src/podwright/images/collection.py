@@ -53,7 +53,7 @@ class ImageCollector:
             await asyncio.sleep(PERIOD_S)
 
     async def collect(self, *, everything: bool = False, dry_run: bool = False) -> list[Verdict]:
-        """With `everything`, as under disk pressure, the thresholds and the minimum age do not matter. Raises RpcError."""
+        """With `everything`, as under disk pressure, neither thresholds nor a minimum age matter. Raises RpcError."""
         settings = self._settings
         async with self._one_at_a_time:
             high, low = settings.image_gc_high_threshold_percent, settings.image_gc_low_threshold_percent

@@ -54,7 +54,7 @@ class Health:
 
 @dataclass
 class Work:
-    """Only the pod's owner and its jobs write this. Container IDs are the keys, but for `streaks`."""
+    """Only the pod's owner and its jobs write this. Container IDs are the keys."""
 
     running: dict[Action, Progress] = field(default_factory=dict)
     failures: dict[Action, Failure] = field(default_factory=dict)
@@ -62,5 +62,5 @@ class Work:
     health: dict[str, Health] = field(default_factory=dict)
     condemned: dict[str, Kill] = field(default_factory=dict)
     excused: set[str] = field(default_factory=set)  # Dead attempts whose back-off an operator has skipped.
-    streaks: dict[str, int] = field(default_factory=dict)  # By name: restarts in the present crash loop.
+    streaks: dict[str, int] = field(default_factory=dict)  # Restarts of its crash loop, up to that attempt.
     sized_as: Pod | None = None  # Set while cgroups still have an earlier version's resources.

@@ -9,12 +9,16 @@ from podwright.pods.context import Context
 from podwright.pods.slot import Slot
 from podwright.policy import placement
 from podwright.policy.history import is_terminal
-from podwright.policy.ledger import Ledger, Shortage, choose_victims
+from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
 from podwright.policy.resize import resized, with_resources_of
 from podwright.policy.status import rejected_status
 
 _PREEMPTED = Stop("Preempting", "Preempted in order to admit critical pod", disruption="TerminationByKubelet")
 _PORTS_TAKEN = "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports"
+
+
+def _wait_for_room() -> Wait:
+    return Wait("be admitted", "WaitingForRoom", "pods that are stopping still hold what it needs", clock.now())
 
 
 class Admission:
@@ -24,11 +28,15 @@ class Admission:
         self._undecided: dict[Slot, None] = {}  # In order of arrival.
         self._resizing: dict[Slot, None] = {}
 
+    def count_found(self, pod: Pod, ports: list[HostPort]) -> None:
+        """A pod that was here at the start has its ports until it stops, though no source has claimed it."""
+        self._ledger.hold_ports(pod, ports)
+
     def consider(self, slot: Slot) -> None:
         """Admit the pod, reject it, or hold it until `reconsider`."""
         if slot.orphan or is_terminal(slot.status):
             slot.verdict = slot.status
-        elif slot.adopted and not self._predecessor(slot):
+        elif slot.adopted and not self._predecessor(slot) and not self._lost_a_port(slot.pod):
             self._adopt(slot)
         elif not slot.leaving:
             outcome = self._decide(slot)
@@ -37,7 +45,10 @@ class Admission:
                 return
             if outcome:
                 self._context.events.pod(slot.pod, "Warning", outcome.reason, outcome.message)
-                slot.verdict = rejected_status(slot.pod, outcome, clock.now())
+                if slot.adopted:  # It has a history, which its last status must keep.
+                    slot.ask_to_stop(Stop(outcome.reason, f"Pod was rejected: {outcome.message}"))
+                else:
+                    slot.verdict = rejected_status(slot.pod, outcome, clock.now())
             else:
                 self._ledger.hold(slot.pod)
                 slot.admitted = True
@@ -90,6 +101,10 @@ class Admission:
                 return "Infeasible", f"Node didn't have enough capacity: {each.resource}, {sizes}"
         return ("Deferred", shortages[0].message) if shortages else None
 
+    def _lost_a_port(self, pod: Pod) -> bool:
+        """Nothing of it was alive at the start, and another pod has come first."""
+        return pod.uid not in self._ledger.ports and self._ledger.port_clash(pod) is not None
+
     def _adopt(self, slot: Slot) -> None:
         context = self._context
         context.resources.reserve(slot.pod, adopted=True)
@@ -115,11 +130,15 @@ class Admission:
             return Wait("be admitted", "DevicePluginNotReady", message, clock.now(), "Start the plugin.")
         if self._ledger.shortages(pod, context.facts.for_pods) or self._ledger.port_clash(pod):
             return self._make_room(pod)
-        return context.resources.reserve(pod, adopted=False)
+        rejection = context.resources.reserve(pod, adopted=False)
+        # The ledger does not count a pod that was found ended or unwanted, but its CPUs and devices are on record.
+        found = (each for each in self._slots.values() if each.adopted and each.verdict is not None)
+        return _wait_for_room() if rejection and any(each.stage < Stage.STOPPED for each in found) else rejection
 
     def _make_room(self, pod: Pod) -> Wait | Rejection:
         """A pod that would fit once others have stopped waits for them, and is not rejected."""
         leaving = {uid for uid in self._ledger.pods if self._slots[uid].leaving}
+        leaving |= self._ledger.ports.keys() - self._ledger.pods.keys()  # Found at the start, and perhaps unwanted.
         shortages = self._ledger.shortages(pod, self._context.facts.for_pods, leaving)
         if shortages and not pod.critical:
             return shortages[0].rejection()
@@ -127,7 +146,7 @@ class Admission:
             return Rejection("NodePorts", f"{_PORTS_TAKEN}: {clash}")
         if shortages and not self._preempt(pod, shortages, leaving):
             return shortages[0].rejection()
-        return Wait("be admitted", "WaitingForRoom", "pods that are stopping still hold what it needs", clock.now())
+        return _wait_for_room()
 
     def _preempt(self, pod: Pod, shortages: list[Shortage], leaving: set[str]) -> bool:
         staying = (each for uid, each in self._ledger.pods.items() if uid not in leaving)

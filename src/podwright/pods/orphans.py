@@ -7,7 +7,9 @@ from podwright.model import labels
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.pod import API, SOURCE_ANNOTATION, Pod
+from podwright.policy.ledger import HostPort
 from podwright.runtime.observe import Listed, is_safe_name
+from podwright.wire import cri_pb2 as pb
 
 _FORCED_GRACE_S = 1
 
@@ -34,6 +36,21 @@ def orphan_pod(uid: str, listed: Listed) -> Pod:
             raw["lifecycle"] = {"preStop": json.loads(each.annotations.get(labels.PRE_STOP, "null"))}
     spec = {"containers": list(containers.values()), "terminationGracePeriodSeconds": grace_s}
     return Pod({"metadata": {"uid": uid, "name": name, "namespace": namespace}, "spec": spec}, source)
+
+
+def ports_in_use(listed: Listed) -> list[HostPort]:
+    """The host ports of a pod that is alive. Only its containers tell of them if another kubelet made it."""
+    ready = any(each.state == pb.SANDBOX_READY for each in listed.sandboxes)
+    if not (ready or any(each.state in (pb.CONTAINER_RUNNING, pb.CONTAINER_UNKNOWN) for each in listed.containers)):
+        return []
+    texts = [each.annotations.get(labels.HOST_PORTS) for each in listed.sandboxes]
+    texts += [each.annotations.get(labels.PORTS) for each in listed.containers]
+    ports: list[HostPort] = []
+    for text in filter(None, texts):
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            mapped = [each for each in json.loads(text) if each.get("hostPort")]
+            ports += [(each.get("protocol") or "TCP", each["hostPort"], each.get("hostIP", "")) for each in mapped]
+    return ports
 
 
 def uids_on_disk(layout: Layout) -> set[str]:

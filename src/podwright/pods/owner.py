@@ -31,6 +31,7 @@ from podwright.runtime.exits import ExitWatch
 from podwright.runtime.observe import observe
 
 _REREAD_S = 1
+_RESAVE_S = 5
 _DEADLINE_EXCEEDED = Stop("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
 
 
@@ -142,7 +143,8 @@ class Owner:
         known = {each.id for each in observed.attempts} | {each.id for each in observed.sandboxes}
         work.done = {action for action in work.done if getattr(action, "id", None) in (None, *known)}
         work.excused &= known
-        if not work.running:  # A job may condemn a container that has not been observed yet.
+        if not work.running:  # A job may know of a container that has not been observed yet.
+            work.streaks = {id: count for id, count in work.streaks.items() if id in known}
             work.condemned = {id: kill for id, kill in work.condemned.items() if id in known}
 
     def _plan(self) -> Plan:
@@ -193,7 +195,7 @@ class Owner:
         times = [at for at in times if at > now] + ([plan.wake_at] if plan.wake_at else [])
         if slot.stage is Stage.ACTIVE and slot.stop is None and (due := self._active_until()) is not None:
             times.append(due)
-        pauses = [at - now for at in times]
+        pauses = [at - now for at in times] + ([_RESAVE_S] if self._reporting.save_failed else [])
         if (
             slot.stage <= Stage.STOPPING
             and 0 < (left_s := slot.deadline.at - asyncio.get_running_loop().time()) < math.inf

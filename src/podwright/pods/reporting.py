@@ -58,6 +58,7 @@ class Reporting:
         self._sent: tuple[Pod, Obj] | None = None
         self._saved = slot.status
         self._observed = slot.observed
+        self.save_failed = False
 
     def update(self, intent: Intent) -> None:
         context, slot = self._context, self._slot
@@ -84,23 +85,27 @@ class Reporting:
         slot = self._slot
         # A static pod that the node has stopped, as for a shutdown, runs again under the next agent.
         if (
-            slot.status is self._saved
+            (slot.status is self._saved and not self.save_failed)
             or slot.stage is Stage.RELEASED
             or (slot.pod.static and (slot.stop or slot.remove))
         ):
             return
         if slot.status.get("phase") == "Pending" and not slot.observed.attempts:
             return  # Nothing has happened that the next agent needs to know.
-        self._saved = slot.status
+        self._saved, self.save_failed = slot.status, False
         try:
             await in_thread(write_record, self._context.layout, slot.pod.uid, slot.status)
         except OSError as error:  # A full disk must not keep an eviction from freeing it.
+            self.save_failed = True
             log.warning("pod %s: cannot record its status: %s", slot.pod, error)
 
     def _too_early(self) -> bool:
         slot = self._slot
         if slot.pod.static and not slot.admitted and slot.verdict is None:
             return True  # Its name may still be its predecessor's.
+        if slot.pod.static and slot.stage is Stage.STOPPING and self._sent is None:
+            # Found at its end. Its mirror may say so already, if the last agent could not record that.
+            return not any(attempt.may_run for attempt in slot.observed.attempts)
         return any(health.ready is None for health in slot.work.health.values())
 
     def _place(self) -> Place:

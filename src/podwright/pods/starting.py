@@ -115,7 +115,7 @@ class Starting:
         assert container is not None
         made = [each for each in slot.observed.attempts_of(action.name) if each.state is State.CREATED]
         container_id = made[0].id if made else await self._create(job, action, container)
-        slot.work.streaks[action.name] = action.streak
+        slot.work.streaks[container_id] = action.streak
 
         log = context.layout.log_dir(pod) / action.name / f"{action.number}.log"
         await in_thread(files.link_log, context.layout, pod, action.name, container_id, log)

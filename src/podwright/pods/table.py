@@ -16,7 +16,7 @@ from podwright.model.times import parse_time
 from podwright.pods.admission import Admission
 from podwright.pods.context import Context
 from podwright.pods.notices import warn_of_unsupported
-from podwright.pods.orphans import orphan_pod, source_of, uids_on_disk
+from podwright.pods.orphans import orphan_pod, ports_in_use, source_of, uids_on_disk
 from podwright.pods.owner import Owner, intent_of
 from podwright.pods.record import read_records
 from podwright.pods.slot import Slot
@@ -66,6 +66,7 @@ class PodTable:
 
         async def read(uid: str, listed: Listed) -> None:
             self._found[uid] = Observed()
+            self._admission.count_found(orphan_pod(uid, listed), ports_in_use(listed))
             try:
                 async with readers, asyncio.timeout(_RECOVERY_READ_S):
                     self._found[uid] = await inspect(context.runtime, listed, context.layout.pod_dir(uid), Observed())
@@ -95,6 +96,8 @@ class PodTable:
         if first and not self._unsynced:
             self._adopt_leftovers(set(self._records))
             self.synced.set()
+        if first:
+            self._admission.reconsider()
 
     def put(self, pod: Pod) -> None:
         slot = self._slots.get(pod.uid)
@@ -236,8 +239,9 @@ class PodTable:
                 slot.keep_dead = keep_dead
                 slot.hint()
         # A call that timed out may take effect after its pod was released, while a finalizer keeps the object.
-        for uid in [uid for uid in pods if uid in self._slots and self._slots[uid].stage is Stage.RELEASED]:
-            del self._slots[uid]
+        for uid in pods:
+            if (kept := self._slots.get(uid)) and kept.stage is Stage.RELEASED and not kept.absent:
+                del self._slots[uid]
         self._adopt_orphans({uid: listed for uid, listed in pods.items() if uid not in self._slots})
 
     def watches_every_exit(self) -> bool:

@@ -20,8 +20,11 @@ def container_status(
     pod = intent.pod
     runs = runs_of(observed, container.name)
     launch = launch_of(work, container.name)
-    if runs and launch and runs[0].number == launch.number and dig(container.raw, "lifecycle", "postStart"):
+    hooked = runs and launch and runs[0].number == launch.number and dig(container.raw, "lifecycle", "postStart")
+    if hooked and runs[0].state is State.RUNNING:
         runs = runs[1:]  # It has not started until its hook is through.
+        if not runs and previous.get("containerID"):
+            return previous  # The run before it has been removed.
     status: Obj = {
         "name": container.name,
         "image": container.image,

@@ -10,6 +10,8 @@ from podwright.model.state import Rejection
 _ANY_ADDRESS = ("", "0.0.0.0")
 _FIRST = ("pods", "cpu", "memory", "ephemeral-storage")  # The order in which a shortage is reported.
 
+HostPort = tuple[str, int, str]  # The protocol, number and address.
+
 
 @dataclass(frozen=True)
 class Shortage:
@@ -37,8 +39,7 @@ def demand(pod: Pod) -> dict[str, int]:
     return {"pods": 1} | {name: amount for name, amount in pod.requests.items() if amount}
 
 
-def host_ports(pod: Pod) -> Iterator[tuple[str, int, str]]:
-    """The protocol, number and address of each port that the pod takes on the host."""
+def host_ports(pod: Pod) -> Iterator[HostPort]:
     for container in pod.init_containers + pod.containers:
         for port in container.raw.get("ports") or ():
             if port.get("hostPort") and container.kind is not Kind.INIT:
@@ -51,22 +52,22 @@ class Ledger:
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}
         self._used: Counter[str] = Counter()
-        self._ports: dict[tuple[str, int], list[tuple[str, str]]] = {}  # The address and UID of each holder.
+        self.ports: dict[str, tuple[Pod, list[HostPort]]] = {}  # By UID, for the few pods that have any.
 
     def hold(self, pod: Pod) -> None:
         self.release(pod.uid)
         self.pods[pod.uid] = pod
         self._used.update(demand(pod))
-        for protocol, number, address in host_ports(pod):
-            self._ports.setdefault((protocol, number), []).append((address, pod.uid))
+        self.hold_ports(pod, list(host_ports(pod)))
+
+    def hold_ports(self, pod: Pod, ports: list[HostPort]) -> None:
+        if ports:
+            self.ports[pod.uid] = pod, ports
 
     def release(self, uid: str) -> None:
+        self.ports.pop(uid, None)
         if pod := self.pods.pop(uid, None):
             self._used.subtract(demand(pod))
-            for protocol, number, address in host_ports(pod):
-                self._ports[protocol, number].remove((address, uid))
-                if not self._ports[protocol, number]:
-                    del self._ports[protocol, number]
 
     def shortages(self, pod: Pod, allocatable: Mapping[str, int], without: Collection[str] = ()) -> list[Shortage]:
         """What the pod would lack if the pods in `without`, and any earlier version of itself, were gone."""
@@ -85,10 +86,11 @@ class Ledger:
     def port_clash(self, pod: Pod, without: Collection[str] = ()) -> str | None:
         """Say which port of the pod is taken, and by whom."""
         for protocol, number, address in host_ports(pod):
-            for their_address, uid in self._ports.get((protocol, number), ()):
-                overlap = address == their_address or address in _ANY_ADDRESS or their_address in _ANY_ADDRESS
+            for uid, (holder, ports) in self.ports.items():
+                theirs = [each[2] for each in ports if each[:2] == (protocol, number)]
+                overlap = any(each == address or each in _ANY_ADDRESS or address in _ANY_ADDRESS for each in theirs)
                 if overlap and uid != pod.uid and uid not in without:
-                    return f"host port {number}/{protocol} is held by pod {self.pods[uid]}"
+                    return f"host port {number}/{protocol} is held by pod {holder}"
         return None
 
 

@@ -44,7 +44,7 @@ def streak(pod: Pod, container: Container, attempt: Attempt, work: Work) -> int:
     kill = work.condemned.get(attempt.id)
     if lasted or (kill and kill.at_once) or outdated(pod, container, attempt):
         return 0
-    return work.streaks.get(container.name, 0)
+    return work.streaks.get(attempt.id, 0)
 
 
 def back_off_s(intent: Intent, container: Container, attempt: Attempt, work: Work) -> float:
