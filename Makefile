@@ -3,8 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST := pytest -q --tb=short
+CACHE := /var/cache/podwright-lab
+MINUTES ?= 30
 
-.PHONY: demo docs test test-fast test-lab test-long lint lock wire
+.PHONY: demo docs test test-fast test-lab test-long lint lock soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -22,6 +24,27 @@ test-lab: $(VENV)/installed
 	lab/run --agent none -- $(PYTEST) tests/host
 	lab/run -- $(PYTEST) tests/node
 	lab/run --cluster -- $(PYTEST) tests/cluster
+	lab/run --runtime docker --agent none -- $(PYTEST) tests/docker
+
+# What takes too long for every change: mostly the guest, and the Go kubelet in it.
+test-long: $(VENV)/installed
+	for version in $$(PYTHONPATH=tests $(BIN)/python -c 'from support.kubelets import VERSIONS; print(*VERSIONS)'); do \
+		ls $(CACHE)/*-$$version/bin/kubelet || \
+		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done
+	lab/run --agent none -- $(PYTEST) -m long tests/host
+	lab/run -- $(PYTEST) -m long tests/node
+	lab/run --cluster -- $(PYTEST) -m long tests/cluster
+	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) tests/cluster/test_api_writes.py tests/cluster/test_deletion.py
+	lab/run --cluster --runtime docker --agent none -- $(PYTEST) -m long tests/docker
+	lab/run --agent go -- $(PYTEST) -m long tests/guest/test_static_pod_identity.py
+	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_upgraded_kubelets.py
+	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
+	lab/run --cluster --guest -- $(PYTEST) tests/guest/test_volume_takeover.py
+	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
+	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
+
+soak: $(VENV)/installed
+	SOAK_MINUTES=$(MINUTES) lab/run --cluster -- $(PYTEST) -s tests/soak
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ import pytest
 from podwright.model.times import parse_time
 from support import cluster, lab
 from support.cluster import FOREVER, container, holds
+from support.small_disk import small_disk
 
 MIB = 1024**2
 DEAF = "trap 'date +%s > /notes/term' TERM; while :; do sleep 3600 & wait; done"
@@ -25,36 +26,9 @@ def node_has(condition):
     return holds(cluster.node(), condition)
 
 
-@contextlib.contextmanager
-def small_disk():
-    """The node and its runtime, empty, on one filesystem of 96 MiB."""
-    disk, homes = Path("/var/lib/small-disk"), [Path("/var/lib/kubelet"), Path("/var/lib/containerd")]
-    lab.wait_for(lambda: not lab.run("ctr", "containers", "list", "--quiet"), "the pods of other tests to go")
-    lab.run("lab-agent", "stop")
-    lab.run("lab-runtime", "stop")
-    disk.mkdir()
-    lab.run("mount", "-t", "tmpfs", "-o", "size=96m", "small", disk)
-    for home in homes:
-        (disk / home.name).mkdir()
-        if home.name == "kubelet":
-            lab.run("cp", "--archive", f"{home}/.", disk / home.name)  # Its configuration and certificates.
-        lab.run("mount", "--bind", disk / home.name, home)
-    try:
-        lab.run("lab-runtime", "start")
-        lab.load_image(lab.PAUSE, entrypoint=["/bin/sleep", "inf"], cmd=[])  # A name that no registry serves.
-        yield disk
-    finally:
-        lab.run("lab-agent", "stop")
-        lab.run("lab-runtime", "stop")
-        lab.run("umount", "--lazy", *homes, disk)
-        disk.rmdir()
-        lab.run("lab-runtime", "start")
-        lab.run("lab-agent", "start")
-
-
 @pytest.fixture(scope="module")
 def disk():
-    with small_disk() as disk:
+    with small_disk(96) as disk:
         yield disk
 
 

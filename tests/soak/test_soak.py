@@ -1,0 +1,144 @@
+"""Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30]`."""
+
+import errno
+import itertools
+import os
+import random
+import time
+from pathlib import Path
+
+import pytest
+
+from support import cluster, lab
+from support.cluster import FOREVER, container
+from support.freezer import Freezer
+from support.manifest_dir import leases
+from support.small_disk import small_disk
+
+MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
+OUTAGE_S = 4
+MEMORY_SLACK = 1.15
+SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}]}
+MOUNTED = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
+PROBE = {"exec": {"command": ["true"]}, "periodSeconds": 2, "timeoutSeconds": 30}
+SHAPES = (
+    {"containers": [container("true")], "restartPolicy": "Never"},
+    {"containers": [container("exit 1")]},
+    {"containers": [container(readinessProbe=PROBE, **MOUNTED)], **SCRATCH},
+    {"initContainers": [container("true", "init"), container(name="side", restartPolicy="Always")]},
+    {"containers": [container("exec sleep 999", lifecycle={"preStop": {"sleep": {"seconds": 1}}})]},
+)
+
+
+def held():
+    return {
+        "containers": sorted(lab.run("ctr", "containers", "list", "--quiet").split()),
+        "mounts": sorted(line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()),
+        "addresses": leases(),
+        "cgroups": sorted(Path("/sys/fs/cgroup").glob("*/kubepods/**/pod*/")),
+        "directories": sorted((*Path("/var/lib/kubelet/pods").iterdir(), *Path("/var/log/pods").iterdir())),
+    }
+
+
+def agent_size():
+    """Its descriptors other than sockets, which linger in pools, and its resident KiB."""
+    process = Path(f"/proc/{lab.agent_pid()}")
+    descriptors = lab.run("find", process / "fd", "-type", "l", "!", "-lname", "socket:*", check=False).split()
+    return len(descriptors), int((process / "status").read_text().partition("VmRSS:")[2].split()[0])
+
+
+class Churn:
+    def __init__(self, ns):
+        self.ns, self.alive, self.count, self.chance = ns, [], 0, random.Random(1)
+
+    def step(self, keep=6):
+        """Leaves pods starting and stopping, for the next fault to hit."""
+        for _ in range(3 if keep else 0):
+            self.count += 1
+            self.alive.append(f"churn-{self.count}")
+            self.ns.pod(self.alive[-1], **self.chance.choice(SHAPES))
+        while len(self.alive) > keep:
+            self.ns.delete(
+                "pods", self.alive.pop(self.chance.randrange(len(self.alive))), self.chance.choice((0, 1, 2))
+            )
+        time.sleep(self.chance.uniform(0.05, 0.6))
+
+    def run(self, steps):
+        for _ in range(steps):
+            self.step()
+            lab.wait_for(lambda: len(self.ns.list("pods")) < 20, "deletions to keep up")
+
+
+def faults(freezer, disk, churn):
+    def kill_the_agent():
+        lab.run("lab-agent", "kill")
+        churn.step()
+        lab.run("lab-agent", "start")
+
+    def restart_containerd():
+        lab.run("lab-runtime", "restart")
+
+    def restart_the_api_server():
+        lab.run("lab-apiserver", "restart")
+
+    def partition():
+        with freezer.cut():
+            churn.step()
+            time.sleep(OUTAGE_S)
+
+    def fill_the_disk():
+        with (disk / "filler").open("wb", buffering=0) as filler, pytest.raises(OSError) as full:
+            while True:
+                filler.write(bytes(1024**2))
+        assert full.value.errno == errno.ENOSPC
+        churn.step()
+        time.sleep(OUTAGE_S)
+        (disk / "filler").unlink()
+
+    return kill_the_agent, restart_containerd, restart_the_api_server, partition, fill_the_disk
+
+
+@pytest.mark.timeout(MINUTES * 60 + 900)
+def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
+    host = lab.env("LAB_HOST_IP")
+    with small_disk(256) as disk, Freezer(host, 6443) as freezer:
+        lab.load_image(lab.BUSYBOX)
+        kubeconfig = cluster.write_kubeconfig(
+            tmp_path / "config", cluster.node_user(), f"https://{host}:{freezer.port}"
+        )
+        no_eviction = {"evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"}}
+        with lab.agent_configured(no_eviction, ["--kubeconfig", kubeconfig]), cluster.Namespace() as ns:
+            steady = {
+                "plain": {},
+                "probed": {"containers": [container(FOREVER, livenessProbe=PROBE, **MOUNTED)], **SCRATCH},
+            }
+            for name, spec in steady.items():
+                ns.pod(name, **spec)
+            before = {name: ns.running(name)["status"]["containerStatuses"] for name in steady}
+            baseline, churn = held(), Churn(ns)
+
+            def come_to_rest():
+                churn.run(10)
+                churn.step(keep=0)
+
+                def back():
+                    assert held() == baseline
+                    return len(ns.list("pods")) == len(steady)
+
+                lab.wait_for(back, "the baseline", timeout_s=120)
+                return agent_size()
+
+            first, end, done = come_to_rest(), time.monotonic() + MINUTES * 60, 0
+            for fault in itertools.cycle(faults(freezer, disk, churn)):
+                # The last third has no kill, so that a leak in the agent has time to show.
+                if fault.__name__ != "kill_the_agent" or end - time.monotonic() > MINUTES * 20:
+                    churn.run(3)
+                    fault()
+                    done += 1
+                if time.monotonic() > end:
+                    break
+            last = come_to_rest()
+            print(f"\n{MINUTES:g} min, {churn.count} pods, {done} faults; descriptors and KiB from {first} to {last}")
+            assert {name: ns.running(name)["status"]["containerStatuses"] for name in steady} == before
+            assert last[0] <= first[0] and last[1] <= first[1] * MEMORY_SLACK
+    assert "Traceback" not in lab.agent_log()
