@@ -95,12 +95,12 @@ class Agent:
             reporter=outside.reporter,
         )
         self.pods = PodTable(context, sources, sole_agent=sole_agent)
-        self._monitor = Monitor(self.runtime, facts, use_events=settings.runtime_events)
+        self.monitor = Monitor(self.runtime, facts, use_events=settings.runtime_events)
 
     async def start(self, group: asyncio.TaskGroup) -> Stats:
         """Wait for the runtime and take over what is there. After this, sources may publish to `pods`."""
         while True:
-            listing = await self._monitor.connect()
+            listing = await self.monitor.connect()
             try:
                 await self.resources.start()
                 break
@@ -109,7 +109,7 @@ class Agent:
                 await asyncio.sleep(1)
         await self.volumes.recover()
         await self.pods.recover(listing, group)
-        group.create_task(self._monitor.run(self.pods))
+        group.create_task(self.monitor.run(self.pods))
         group.create_task(self.resources.run(self.pods))
         group.create_task(self.volumes.run())
         group.create_task(supervise("log rotation", lambda: rotate_logs(self.settings, self.runtime, self.pods)))

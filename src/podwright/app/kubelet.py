@@ -139,6 +139,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             runtime=agent.runtime,
             api=outside.api,
             stats=stats,
+            health=agent.monitor.problem,
             local_routes={"POST /podwright/v1/gc": protection.answer_gc},
         )
         async with serving(served):

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
 SLOW_S = 10.0
+UNHEALTHY_S = 300.0
 _RELIST_SECONDS = Histogram("kubelet_pleg_relist_duration_seconds", "How long it took to list every pod.")
 
 
@@ -41,7 +42,13 @@ class Monitor:
         self._facts = facts
         self._use_events = use_events
         self._hearing = False
+        self._listed_at = 0.0
         self._look_now = asyncio.Event()
+
+    def problem(self) -> str:
+        """Why the node can no longer keep its pods in step with the runtime, or "" while it can."""
+        silent_s = asyncio.get_running_loop().time() - self._listed_at
+        return f"the runtime has not listed its pods for {silent_s:.0f} s" if silent_s > UNHEALTHY_S else ""
 
     async def connect(self) -> dict[str, Listed]:
         """Wait until the runtime answers, and return what it holds."""
@@ -82,6 +89,7 @@ class Monitor:
             began = time.monotonic()
             pods = await list_pods(self._runtime)
             _RELIST_SECONDS.observe(time.monotonic() - began)
+            self._listed_at = asyncio.get_running_loop().time()
             facts.runtime_status = status
             facts.runtime_error = _complaint(status, "RuntimeReady", "container runtime not ready")
             facts.network_error = _complaint(status, "NetworkReady", "container runtime network not ready")

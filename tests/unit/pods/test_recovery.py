@@ -104,6 +104,9 @@ async def test_an_outage_of_the_runtime_fails_no_probe_and_is_no_empty_list(rig)
     rig.handlers.update({method: away for method in working if not method.streams})
     await asyncio.sleep(120)
     assert "container runtime is down" in rig.facts.runtime_error
+    assert rig.agent.monitor.problem() == ""
+    await asyncio.sleep(200)
+    assert "has not listed its pods" in rig.agent.monitor.problem()
     rig.handlers.update(working)
     await asyncio.sleep(20)
     assert (rig.facts.runtime_error, rig.created(), len(rig.reports[pod.uid])) == ("", ["app"], reports)
