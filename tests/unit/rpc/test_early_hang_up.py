@@ -14,9 +14,9 @@ async def test_a_peer_that_hangs_up_as_it_accepts_is_unavailable():
     with tempfile.TemporaryDirectory() as directory, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(f"{directory}/s")
         listener.listen()
+        listener.settimeout(5)
         loop, channel = asyncio.get_running_loop(), SocketChannel(f"{directory}/s", timeout_s=30)
-        loop.add_reader(listener, lambda: listener.accept()[0].close())
+        loop.call_soon(lambda: listener.accept()[0].close())  # After the connect, and before the first write.
         with pytest.raises(RpcUnavailableError, match="hung up at once"):
             await channel.call(methods.VERSION, pb.VersionRequest())
-        loop.remove_reader(listener)
         channel.close()
