@@ -123,7 +123,8 @@ def comparable(name, result):
     for pattern, replacement in _VARYING:
         text = re.sub(pattern, replacement, text)
     result = json.loads(text)
-    result["events"] = {" ".join(filter(None, event)): True for event in result["events"]}
+    # StillWaiting is podwright's own, and comes only on a slow machine.
+    result["events"] = {" ".join(filter(None, event)): True for event in result["events"] if event[1] != "StillWaiting"}
     flat = dict(_flattened(result, ""))
     for path in flat:
         if name == "crash-loop" and path.endswith(("restartCount", "attempt", "log_path")):
