@@ -34,13 +34,15 @@ test-long: $(VENV)/installed
 	lab/run --agent none -- $(PYTEST) -m long tests/host
 	lab/run -- $(PYTEST) -m long tests/node
 	lab/run --cluster -- $(PYTEST) -m long tests/cluster
-	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) tests/cluster/test_api_writes.py tests/cluster/test_deletion.py
+	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) \
+		$(patsubst %,tests/cluster/test_%.py,api_writes workloads deletion credentials continuity)
 	lab/run --cluster --runtime docker --agent none -- $(PYTEST) -m long tests/docker
 	lab/run --agent go -- $(PYTEST) -m long tests/guest/test_static_pod_identity.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_upgraded_kubelets.py
 	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
 	lab/run --cluster --guest -- $(PYTEST) tests/guest/test_volume_takeover.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
+	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
 
 soak: $(VENV)/installed

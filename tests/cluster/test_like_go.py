@@ -1,4 +1,4 @@
-"""CRI requests, status and Events equal those that tests/guest/test_takeover.py recorded from the Go kubelet."""
+"""CRI requests, status and Events equal those that tests/guest/test_go_scenarios.py recorded from the Go kubelet."""
 
 import json
 

@@ -1,12 +1,9 @@
-"""The Go kubelet runs every scenario; podwright takes the node over, and hands it back.
+"""podwright takes a node over from the Go kubelet, and hands it back.
 
-    lab/run --cluster --agent go -- pytest -m long tests/guest/test_takeover.py
-
-With RECORD=1, the Go kubelet's results replace the recording that tests/cluster compares podwright with.
+lab/run --cluster --agent go -- pytest -m long tests/guest/test_takeover.py
 """
 
 import json
-import os
 import time
 from pathlib import Path
 
@@ -15,7 +12,7 @@ import pytest
 from podwright.policy.history import container_statuses
 from support import cluster, lab
 from support.cluster import condition, holds
-from support.differential import RECORDING, comparable, run_scenarios
+from support.differential import start_scenarios
 from support.manifest_dir import manifest
 from support.scenarios import SCENARIOS
 
@@ -23,22 +20,6 @@ pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 SETTLE_S = 30  # For an agent to sync each pod several times.
 VARIED = ("sidecar", "empty-dir", "readiness")
-
-
-@pytest.fixture(scope="module")
-def under_go():
-    lab.run("lab-agent", "start", "go")
-    cluster.await_schedulable()
-    ns = cluster.Namespace()  # Its pods go with the guest: deleting them under emulation takes minutes.
-    raw = run_scenarios(ns)
-    Path(lab.env("LAB_LOGS"), "scenarios.json").write_text(json.dumps(raw))
-    return ns, {name: comparable(name, result) for name, result in raw.items()}
-
-
-def test_the_recording_is_what_the_go_kubelet_does(under_go):
-    if os.environ.get("RECORD"):
-        RECORDING.write_text(json.dumps(under_go[1], indent=0, sort_keys=True) + "\n")
-    assert under_go[1] == json.loads(RECORDING.read_text())
 
 
 def start_static_pods(prefix):
@@ -63,7 +44,6 @@ def swap_to(agent):
     """Check that nothing restarts, and return the pods whose Ready condition changed at any moment."""
     everywhere = cluster.path("pods")
     before = {pod["metadata"]["name"]: pod for pod in cluster.request("GET", everywhere)["items"]}
-    del before["crash-loop"]
     assert sum(holds(pod, "Ready") for pod in before.values()) >= 20
     with cluster.Watch(everywhere) as watch:
         lab.run("lab-agent", "start", agent)
@@ -83,8 +63,11 @@ def swap_to(agent):
     return {name for name, pod in before.items() if any(ready(seen) != ready(pod) for seen in watch.versions(name))}
 
 
-def test_nothing_restarts_on_takeover_or_hand_back(under_go):
-    ns, _ = under_go
+def test_nothing_restarts_on_takeover_or_hand_back():
+    lab.run("lab-agent", "start", "go")
+    cluster.await_schedulable()
+    ns = cluster.Namespace()  # Its pods go with the guest: deleting them under emulation takes minutes.
+    start_scenarios(ns, [name for name, (_, state) in SCENARIOS.items() if state == "Ready" or name == "never-ready"])
     start_static_pods("go")
     flipped_by_podwright = swap_to("podwright")
     start_static_pods("ours")

@@ -52,11 +52,11 @@ def _at_rest(state, pod, reasons):
     return begun and (state in (status["phase"], *waiting, *reasons) or (state == "Ready" and holds(pod, "Ready")))
 
 
-def run_scenarios(ns):
-    """Returns the raw results, and leaves the pods as they are."""
+def start_scenarios(ns, names):
+    """Returns each pod as it was when it came to rest."""
     for plural, name, fields in OBJECTS:
         ns.create(plural, name, **fields)
-    waiting, unsettled, rested = list(SCENARIOS), set(), {}
+    waiting, unsettled, rested = list(names), set(), {}
 
     def all_at_rest():
         pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
@@ -73,6 +73,12 @@ def run_scenarios(ns):
         return True
 
     lab.wait_for(all_at_rest, "every scenario to come to rest", timeout_s=lab.PATIENCE_S * 4)
+    return rested
+
+
+def run_scenarios(ns):
+    """Returns the raw results of all of them, and leaves the pods as they are."""
+    rested = start_scenarios(ns, SCENARIOS)
     time.sleep(_LATE_EVENTS_S)
     pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
     pods["crash-loop"] = rested["crash-loop"]  # The one that never stays still.
