@@ -110,12 +110,14 @@ def restarted(ns, pod, name, times):
     return ns.await_pod(pod, check, f"restart {times} of {name}")
 
 
-def await_probes(ns, name, kind, result):
+def await_probes(ns, name, kind, result, times=3):
+    """By the metrics, since a pod with this many containers runs into the limit on Events."""
+
     def count():
         page = kubelet_api.Scrape(kubelet_api.get("/metrics/probes"))
         return page.one("prober_probe_total", namespace=ns.name, container=name, probe_type=kind, result=result).value
 
-    lab.wait_for(lambda: count() >= 3, f"three {result} probes of {name}")
+    lab.wait_for(lambda: count() >= times, f"{times} {result} probes of {name}")
 
 
 def never_ran(entries):
@@ -146,17 +148,17 @@ def test_a_live_container_is_left_alone(ns, name):
 
 
 @pytest.mark.parametrize("way", ["exec", "http"])
-def test_a_container_that_stops_being_live_is_restarted(ns, way):
+def test_a_container_that_stops_being_live_is_restarted(ns, history, way):
     name = f"{way}-doomed"
     await_probes(ns, name, "Liveness", "successful")
     ns.kubectl("exec", "probed", "-c", name, "--", "rm", "/tmp/ok", check=False)  # It may die with the container.
     assert entry(restarted(ns, "probed", name, 1), name)["restartCount"] == 1
+    assert "CrashLoopBackOff" not in str(history("probed", name)), "a first restart has no back-off"
 
 
 def test_a_failing_grpc_probe_restarts_the_container(ns):
+    await_probes(ns, "grpc-closed", "Liveness", "failed", times=1)
     restarted(ns, "probed", "grpc-closed", 1)
-    why = "Container grpc-closed failed liveness probe, will be restarted"
-    lab.wait_for(lambda: why in [each["message"] for each in ns.events("probed")], why)
 
 
 def test_readiness_waits_for_the_initial_delay(ns):
