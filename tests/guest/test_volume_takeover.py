@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import cluster, lab
 from support.volume_cluster import (
     ROOT,
@@ -68,6 +70,8 @@ def describe(pod):
     return set(text.splitlines())
 
 
+@pytest.mark.long
+@pytest.mark.timeout(900)
 def test_both_kubelets_make_the_same_volumes_and_each_takes_over_the_others():
     swap_to("go")
     with (

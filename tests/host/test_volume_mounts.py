@@ -89,6 +89,13 @@ async def test_a_secret_is_only_ever_in_memory_and_returns_after_a_reboot(rig):
     assert await removed_without_trace(rig, pod)
 
 
+async def test_a_mount_point_inside_a_config_map_gets_the_fs_group_too(rig):
+    rig.objects.config_map("c", {})
+    uses = {"volumeMounts": [{"name": "v", "mountPath": path} for path in ("/v", "/v/inner")]}
+    path = await rig.start(pod_with({"configMap": {"name": "c"}}, container=uses, securityContext={"fsGroup": 2000}))
+    assert (mode(path / "inner"), (path / "inner").stat().st_gid) == (0o2755, 2000)
+
+
 async def test_a_token_belongs_to_the_pods_user_and_is_renewed(rig):
     token = {"serviceAccountToken": {"path": "token", "expirationSeconds": 1000}}
     path = await rig.start(pod := pod_with({"projected": {"sources": [token]}}, securityContext={"runAsUser": 7}))

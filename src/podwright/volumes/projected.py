@@ -96,5 +96,5 @@ def inner_mount_points(pod: Pod, name: str) -> list[str]:
 
 def _fill(volume: Path, inner: list[str], content: Content, group: int | None) -> None:
     for point in inner:
-        make_directory(volume / point, 0o755)
+        make_directory(volume / point, 0o755 if group is None else 0o2755)
     write_files(volume, content.files, group)
