@@ -81,7 +81,8 @@ class CgroupTree:
         return names
 
     def read(self, controller: str, cgroup: str, file: str) -> str | None:
-        text = read_kernel_file(self.directory(controller, cgroup) / file)
+        # Not through `directory`: a scrape reads thousands of files, and pathlib would take half its time.
+        text = read_kernel_file(f"{self.mount}/{controller if self.version == 1 else ''}/{cgroup}/{file}")
         return text and text.strip()
 
     def write(self, controller: str, cgroup: str, file: str, value: object) -> None:
