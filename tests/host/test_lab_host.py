@@ -15,9 +15,7 @@ PULL = ["ctr", "images", "pull", "--plain-http"]
 def test_an_image_of_a_dynamic_binary_runs_with_nothing_else_in_it(tmp_path):
     name = "lab.local/bash:1"
     entrypoint = ["/opt/shell", "-c", "echo $BASH $UID"]
-    write_image(
-        tmp_path / "bash.tar", name, with_libraries(Path("/bin/bash"), "/opt/shell"), entrypoint, "7:7"
-    )
+    write_image(tmp_path / "bash.tar", name, with_libraries(Path("/bin/bash"), "/opt/shell"), entrypoint, "7:7")
     lab.load_archive(tmp_path / "bash.tar")
     assert lab.run("ctr", "run", "--rm", name, "dynamic") == "/opt/shell 7\n"
 

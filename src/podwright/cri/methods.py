@@ -9,12 +9,8 @@ _IMAGES = "runtime.v1.ImageService"
 VERSION = Method(_RUNTIME, "Version", pb.VersionRequest, pb.VersionResponse)
 RUN_POD_SANDBOX = Method(_RUNTIME, "RunPodSandbox", pb.RunPodSandboxRequest, pb.RunPodSandboxResponse)
 STOP_POD_SANDBOX = Method(_RUNTIME, "StopPodSandbox", pb.StopPodSandboxRequest, pb.StopPodSandboxResponse)
-REMOVE_POD_SANDBOX = Method(
-    _RUNTIME, "RemovePodSandbox", pb.RemovePodSandboxRequest, pb.RemovePodSandboxResponse
-)
-POD_SANDBOX_STATUS = Method(
-    _RUNTIME, "PodSandboxStatus", pb.PodSandboxStatusRequest, pb.PodSandboxStatusResponse
-)
+REMOVE_POD_SANDBOX = Method(_RUNTIME, "RemovePodSandbox", pb.RemovePodSandboxRequest, pb.RemovePodSandboxResponse)
+POD_SANDBOX_STATUS = Method(_RUNTIME, "PodSandboxStatus", pb.PodSandboxStatusRequest, pb.PodSandboxStatusResponse)
 LIST_POD_SANDBOX = Method(_RUNTIME, "ListPodSandbox", pb.ListPodSandboxRequest, pb.ListPodSandboxResponse)
 CREATE_CONTAINER = Method(_RUNTIME, "CreateContainer", pb.CreateContainerRequest, pb.CreateContainerResponse)
 START_CONTAINER = Method(_RUNTIME, "StartContainer", pb.StartContainerRequest, pb.StartContainerResponse)

@@ -43,7 +43,7 @@ def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, netw
     namespaces = context.namespace_options
     on_host = namespaces.network == pb.NODE
     bindings = {} if on_host else ports.to_bindings(ports.from_cri(config.port_mappings))
-    host = security.shared_options(context) | {
+    host: Obj = security.shared_options(context) | {
         "NetworkMode": "host" if on_host else network_mode,
         "IpcMode": "host" if namespaces.ipc == pb.NODE else "shareable",
         "PidMode": "host" if namespaces.pid == pb.NODE else "",
@@ -81,7 +81,7 @@ def container_body(request: pb.CreateContainerRequest, sandbox: Entry, api: tupl
     if config.CDI_devices and api < API_WITH_CDI:
         raise unsupported("CDI devices before version 25")
     pid_modes = {pb.POD: joined, pb.NODE: "host", pb.TARGET: f"container:{namespaces.target_id}"}
-    host = {
+    host: Obj = {
         **security.container_options(context),
         **resource_fields(config.linux.resources),
         **_mounts(config, api),

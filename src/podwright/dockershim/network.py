@@ -175,7 +175,7 @@ def _args(sandbox_id: str, checkpoint: Checkpoint) -> list[tuple[str, str]]:
 
 
 def _bandwidth(annotations: Mapping[str, str]) -> dict[str, int]:
-    limits = {}
+    limits: dict[str, int] = {}
     for direction in ("ingress", "egress"):
         key = f"kubernetes.io/{direction}-bandwidth"
         if key in annotations:

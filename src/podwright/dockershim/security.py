@@ -50,7 +50,7 @@ def container_options(context: pb.LinuxContainerSecurityContext) -> dict[str, An
     """Reads the seccomp profile, so it may block."""
     if context.capabilities.add_ambient_capabilities:
         raise unsupported("ambient capabilities")
-    options = shared_options(context) | {
+    options: dict[str, Any] = shared_options(context) | {
         "Privileged": context.privileged,
         "CapAdd": list(context.capabilities.add_capabilities),
         "CapDrop": list(context.capabilities.drop_capabilities),

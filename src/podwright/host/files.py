@@ -57,9 +57,7 @@ def read_state(path: Path, newest_version: int) -> Obj | None:
         raise BadStateError(f"{path} is damaged: {error}") from error
     version = content.get("version") if isinstance(content, dict) else None
     if not isinstance(version, int) or not 1 <= version <= newest_version:
-        raise BadStateError(
-            f"{path} has format version {version!r}; this podwright reads up to {newest_version}"
-        )
+        raise BadStateError(f"{path} has format version {version!r}; this podwright reads up to {newest_version}")
     return dict(content)
 
 

@@ -36,7 +36,7 @@ class Logind:
 
     async def watch_connection(self) -> None:
         with contextlib.suppress(DBusFastError, OSError, EOFError):
-            await self._bus.wait_for_disconnect()
+            await self._bus.wait_for_disconnect()  # type: ignore[no-untyped-call]
         self._news.put_nowait(None)
 
     async def until(self, *, shutting_down: bool) -> None:

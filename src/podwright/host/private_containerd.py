@@ -9,7 +9,7 @@ from pathlib import Path
 
 from podwright.host import mounts
 from podwright.host.commands import CommandError, run_command
-from podwright.host.image_archive import with_libraries, write_image
+from podwright.host.image_archive import Entry, with_libraries, write_image
 from podwright.host.private_network import PrivateNetwork, plugin_dir
 from podwright.model.errors import ConfigError, PodwrightError
 
@@ -95,7 +95,7 @@ class PrivateContainerd:
         """The pause process holds the pod's namespaces and, where they share one, reaps its orphans."""
         ways = (["catatonit", "-P"], ["env", "--ignore-signal=CHLD", "sleep", "infinity"])
         command = next(way for way in ways if shutil.which(way[0]))
-        files = {}
+        files: dict[str, Entry] = {}
         for name in {"catatonit", "env", "sleep"}.intersection(command):
             files |= with_libraries(Path(shutil.which(name) or name), f"/bin/{name}")
         archive = self._lasting / "pause.tar"

@@ -143,6 +143,9 @@ class Resources(Protocol):
     async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt]) -> None:
         """Move the pod's cgroup and its running containers to `new`, in a safe order. Raises BlockedError."""
 
+    def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
+        """Whether the runtime shows the attempt with another size than its container asks for."""
+
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         """Why this node can never make the change, apart from its size."""
 

@@ -11,7 +11,7 @@ from podwright.aio.clock import wait_for_event
 from podwright.model import actions as do
 from podwright.model.hashing import container_hash
 from podwright.model.image_names import full_image_name
-from podwright.model.observed import Observed
+from podwright.model.observed import Observed, State
 from podwright.model.state import Stage, Stop, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent
@@ -63,6 +63,7 @@ class Owner:
         self._starting, self._stopping = Starting(context, slot), Stopping(context, slot)
         self._reporting = Reporting(context, slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
+        self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
     async def run(self) -> None:
         slot = self._slot
@@ -157,6 +158,7 @@ class Owner:
                 context.objects.hold(slot.pod, slot.object_changed)
         if slot.stage is Stage.ACTIVE:
             self._check_hold()
+            self._check_sizes()
             if (due := self._active_until()) is not None and due <= clock.now() and slot.stop is None:
                 context.events.pod(slot.pod, "Normal", _DEADLINE_EXCEEDED.reason, _DEADLINE_EXCEEDED.message)
                 slot.ask_to_stop(_DEADLINE_EXCEEDED)
@@ -183,6 +185,16 @@ class Owner:
             slot.hold = hold
             if hold:
                 context.events.pod(pod, "Warning", hold.reason, hold.message)
+
+    def _check_sizes(self) -> None:
+        """A resize misses a container that was being made just then, so each is checked once it runs."""
+        slot, pod = self._slot, self._slot.pod
+        if slot.work.sized_as is None and pod.metadata.get("generation", 0) > 1:
+            running = {each.id: each for each in slot.observed.attempts if each.state is State.RUNNING}
+            new = (attempt for id, attempt in running.items() if id not in self._measured)
+            if any(self._context.resources.is_missized(pod, attempt) for attempt in new):
+                slot.work.sized_as = pod
+            self._measured = set(running)
 
     def _active_until(self) -> float | None:
         limit_s, began = self._slot.pod.spec.get("activeDeadlineSeconds"), self._slot.status.get("startTime")

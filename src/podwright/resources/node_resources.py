@@ -167,6 +167,9 @@ class NodeResources:
         if self._cgroups:
             self._cgroups.count(new)
 
+    def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
+        return not self._cpus.pins(pod.uid) and self._resizing.is_missized(pod, attempt)
+
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         if self._cpus.static and new.qos is Qos.GUARANTEED:
             return 'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"'

@@ -66,6 +66,12 @@ class Resizing:
         if running:
             await self._tell_sandbox(new, running[0].sandbox_id)
 
+    def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
+        container = pod.container(attempt.name)
+        if container is None or attempt.resources is None:
+            return False
+        return _size(attempt.resources) != _size(self._sizing.container(pod, container, pinned=False))
+
     def forget(self, uid: str) -> None:
         self._widest.pop(uid, None)
 

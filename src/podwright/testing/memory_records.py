@@ -76,9 +76,7 @@ class Table(dict[str, Record], Generic[Record]):
 
     def add(self, name: str, record: Record) -> None:
         if holder := self._holder_of.get(name):
-            message = (
-                f'failed to reserve {self._kind} name "{name}": name "{name}" is reserved for "{holder}"'
-            )
+            message = f'failed to reserve {self._kind} name "{name}": name "{name}" is reserved for "{holder}"'
             raise RpcError(Code.UNKNOWN, message)
         key = record.status.id
         self[key], self._holder_of[name], self._name_of[key] = record, key, name
@@ -94,14 +92,10 @@ class Table(dict[str, Record], Generic[Record]):
 
     def need(self, key: str) -> Record:
         if key not in self:
-            raise RpcError(
-                Code.NOT_FOUND, f'an error occurred when try to find {self._kind} "{key}": not found'
-            )
+            raise RpcError(Code.NOT_FOUND, f'an error occurred when try to find {self._kind} "{key}": not found')
         return self[key]
 
-    def select(
-        self, key: str, labels: Mapping[str, str], among: Mapping[str, Record] | None = None
-    ) -> list[Record]:
+    def select(self, key: str, labels: Mapping[str, str], among: Mapping[str, Record] | None = None) -> list[Record]:
         groups: list[Mapping[str, Record]] = [self if among is None else among]
         groups += [self._by_label.get(label, {}) for label in labels.items()]
         if key:

@@ -137,9 +137,7 @@ class MemoryRuntime:
         conditions = [pb.RuntimeCondition(type="RuntimeReady", status=True), network]
         return pb.StatusResponse(status=pb.RuntimeStatus(conditions=conditions))
 
-    async def _update_runtime_config(
-        self, request: pb.UpdateRuntimeConfigRequest
-    ) -> pb.UpdateRuntimeConfigResponse:
+    async def _update_runtime_config(self, request: pb.UpdateRuntimeConfigRequest) -> pb.UpdateRuntimeConfigResponse:
         self.pod_cidr = request.runtime_config.network_config.pod_cidr or self.pod_cidr
         return pb.UpdateRuntimeConfigResponse()
 
@@ -148,9 +146,7 @@ class MemoryRuntime:
         if not config.HasField("metadata"):
             raise RpcError(Code.UNKNOWN, "sandbox config must include metadata")
         if request.runtime_handler not in ("", "runc"):
-            message = (
-                f'failed to get sandbox runtime: no runtime for "{request.runtime_handler}" is configured'
-            )
+            message = f'failed to get sandbox runtime: no runtime for "{request.runtime_handler}" is configured'
             raise RpcError(Code.UNKNOWN, message)
         options = config.linux.security_context.namespace_options
         if options.network != pb.NODE and not self.network_ready:
@@ -309,9 +305,7 @@ class MemoryRuntime:
             raise RpcError(Code.UNKNOWN, "container is not running")
         return container
 
-    async def _reopen_container_log(
-        self, request: pb.ReopenContainerLogRequest
-    ) -> pb.ReopenContainerLogResponse:
+    async def _reopen_container_log(self, request: pb.ReopenContainerLogRequest) -> pb.ReopenContainerLogResponse:
         _append_to_log(self._need_running(request.container_id).status.log_path, "", b"")
         return pb.ReopenContainerLogResponse()
 
@@ -355,9 +349,7 @@ class MemoryRuntime:
     async def _container_stats(self, request: pb.ContainerStatsRequest) -> pb.ContainerStatsResponse:
         return pb.ContainerStatsResponse(stats=self._stats(self.containers.need(request.container_id)))
 
-    async def _list_container_stats(
-        self, request: pb.ListContainerStatsRequest
-    ) -> pb.ListContainerStatsResponse:
+    async def _list_container_stats(self, request: pb.ListContainerStatsRequest) -> pb.ListContainerStatsResponse:
         return pb.ListContainerStatsResponse(stats=map(self._stats, self._select(request.filter)))
 
 

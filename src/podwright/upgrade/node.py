@@ -64,7 +64,8 @@ class KubeletSetup:
     @property
     def program(self) -> str | None:
         """What the unit starts, less systemd's prefixes."""
-        return self.command and split_words(self.command.source, self.command.chars)[0].text.lstrip("-@+!:")
+        command = self.command
+        return split_words(command.source, command.chars)[0].text.lstrip("-@+!:") if command else None
 
     @property
     def arguments(self) -> list[str]:

@@ -49,9 +49,7 @@ async def test_a_pull_needs_the_image_in_the_registry_and_its_login(runtime, cri
 
 async def test_an_exit_is_announced(runtime, cri):
     container = await cri.run(await cri.sandbox())
-    async with contextlib.aclosing(
-        cri.channel.stream(m.GET_CONTAINER_EVENTS, pb.GetEventsRequest())
-    ) as events:
+    async with contextlib.aclosing(cri.channel.stream(m.GET_CONTAINER_EVENTS, pb.GetEventsRequest())) as events:
         asyncio.get_running_loop().call_soon(lambda: runtime.exit(container, 137, reason="OOMKilled"))
         event = await anext(events)
     assert (event.container_id, event.containers_statuses[0].reason) == (container, "OOMKilled")
