@@ -86,7 +86,8 @@ class Terminal:
     def __init__(self, *argv, rows=30, columns=100, env=None):
         self._master, slave = os.openpty()
         termios.tcsetwinsize(self._master, (rows, columns))
-        command = ["setsid", "--ctty", "--wait", *map(str, argv)]
+        # A shell starts its background jobs with Ctrl-C ignored, and their children would inherit that.
+        command = ["env", "--default-signal", "setsid", "--ctty", "--wait", *map(str, argv)]
         self.process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, env=env)
         os.close(slave)
         self.seen = b""
