@@ -32,6 +32,7 @@ def finish() -> None:
         "controller-manager",
         *common,
         f"--kubeconfig={layout.ADMIN_KUBECONFIG}",
+        "--controllers=*,bootstrapsigner",  # For `kubeadm join`.
         f"--root-ca-file={PKI}/ca.crt",
         f"--service-account-private-key-file={PKI}/service-account.key",
         f"--cluster-signing-cert-file={PKI}/ca.crt",

@@ -33,6 +33,7 @@ class Identity:
         self._bootstrap_path = settings.bootstrap_kubeconfig
         self._rotates = settings.rotate_certificates
         self._store = CertificateStore(settings.cert_dir, "client", settings.node_name)
+        self._adopted = False  # The stored certificate came from elsewhere, and is to be replaced at once.
         self.credentials = Credentials()
         try:
             self.credentials.use(self._load()[0])
@@ -55,14 +56,18 @@ class Identity:
     async def rotate(self, api: Api) -> None:
         """Renew the certificate before each expiry, if rotation is on and there is one."""
         while self._rotates and (certificate := await self.establish()):
-            # A certificate from elsewhere is replaced at once: 'kubeadm init' looks for the stored one.
-            wait_s = renewal_time(certificate) - clock.now() if await in_thread(self._store.read) else 0
+            if not await in_thread(self._store.read):
+                # 'kubeadm init' looks for a stored certificate before any request can have been approved.
+                await self._store.adopt((await self.credentials.current()).pem[1])
+                self._adopted = True
+            wait_s = 0 if self._adopted else renewal_time(certificate) - clock.now()
             await asyncio.sleep(min(max(wait_s, 0), LOOK_AGAIN_S))
             if wait_s <= LOOK_AGAIN_S:
                 # Past its expiry the old certificate can fetch nothing, and only a bootstrap helps.
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(certificate.not_after - clock.now()):
                         await self._store.renew(api)
+                self._adopted = False
 
     def _load(self) -> tuple[Access, Certificate | None]:
         config = load_kubeconfig(self._path)

@@ -88,6 +88,10 @@ class CertificateStore:
         expires_at = certificate.not_after if certificate else math.inf
         _SECONDS_LEFT[self._role].set_function(lambda: expires_at - clock.now())
 
+    async def adopt(self, pair: bytes) -> None:
+        """Make a certificate and key that were issued elsewhere the current ones."""
+        await in_thread(self._install, pair, clock.now())
+
     async def renew(self, api: Api, names: Collection[str] = ()) -> None:
         """Ask for a certificate, wait for it and make it the current one."""
         await self._keep_distance()
