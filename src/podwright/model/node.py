@@ -23,6 +23,7 @@ class NodeFacts:
     runtime_name: str = ""
     runtime_version: str = ""
     runtime_error: str = ""
+    runtime_excused: bool = False  # Out of reach, but no longer than a restart may take.
     network_error: str = ""
     runtime_status: pb.StatusResponse = field(default_factory=pb.StatusResponse)
     # Eviction: of MemoryPressure, DiskPressure and PIDPressure, those that hold.

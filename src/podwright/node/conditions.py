@@ -26,7 +26,8 @@ def conditions_of(facts: NodeFacts) -> list[Obj]:
     for kind, words in _PRESSURES.items():
         holds = kind in facts.pressure
         conditions.append(_condition(kind, holds, *words[holds]))
-    troubles = [facts.runtime_error, facts.network_error, "node is shutting down" if facts.shutting_down else ""]
+    runtime_error = "" if facts.runtime_excused else facts.runtime_error
+    troubles = [runtime_error, facts.network_error, "node is shutting down" if facts.shutting_down else ""]
     if trouble := ", ".join(filter(None, troubles)):
         return [*conditions, _condition("Ready", False, "NotReady", trouble)]
     return [*conditions, _condition("Ready", True, "Ready", "kubelet is posting ready status")]

@@ -62,8 +62,18 @@ class Handlers:
                 raise UnavailableError(str(error)) from None
             if error.code is Code.DEADLINE_EXCEEDED:
                 return Result(False, f'command timed out: "{" ".join(command)}" timed out after {timeout_s}s')
+            await self._confirm_runtime()
             return Result(False, str(error))
         return Result(reply.exit_code == 0, (reply.stdout + reply.stderr)[:MAX_OUTPUT_BYTES].decode(errors="replace"))
+
+    async def _confirm_runtime(self) -> None:
+        """A runtime that is going down fails an exec with the same code as for a missing program."""
+        try:
+            reply = await self._runtime.call(methods.STATUS, pb.StatusRequest())
+        except RpcError as error:
+            raise UnavailableError(str(error)) from None
+        if any(each.type == "RuntimeReady" and not each.status for each in reply.status.conditions):
+            raise UnavailableError("the runtime is not ready")
 
     async def tcp(self, target: Target, spec: Obj, timeout_s: float) -> Result:
         try:

@@ -14,6 +14,8 @@ __all__ = ["Channel", "Code", "Handlers", "Method", "RpcError", "RpcUnavailableE
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)
 
+_CONTAINERD_IS_STARTING = "server is not initialized yet"  # It gives this the code UNKNOWN.
+
 
 @dataclass(frozen=True)
 class Method(Generic[Request, Reply]):
@@ -46,6 +48,8 @@ class RpcUnavailableError(RpcError, UnavailableError):
 
 
 def rpc_error(code: Code, message: str) -> RpcError:
+    if message == _CONTAINERD_IS_STARTING:
+        code = Code.UNAVAILABLE
     return (RpcUnavailableError if code is Code.UNAVAILABLE else RpcError)(code, message)
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
 SLOW_S = 10.0
+EXCUSED_S = 30.0  # A NotReady node's pods leave their Services, which a restart of the runtime must not cause.
 UNHEALTHY_S = 300.0
 _RELIST_SECONDS = Histogram("kubelet_pleg_relist_duration_seconds", "How long it took to list every pod.")
 
@@ -43,6 +44,7 @@ class Monitor:
         self._use_events = use_events
         self._hearing = False
         self._listed_at = 0.0
+        self._failing_since: float | None = None
         self._look_now = asyncio.Event()
 
     def problem(self) -> str:
@@ -78,8 +80,8 @@ class Monitor:
                 reached = pods is not None
 
     async def _look(self, *, with_version: bool) -> dict[str, Listed] | None:
-        facts = self._facts
-        before = (facts.runtime_error, facts.network_error, facts.runtime_version, facts.runtime_status)
+        facts, loop = self._facts, asyncio.get_running_loop()
+        before, asked_at = _runtime_part(facts), loop.time()
         pods = None
         try:
             if with_version:
@@ -89,13 +91,17 @@ class Monitor:
             began = time.monotonic()
             pods = await list_pods(self._runtime)
             _RELIST_SECONDS.observe(time.monotonic() - began)
-            self._listed_at = asyncio.get_running_loop().time()
+            self._listed_at, self._failing_since, facts.runtime_excused = loop.time(), None, False
             facts.runtime_status = status
             facts.runtime_error = _complaint(status, "RuntimeReady", "container runtime not ready")
             facts.network_error = _complaint(status, "NetworkReady", "container runtime network not ready")
         except RpcError as error:
+            if self._failing_since is None:
+                self._failing_since = asked_at
+            was_well = facts.runtime_excused or (facts.runtime_status.HasField("status") and not facts.runtime_error)
+            facts.runtime_excused = was_well and loop.time() - self._failing_since < EXCUSED_S
             facts.runtime_error = f"container runtime is down: {error.message}"
-        if before != (facts.runtime_error, facts.network_error, facts.runtime_version, facts.runtime_status):
+        if before != _runtime_part(facts):
             if problem := facts.runtime_error or facts.network_error:
                 log.warning("%s", problem)
             else:
@@ -121,6 +127,10 @@ class Monitor:
                 self._look_now.set()
             self._hearing = False
             await asyncio.sleep(QUICK_S)
+
+
+def _runtime_part(facts: NodeFacts) -> tuple[object, ...]:
+    return facts.runtime_error, facts.runtime_excused, facts.network_error, facts.runtime_version, facts.runtime_status
 
 
 def _complaint(status: pb.StatusResponse, kind: str, preface: str) -> str:
