@@ -115,7 +115,8 @@ class Evictor:
         if victim is None:
             return False
         most_s = self._settings.eviction_max_pod_grace_period_s
-        grace_s = 0 if gauge.hard else victim.pod.grace_s if most_s < 0 else min(victim.pod.grace_s, most_s)
+        allowed_s = victim.pod.grace_s if most_s < 0 else min(victim.pod.grace_s, most_s)
+        grace_s = 0 if gauge.hard else max(allowed_s, 1)  # With 0 there would be no TERM.
         await self._evict(victim.pod, gauge.signal, eviction_message(gauge, victim), grace_s, "TerminationByKubelet")
         self._reclaimed_at = -math.inf  # Its images may be unused now.
         return True

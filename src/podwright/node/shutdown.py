@@ -25,18 +25,18 @@ def shutdown_stages(settings: Settings) -> list[ShutdownStage]:
     return [ShutdownStage(0, total_s - critical_s), ShutdownStage(CRITICAL_PRIORITY, critical_s)]
 
 
+def _stop_for(pod: Pod, stage: ShutdownStage) -> Stop:
+    grace_s = max(min(pod.grace_s, stage.grace_period_s), 1)  # With 0 there would be no TERM.
+    return Stop("Terminated", _MESSAGE, grace_s, "TerminationByKubelet")
+
+
 async def stop_in_stages(stages: list[ShutdownStage], pods: PodDirectory) -> None:
     def stage_of(pod: Pod) -> ShutdownStage:
         return next((stage for stage in reversed(stages) if stage.priority <= pod.priority), stages[0])
 
     for stage in stages:
         due = [each.pod for each in pods.states() if each.stage < Stage.STOPPED and stage_of(each.pod) is stage]
-        stops = (
-            pods.stop(
-                pod.uid, Stop("Terminated", _MESSAGE, min(pod.grace_s, stage.grace_period_s), "TerminationByKubelet")
-            )
-            for pod in due
-        )
+        stops = (pods.stop(pod.uid, _stop_for(pod, stage)) for pod in due)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*stops), stage.grace_period_s + 1)
 

@@ -44,6 +44,20 @@ def total_reserved(settings: Settings) -> Counter[str]:
     return sum(map(Counter, reservations(settings).values()), Counter())
 
 
+def _check_thresholds(settings: Settings, capacity: Mapping[str, int]) -> None:
+    """Those that take nothing from the allocatable, and yet could never be satisfied."""
+    resources = _EVICTED_BY | {"allocatableMemory.available": "memory", "pid.available": PID}
+    hard = [each for each in settings.eviction_hard if each.signal not in _EVICTED_BY]
+    for setting, thresholds in (("evictionHard", hard), ("evictionSoft", settings.eviction_soft)):
+        for each in thresholds:
+            resource = resources.get(each.signal, "")
+            if resource in capacity and each.level.of(capacity[resource]) > capacity[resource]:
+                raise ConfigError(
+                    f"{setting} asks for more {each.signal} than the node's "
+                    f"{format_amount(resource, capacity[resource])}, so it would evict every pod. Lower it."
+                )
+
+
 def allocatable_of(settings: Settings, machine: Machine, capacity: Mapping[str, int]) -> dict[str, int]:
     """Raises ConfigError where the settings keep back more than there is."""
     present = {cpu.id for cpu in machine.cpus}
@@ -52,6 +66,7 @@ def allocatable_of(settings: Settings, machine: Machine, capacity: Mapping[str, 
             f"reservedSystemCPUs names {format_cpus(absent)}, but this node's CPUs are "
             f"{format_cpus(present)}. Reserve some of those."
         )
+    _check_thresholds(settings, capacity)
     margins = {
         resource: threshold.level.of(capacity[resource])
         for threshold in settings.eviction_hard

@@ -229,3 +229,13 @@ async def test_a_shutdown_stops_critical_pods_last_and_static_pods_come_back(rig
     await rig.restart()
     await rig.until(lambda: rig.ready(vital))
     assert (rig.last(plain)["reason"], len(rig.runtime.running())) == ("Terminated", 1)
+
+
+@on_rig(eviction_hard=(), eviction_soft=(Threshold("memory.available", Level(100), grace_period_s=1),))
+async def test_a_soft_eviction_and_a_shutdown_send_term_even_with_no_time_to_give(rig):
+    greedy, vital = await rig.running("greedy"), await rig.running("vital", priority=2_000_000_000)
+    watching(rig, "memory").taken["greedy"] = 950
+    await rig.until(lambda: rig.phase(greedy) == "Failed")
+    await stop_in_stages(shutdown_stages(Settings(shutdown_grace_period_s=30)), rig.pods)
+    await rig.until(lambda: rig.phase(vital) == "Failed")
+    assert [each.timeout for each in rig.requests("StopContainer")] == [2, 2]
