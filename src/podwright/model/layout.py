@@ -35,7 +35,9 @@ class Layout:
         return self.pod_dir(uid) / "etc-hosts"
 
     def log_dir(self, pod: Pod) -> Path:
-        return self.pod_logs / f"{pod.namespace}_{pod.name}_{pod.uid}"
+        """A pod's name may be longer than a directory's."""
+        stem = f"{pod.namespace}_{pod.name}"
+        return self.pod_logs / f"{stem[: 254 - len(pod.uid)]}_{pod.uid}"
 
     def log_link(self, pod: Pod, container: str, container_id: str) -> Path:
         stem = f"{pod.name}_{pod.namespace}_{container}-{container_id}"
