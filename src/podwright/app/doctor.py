@@ -61,8 +61,16 @@ def _running_kubelet() -> tuple[int | None, list[str]]:
             if process.stat().st_uid != 0 or (process / "ns/mnt").readlink() != Path("/proc/self/ns/mnt").readlink():
                 continue
             words = os.fsdecode((process / "cmdline").read_bytes()).split("\0")[:-1]
-            for index, word in enumerate(words[:2]):  # A script's first word is its interpreter.
-                flags = words[index + 1 :]
-                if os.path.basename(word) in ("kubelet", "podwright") and flags and flags[0].startswith("-"):
-                    return int(process.name), flags
+            if flags := kubelet_flags(words):
+                return int(process.name), flags
     return None, []
+
+
+def kubelet_flags(words: list[str]) -> list[str]:
+    """Empty unless this is the command line of a kubelet itself, and not of a `sudo` that started one."""
+    if words and os.path.basename(words[0]).startswith("python"):
+        words = words[2:] if words[1:2] == ["-m"] else words[1:]
+    if not words or os.path.basename(words[0]) not in ("kubelet", "podwright"):
+        return []
+    flags = words[2:] if words[1:2] == ["kubelet"] else words[1:]
+    return flags if flags and flags[0].startswith("-") else []

@@ -50,6 +50,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     try:
         status: int = importlib.import_module(f"podwright.app.{command.replace('-', '_')}").main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As in `podwright check -o json | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
     except PodwrightError as error:
         print(f"podwright: {error}", file=sys.stderr)
         return 1

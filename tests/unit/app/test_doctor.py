@@ -5,6 +5,7 @@ import os
 import socket
 
 from podwright.app import doctor_checks as checks
+from podwright.app.doctor import kubelet_flags
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.rpc.direct import DirectChannel
@@ -55,3 +56,10 @@ def test_certificates(tmp_path):
         file.write_bytes(content)
         results.append(checks.check_certificates(settings).result)
     assert results == ["skipped", "ok", "failed", "failed"]
+
+
+def test_which_process_is_the_kubelet():
+    for start in ("/usr/bin/kubelet", "python3 /bin/podwright", "python3 -m podwright", "python podwright kubelet"):
+        assert kubelet_flags(f"{start} --config k.yaml".split()) == ["--config", "k.yaml"]
+    for other in ("sudo podwright --config k.yaml", "pgrep kubelet -a", "python3 /bin/podwright doctor -o json", ""):
+        assert kubelet_flags(other.split()) == []
