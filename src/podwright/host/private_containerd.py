@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import fcntl
 import json
+import os
 import shutil
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from podwright.aio.threads import in_thread
 from podwright.host import mounts
 from podwright.host.commands import CommandError, run_command
 from podwright.host.image_archive import Entry, with_libraries, write_image
@@ -60,7 +63,8 @@ class PrivateContainerd:
             stack.callback(_remove_if_empty, new_dirs)
             stack.push_async_callback(self._network.down)
             (self._lasting / "cni").mkdir(exist_ok=True)
-            (self._lasting / "cni/podwright.conflist").write_text(json.dumps(await self._network.up()))
+            async with _turn(self._passing.parent):  # Or two runs could choose the same addresses.
+                (self._lasting / "cni/podwright.conflist").write_text(json.dumps(await self._network.up()))
             (self._lasting / "containerd.toml").write_text(self._config())
             with self._log.open("ab") as log:
                 # Its own session, so that Ctrl-C does not reach it; and it dies with us, if we are killed.
@@ -128,6 +132,16 @@ class PrivateContainerd:
             lines += [f"[{table}]"] if table else []
             lines += [f"{key} = {json.dumps(value, default=str, ensure_ascii=False)}" for key, value in entries.items()]
         return "\n".join(lines) + "\n"
+
+
+@contextlib.asynccontextmanager
+async def _turn(directory: Path) -> AsyncIterator[None]:
+    lock = os.open(directory, os.O_RDONLY)
+    try:
+        await in_thread(fcntl.flock, lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
