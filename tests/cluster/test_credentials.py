@@ -77,9 +77,8 @@ def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_
     flags = ["--kubeconfig", cluster.write_kubeconfig(tmp_path / "kubelet.conf", pair), "--cert-dir", current.parent]
 
     with lab.agent_configured({"rotateCertificates": True}, flags):
-        new = lab.wait_for(lambda: certificate_in(current))
-        assert new.public_key() != certificate_in(old).public_key()
-        assert new.not_valid_after_utc > certificate_in(old).not_valid_after_utc
+        lab.wait_for(lambda: certificate_in(current).public_key() != certificate_in(old).public_key())
+        assert certificate_in(current).not_valid_after_utc > certificate_in(old).not_valid_after_utc
         old.unlink()
         with cluster.agent_down():
             current.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))

@@ -252,6 +252,21 @@ async def test_an_expired_certificate_lets_the_agent_start_and_says_what_to_do(t
     assert await identity.establish()
 
 
+async def test_the_kubeconfigs_certificate_is_stored_before_its_successor_is_granted(tmp_path):
+    class Away:
+        async def request(self, *_):
+            raise UnavailableError("away")
+
+    pair = AUTHORITY.pair("system:node:a")
+    (tmp_path / "node.pem").write_bytes(pair)
+    file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
+    identity = Identity(Settings(kubeconfig=file, cert_dir=tmp_path / "pki", rotate_certificates=True))
+    for _ in range(2):  # It goes on asking, though there is now a stored one.
+        with pytest.raises(UnavailableError, match="away"):
+            await asyncio.wait_for(identity.rotate(Away()), 60)
+        assert (tmp_path / "pki/kubelet-client-current.pem").read_bytes().endswith(pair)
+
+
 def test_a_certificates_dates_and_names_are_read():
     life_s = 40 * 365 * 86400  # Past 2049, where the format of a date changes.
     found = read_certificate(AUTHORITY.pair("a", hosts=["a.example", "fd00::1"], from_s=0, until_s=life_s), "a.pem")
