@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from prometheus_client import Counter, Histogram
 
 from podwright.aio import clock
-from podwright.model.errors import UnavailableError
+from podwright.model.command_line import bounded
+from podwright.model.errors import BlockedError, UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events
@@ -146,7 +147,10 @@ class Prober:
         timeout_s = probe.get("timeoutSeconds") or 1
         if "exec" in probe:
             env = {each["name"]: each.get("value", "") for each in self.target.container.raw.get("env") or ()}
-            command = [expand(word, env) for word in probe["exec"].get("command") or ()]
+            try:
+                command = bounded(expand(word, env) for word in probe["exec"].get("command") or ())
+            except BlockedError as error:
+                return Result(False, error.message)
             return await self.handlers.exec(self.target, command, timeout_s)
         ways = {"httpGet": self.handlers.http, "tcpSocket": self.handlers.tcp, "grpc": self.handlers.grpc}
         for key, handle in ways.items():

@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 
 from podwright.model import labels
+from podwright.model.command_line import bounded
 from podwright.model.hashing import container_hash
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj, dig
@@ -47,8 +48,8 @@ def container_config(
     config = pb.ContainerConfig(
         metadata=pb.ContainerMetadata(name=container.name, attempt=number),
         image=pb.ImageSpec(image=image_id, user_specified_image=container.image),
-        command=[_text(expand(word, env)) for word in raw.get("command") or ()],
-        args=[_text(expand(word, env)) for word in raw.get("args") or ()],
+        command=map(_text, bounded(expand(word, env) for word in raw.get("command") or ())),
+        args=map(_text, bounded(expand(word, env) for word in raw.get("args") or ())),
         working_dir=raw.get("workingDir", ""),
         envs=[pb.KeyValue(key=name, value=_text(value).encode()) for name, value in env.items()],
         labels=_pod_labels(pod) | {labels.CONTAINER_NAME: container.name},
