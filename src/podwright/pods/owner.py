@@ -189,10 +189,11 @@ class Owner:
     def _check_sizes(self) -> None:
         """A resize misses a container that was being made just then, so each is checked once it runs."""
         slot, pod = self._slot, self._slot.pod
-        if slot.work.sized_as is None and pod.metadata.get("generation", 0) > 1:
+        if slot.work.sized_as is None:
             running = {each.id: each for each in slot.observed.attempts if each.state is State.RUNNING}
             new = (attempt for id, attempt in running.items() if id not in self._measured)
-            if any(self._context.resources.is_missized(pod, attempt) for attempt in new):
+            edited = pod.metadata.get("generation", 0) > 1
+            if edited and any(self._context.resources.is_missized(pod, attempt) for attempt in new):
                 slot.work.sized_as = pod
             self._measured = set(running)
 

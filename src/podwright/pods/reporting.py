@@ -101,7 +101,7 @@ class Reporting:
 
     def _too_early(self) -> bool:
         slot = self._slot
-        if slot.pod.static and not slot.admitted and slot.verdict is None:
+        if slot.pod.static and not slot.admitted and slot.verdict is None and not (slot.adopted and slot.stop):
             return True  # Its name may still be its predecessor's.
         if slot.pod.static and slot.stage is Stage.STOPPING and self._sent is None:
             # Found at its end. Its mirror may say so already, if the last agent could not record that.

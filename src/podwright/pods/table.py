@@ -117,8 +117,9 @@ class PodTable:
                 self._drop(slot)
 
     def _was_here(self, pod: Pod) -> bool:
+        """A bare directory does not count: what its pod had reserved may have gone to another since."""
         begun = any(entry.get("containerID") for entry in pod.api_status.get("containerStatuses") or ())
-        return begun or pod.uid in self._found or pod.uid in self._records
+        return begun or pod.uid in self._found or bool(self._records.get(pod.uid))
 
     def _add(self, pod: Pod, *, orphan: bool = False) -> None:
         context, uid = self._context, pod.uid
