@@ -5,8 +5,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST := pytest -q --tb=short
 CACHE := /var/cache/podwright-lab
 MINUTES ?= 30
+SEED ?= 0-999
 
-.PHONY: demo docs test test-fast test-lab test-long lint lock soak wire
+.PHONY: demo docs test test-fast test-lab test-long lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -17,7 +18,11 @@ demo: $(VENV)/installed
 test: test-fast test-lab
 
 test-fast: lint
-	$(BIN)/$(PYTEST) tests/unit
+	$(BIN)/$(PYTEST) tests/unit tests/simulation
+
+# SEED=n replays one run and prints it. docs/reliability.md has the rest.
+simulate: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python -m simulation $(SEED)
 
 # One throwaway host at a time. docs/lab.md describes them.
 test-lab: $(VENV)/installed
