@@ -46,8 +46,7 @@ async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, all
                     "Use configMap, secret, downwardAPI or serviceAccountToken.",
                 )
             size_bytes += sum(len(file.data) for file in files.values())
-            if size_bytes > MOST_BYTES:
-                raise VolumeError(f"its files exceed {MOST_BYTES >> 20} MiB", "Name fewer items or sources.")
+            _refuse_too_much(size_bytes)
             content.files.update((clean_path(path), file) for path, file in files.items())
     _refuse_clashes(content.files)
     return content
@@ -92,14 +91,21 @@ def object_values(kind: str, found: Obj) -> dict[str, bytes]:
 
 
 def _downward_files(pod: Pod, source: Obj, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:
-    files = {}
+    files, size_bytes = {}, 0
     for item in source.get("items") or ():
         if item.get("fieldRef"):
             text = downward.field_value(pod, item["fieldRef"].get("fieldPath", ""))
         else:
             text = downward.resource_value(pod, None, item.get("resourceFieldRef") or {}, allocatable)
+        size_bytes += len(text)
+        _refuse_too_much(size_bytes)  # Here too, since each item is a copy.
         files[item.get("path", "")] = File(text.encode(), _mode(item, "mode", mode))
     return files
+
+
+def _refuse_too_much(size_bytes: int) -> None:
+    if size_bytes > MOST_BYTES:
+        raise VolumeError(f"its files exceed {MOST_BYTES >> 20} MiB", "Name fewer items or sources.")
 
 
 def _mode(source: Obj, key: str, otherwise: int) -> int:
