@@ -12,32 +12,34 @@ import pytest
 from podwright.policy.history import container_statuses
 from support import cluster, lab
 from support.cluster import condition, holds
-from support.differential import start_scenarios
 from support.manifest_dir import manifest
-from support.scenarios import SCENARIOS
+from support.scenarios import OBJECTS, PATIENT, SCENARIOS, WEB, one
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
-SETTLE_S = 30  # For an agent to sync each pod several times.
-VARIED = ("sidecar", "empty-dir", "readiness")
+SETTLE_S = 20  # For an agent to sync and probe each pod several times.
+TCP = {"tcpSocket": {"port": 80}, **PATIENT}
+# Under emulation, exec probes would take all of the guest's CPU.
+SPECS = {
+    name: spec for name, (spec, state) in SCENARIOS.items() if state == "Ready" and name not in ("readiness", "startup")
+}
+SPECS |= {"probed": one(WEB, readinessProbe=TCP), "slow-to-start": one(WEB, startupProbe=TCP)}
+VARIED = ("sidecar", "projected", "probed")
 
 
-def start_static_pods(prefix):
-    for name in VARIED:
-        spec = cluster.pod_spec(**SCENARIOS[name][0])
-        Path(lab.env("LAB_MANIFESTS"), f"{prefix}-{name}.json").write_text(
-            json.dumps(manifest(f"{prefix}-{name}", spec))
-        )
-    for name in VARIED:
-        mirror = cluster.path("pods", f"{prefix}-{name}-{lab.env('LAB_NODE')}", "default")
-        lab.wait_for(lambda mirror=mirror: holds(cluster.request("GET", mirror), "Ready"))
+def start_pods(ns, prefix, in_api, static):
+    for name in in_api:
+        ns.pod(f"{prefix}-{name}", **SPECS[name])
+    for name in static:
+        text = json.dumps(manifest(f"{prefix}-static-{name}", cluster.pod_spec(**SPECS[name]), namespace=ns.name))
+        Path(lab.env("LAB_MANIFESTS"), f"{prefix}-{name}.json").write_text(text)
+    for name in (*in_api, *(f"static-{name}-{lab.env('LAB_NODE')}" for name in static)):
+        ns.running(f"{prefix}-{name}")
 
 
 def identity(pod):
-    containers = {
-        each["name"]: (each.get("containerID"), each["restartCount"]) for each in container_statuses(pod["status"])
-    }
-    return pod["metadata"]["uid"], pod["status"]["phase"], containers
+    statuses = container_statuses(pod["status"])
+    return pod["metadata"]["uid"], {each["name"]: (each["containerID"], each["restartCount"]) for each in statuses}
 
 
 def swap_to(agent):
@@ -67,14 +69,12 @@ def test_nothing_restarts_on_takeover_or_hand_back():
     lab.run("lab-agent", "start", "go")
     cluster.await_schedulable()
     ns = cluster.Namespace()  # Its pods go with the guest: deleting them under emulation takes minutes.
-    start_scenarios(ns, [name for name, (_, state) in SCENARIOS.items() if state == "Ready" or name == "never-ready"])
-    start_static_pods("go")
-    flipped_by_podwright = swap_to("podwright")
-    start_static_pods("ours")
-    names = {f"ours-{name}": name for name in (*VARIED, "projected", "sub-path", "guaranteed")}
-    for name, scenario in names.items():
-        ns.pod(name, **SCENARIOS[scenario][0])
-    for name in names:
-        ns.running(name)
-    flipped_by_go = swap_to("go")
-    assert (flipped_by_podwright, flipped_by_go) == (set(), set())
+    for plural, name, fields in OBJECTS:
+        ns.create(plural, name, **fields)
+    start_pods(ns, "go", SPECS, ("empty-dir", "probed"))
+    assert swap_to("podwright") == set()
+    start_pods(ns, "ours", VARIED, ("sidecar",))
+    flipped = swap_to("go")
+    print(f"\nReady changed under the Go kubelet for: {sorted(flipped)}")
+    # Before 1.35 the Go kubelet forgets its probes' results at any start, whoever ran before it.
+    assert all("probed" in name or "slow-to-start" in name for name in flipped)

@@ -52,11 +52,11 @@ def _at_rest(state, pod, reasons):
     return begun and (state in (status["phase"], *waiting, *reasons) or (state == "Ready" and holds(pod, "Ready")))
 
 
-def start_scenarios(ns, names):
+def _start_scenarios(ns):
     """Returns each pod as it was when it came to rest."""
     for plural, name, fields in OBJECTS:
         ns.create(plural, name, **fields)
-    waiting, unsettled, rested = list(names), set(), {}
+    waiting, unsettled, rested = list(SCENARIOS), set(), {}
 
     def all_at_rest():
         pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
@@ -78,7 +78,7 @@ def start_scenarios(ns, names):
 
 def run_scenarios(ns):
     """Returns the raw results of all of them, and leaves the pods as they are."""
-    rested = start_scenarios(ns, SCENARIOS)
+    rested = _start_scenarios(ns)
     time.sleep(_LATE_EVENTS_S)
     pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
     pods["crash-loop"] = rested["crash-loop"]  # The one that never stays still.
