@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
 from podwright.model import actions as do
-from podwright.model.errors import UnavailableError
 from podwright.pods.context import Context
 from podwright.pods.jobs import Job
 from podwright.pods.slot import Slot
@@ -60,12 +59,7 @@ class Stopping:
         )
         target = target_of(context, slot, container, action.id)
         async with slot.deadline.limit(due):
-            while True:
-                try:
-                    result = await run_hook(context.handlers, target, container.raw["lifecycle"]["preStop"])
-                    break
-                except UnavailableError:
-                    await asyncio.sleep(1)
+            result = await run_hook(context.handlers, target, container.raw["lifecycle"]["preStop"])
             if not result.ok:
                 context.events.pod(slot.pod, "Warning", "FailedPreStopHook", "PreStopHook failed", container)
 

@@ -11,6 +11,7 @@ from podwright.model.pod import Container, Pod
 from podwright.policy.expand import expand
 
 CONFIG_ERROR = "CreateContainerConfigError"
+MAX_ENV_CHARS = 6 * 1024**2  # Linux starts no program with more.
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,28 @@ def env_references(container: Container) -> set[tuple[str, str]]:
 
 def container_env(pod: Pod, container: Container, around: Surroundings) -> dict[str, str]:
     """Later entries win over earlier ones, and all of them over the variables of services."""
-    env = dict(_service_variables(pod, around.services))
+    env, total = dict(_service_variables(pod, around.services)), 0
+    for name, value in _own_variables(pod, container, around, env):
+        total += len(name) + len(value)
+        if total > MAX_ENV_CHARS:
+            message = f"the environment of container {container.name} is larger than 6 MiB"
+            raise BlockedError(CONFIG_ERROR, message, "Pass large values in a volume.")
+        env[name] = value
+    return env
+
+
+def _own_variables(
+    pod: Pod, container: Container, around: Surroundings, so_far: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
     for source in container.raw.get("envFrom") or ():
         if found := _object_ref(source, "Ref"):
             prefix = source.get("prefix", "")
-            env |= {prefix + key: value for key, value in (_data(*found, around) or {}).items()}
+            yield from ((prefix + key, value) for key, value in (_data(*found, around) or {}).items())
     for variable in container.raw.get("env") or ():
         if variable.get("value") or not variable.get("valueFrom"):
-            env[variable["name"]] = expand(variable.get("value", ""), env)
+            yield variable["name"], expand(variable.get("value", ""), so_far)
         elif (value := _value_from(pod, container, variable["valueFrom"], around)) is not None:
-            env[variable["name"]] = value
-    return env
+            yield variable["name"], value
 
 
 def _object_ref(source: Obj, suffix: str) -> tuple[str, Obj] | None:

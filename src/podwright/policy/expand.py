@@ -3,13 +3,26 @@
 import re
 from collections.abc import Mapping
 
+from podwright.model.errors import BlockedError
+
+MAX_GROWTH_CHARS = 128 * 1024  # Linux starts no program with a longer argument or variable.
+
 
 def expand(text: str, env: Mapping[str, str]) -> str:
-    """Replace each known $(NAME), and each $$ by $. An unknown or unclosed reference stays as written."""
+    """Replace each known $(NAME), and each $$ by $. An unknown or unclosed reference stays as written.
+
+    Raises BlockedError if the references come to too much: variables that double one another would fill any memory.
+    """
     # No reference can end after the last ")". Searching only up to there keeps the time linear.
-    end = text.rfind(")") + 1
+    end, growth = text.rfind(")") + 1, 0
 
     def replace(match: re.Match[str]) -> str:
-        return "$" if match[1] is None else env.get(match[1], match[0])
+        nonlocal growth
+        value = "$" if match[1] is None else env.get(match[1], match[0])
+        growth += len(value) - len(match[0])
+        if growth > MAX_GROWTH_CHARS:
+            message = f"expanding $({match[1][:100]}) makes a value grow by more than 128 KiB"
+            raise BlockedError("CreateContainerConfigError", message, "Pass large values in a volume.")
+        return value
 
     return re.sub(r"\$\$|\$\(([^)]*)\)", replace, text[:end]) + text[end:].replace("$$", "$")

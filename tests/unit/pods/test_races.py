@@ -10,6 +10,7 @@ from podwright.cri import methods
 from podwright.model.pod import API, FILE
 from podwright.pods import reporting
 from podwright.pods.record import FILE_NAME
+from podwright.rpc.calls import Code, rpc_error
 from podwright.wire import cri_pb2 as pb
 from support.node_rig import app, on_rig
 
@@ -143,3 +144,19 @@ async def test_a_pod_that_left_only_a_directory_is_admitted_anew(rig):
     rig.publish(API)
     await asyncio.sleep(30)
     assert (rig.last(old).get("reason"), sandboxes_up(rig)) == ("OutOfpods", ["new"])
+
+
+@on_rig()
+async def test_a_post_start_hook_waits_out_an_outage_of_the_runtime(rig):
+    working = rig.handlers[methods.EXEC_SYNC]
+
+    async def away(_):
+        raise rpc_error(Code.UNAVAILABLE, "connection refused")
+
+    rig.handlers[methods.EXEC_SYNC] = away
+    pod = rig.put("web", containers=[app(lifecycle={"postStart": {"exec": {"command": ["touch", "/done"]}}})])
+    await asyncio.sleep(10)
+    assert not rig.ready(pod)
+    rig.handlers[methods.EXEC_SYNC] = working
+    await rig.until(lambda: rig.ready(pod))
+    assert [each.files for each in rig.runtime.running()] == [{"/done"}]
