@@ -14,7 +14,7 @@ from support.cluster import FOREVER, container, holds
 from support.small_disk import small_disk
 
 MIB = 1024**2
-DEAF = "trap 'date +%s > /notes/term' TERM; while :; do sleep 3600 & wait; done"
+DEAF = "trap 'date +%s > /notes/term' TERM; {} & while :; do sleep 3600 & wait; done"
 BRIEF = {"evictionPressureTransitionPeriod": "2s"}
 
 
@@ -102,7 +102,7 @@ def test_hard_eviction_kills_at_once_and_soft_after_the_maximum_grace(disk, tmp_
     def evicted(ns, name, medium, size):
         volumes = [{"name": "notes", "hostPath": {"path": str(tmp_path)}}, {"name": "fill", "emptyDir": medium}]
         mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in volumes]
-        script = f"dd if=/dev/zero of=/fill/x bs=1M count={size}; {DEAF}"
+        script = DEAF.format(f"dd if=/dev/zero of=/fill/x bs=1M count={size}")
         ns.pod(
             name,
             containers=[container(script, volumeMounts=mounts)],
