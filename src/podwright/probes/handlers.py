@@ -58,7 +58,7 @@ class Handlers:
         except TimeoutError:
             raise UnavailableError("the runtime did not answer an exec") from None
         except RpcError as error:
-            if error.code in (Code.UNAVAILABLE, Code.CANCELLED, Code.RESOURCE_EXHAUSTED):
+            if error.code in (Code.UNAVAILABLE, Code.CANCELLED):
                 raise UnavailableError(str(error)) from None
             if error.code is Code.DEADLINE_EXCEEDED:
                 return Result(False, f'command timed out: "{" ".join(command)}" timed out after {timeout_s}s')

@@ -63,3 +63,11 @@ async def test_a_hung_status_call_is_named_in_an_event_and_leaves_the_node_ready
     assert conditions_of(rig.facts)[-1]["status"] == "True"
     assert "the status of container app" in rig.pods.waits(victim.uid)[0].message
     assert "FailedSync" in rig.events.reasons()
+
+
+@on_rig()
+async def test_a_hook_whose_output_is_too_large_has_failed_and_is_no_outage(rig):
+    rig.handlers[methods.EXEC_SYNC] = failing(RpcError(Code.RESOURCE_EXHAUSTED, "message larger than max"))
+    pod = rig.put("wordy", containers=[app(lifecycle={"postStart": {"exec": PROBE["exec"]}})], restartPolicy="Never")
+    await rig.until(lambda: "terminated" in rig.entry(pod)["state"])
+    assert "FailedPostStartHook" in rig.events.reasons()
