@@ -155,3 +155,20 @@ def test_an_installed_copy_runs_a_pod(tmp_path, image, way):
     job = write(tmp_path / "job.json", "job", pod_spec("echo installed", restartPolicy="Never"))
     done = run(job, *image, program=target / "bin/podwright", **options)
     assert (done.returncode, done.stdout) == (0, "job/app | installed\n"), done.stderr
+
+
+def test_two_runs_at_once_take_different_addresses(tmp_path, image):
+    runs = []
+    try:
+        for name in ("one", "two"):
+            (directory := tmp_path / name).mkdir()
+            write(directory / "pod.json", name, pod_spec(f"echo up; {FOREVER}"))
+            runs.append(Running(directory, directory, *image))
+        for running in runs:
+            running.shows("/app | up")
+        routes = [line.split() for line in lab.run("ip", "-4", "route").splitlines() if "podwright" in line]
+        assert sorted(words[0] for words in routes) == ["10.189.0.0/24", "10.189.1.0/24"]
+    finally:
+        for running in runs:
+            running.process.send_signal(signal.SIGINT)
+    assert [running.process.wait(60) for running in runs] == [130, 130]
