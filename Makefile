@@ -29,6 +29,8 @@ test-lab: $(VENV)/installed
 	lab/run --agent none -- $(PYTEST) tests/host
 	lab/run -- $(PYTEST) tests/node
 	lab/run --cluster -- $(PYTEST) tests/cluster
+	lab/run --agent none -- $(PYTEST) tests/kubeadm/test_init.py
+	lab/run --cluster --agent none -- $(PYTEST) tests/kubeadm/test_join.py
 	lab/run --runtime docker --agent none -- $(PYTEST) tests/docker
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.

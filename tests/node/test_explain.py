@@ -72,6 +72,7 @@ def test_an_image_that_is_not_there_and_a_pull_that_stalls(pods, tmp_path):
         pods.put("stalled", one(image=registry.push_busybox("slow:1")))
         explains("stalled", "InProgress", "pulling image")
         pods.remove("stalled")
+        pods.gone("stalled")
 
 
 def test_no_cni_configuration(pods):

@@ -13,6 +13,3 @@ PRE_STOP = "io.kubernetes.container.preStopHandler"
 PORTS = "io.kubernetes.container.ports"
 TERMINATION_GRACE = "io.kubernetes.pod.terminationGracePeriod"
 DELETION_GRACE = "io.kubernetes.pod.deletionGracePeriod"
-
-# Ours, on a sandbox: a runtime does not say which host ports it has mapped.
-HOST_PORTS = "podwright/host-ports"

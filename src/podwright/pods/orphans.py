@@ -38,15 +38,13 @@ def orphan_pod(uid: str, listed: Listed) -> Pod:
     return Pod({"metadata": {"uid": uid, "name": name, "namespace": namespace}, "spec": spec}, source)
 
 
-def ports_in_use(listed: Listed) -> list[HostPort]:
+def ports_in_use(listed: Listed, recorded: list[HostPort]) -> list[HostPort]:
     """The host ports of a pod that is alive. Only its containers tell of them if another kubelet made it."""
     ready = any(each.state == pb.SANDBOX_READY for each in listed.sandboxes)
     if not (ready or any(each.state in (pb.CONTAINER_RUNNING, pb.CONTAINER_UNKNOWN) for each in listed.containers)):
         return []
-    texts = [each.annotations.get(labels.HOST_PORTS) for each in listed.sandboxes]
-    texts += [each.annotations.get(labels.PORTS) for each in listed.containers]
-    ports: list[HostPort] = []
-    for text in filter(None, texts):
+    ports = list(recorded)
+    for text in filter(None, (each.annotations.get(labels.PORTS) for each in listed.containers)):
         with contextlib.suppress(ValueError, TypeError, AttributeError):
             mapped = [each for each in json.loads(text) if each.get("hostPort")]
             ports += [(each.get("protocol") or "TCP", each["hostPort"], each.get("hostIP", "")) for each in mapped]

@@ -1,23 +1,26 @@
-"""A pod's last status, kept in its directory for the next agent. These calls block.
+"""A pod's last status and its host ports, kept in its directory for the next agent. These calls block.
 
 The runtime does not know readiness, the start time, why a pod was ended, or containers that were removed.
+Nor does it say which host ports a sandbox has.
 """
 
 import contextlib
 import json
 import logging
 
-from podwright.host.files import BadStateError, read_state, set_aside, write_atomic
+from podwright.host.files import BadStateError, read_state, set_aside, write_atomic, write_state
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.policy.history import furthest, is_terminal, with_forgotten
+from podwright.policy.ledger import HostPort
 from podwright.runtime.observe import is_safe_name
 
 log = logging.getLogger(__name__)
 
 VERSION = 1
 FILE_NAME = "podwright-status.json"
+PORTS_FILE_NAME = "podwright-ports.json"
 
 
 def write_record(layout: Layout, uid: str, status: Obj) -> None:
@@ -43,3 +46,17 @@ def read_records(layout: Layout) -> dict[str, Obj]:
                 with contextlib.suppress(OSError):
                     set_aside(path)
     return records
+
+
+def write_ports(layout: Layout, uid: str, ports: list[HostPort]) -> None:
+    """Before the sandbox is made. It does not outlive a power cut, so the file need not."""
+    if ports:
+        write_state(layout.pod_dir(uid) / PORTS_FILE_NAME, VERSION, {"ports": ports}, sync=False)
+
+
+def read_ports(layout: Layout, uid: str) -> list[HostPort]:
+    """Empty if the pod has none, if another kubelet made it, or if the file is damaged."""
+    with contextlib.suppress(BadStateError, OSError, LookupError, TypeError, ValueError):
+        stored = read_state(layout.pod_dir(uid) / PORTS_FILE_NAME, VERSION) or {}
+        return [(str(protocol), int(number), str(address)) for protocol, number, address in stored["ports"]]
+    return []

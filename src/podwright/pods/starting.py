@@ -15,8 +15,10 @@ from podwright.model.observed import State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.pods.context import Context
 from podwright.pods.jobs import Job
+from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
 from podwright.policy.env import CONFIG_ERROR, Surroundings, container_env, env_references
+from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
 from podwright.policy.resize import needs_restart, resized
 from podwright.policy.status import pod_ips
@@ -91,6 +93,7 @@ class Starting:
 
         def read_and_make() -> str | None:
             files.make_log_dir(context.layout.log_dir(pod))
+            write_ports(context.layout, pod.uid, list(host_ports(pod)))
             return settings.resolv_conf.read_text(errors="replace") if settings.resolv_conf else None
 
         resolv_conf = await in_thread(read_and_make)

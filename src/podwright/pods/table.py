@@ -18,7 +18,7 @@ from podwright.pods.context import Context
 from podwright.pods.notices import warn_of_unsupported
 from podwright.pods.orphans import orphan_pod, ports_in_use, source_of, uids_on_disk
 from podwright.pods.owner import Owner, intent_of
-from podwright.pods.record import read_records
+from podwright.pods.record import read_ports, read_records
 from podwright.pods.slot import Slot
 from podwright.policy import explain
 from podwright.policy.history import furthest, is_terminal
@@ -66,7 +66,8 @@ class PodTable:
 
         async def read(uid: str, listed: Listed) -> None:
             self._found[uid] = Observed()
-            self._admission.count_found(orphan_pod(uid, listed), ports_in_use(listed))
+            recorded = await in_thread(read_ports, context.layout, uid)
+            self._admission.count_found(orphan_pod(uid, listed), ports_in_use(listed, recorded))
             try:
                 async with readers, asyncio.timeout(_RECOVERY_READ_S):
                     self._found[uid] = await inspect(context.runtime, listed, context.layout.pod_dir(uid), Observed())

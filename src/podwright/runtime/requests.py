@@ -13,7 +13,6 @@ from podwright.model.layout import Layout
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Container, Kind, Pod
 from podwright.policy.expand import expand
-from podwright.policy.ledger import host_ports
 from podwright.policy.names import Resolver, kernel_hostname
 from podwright.policy.placement import dotted
 from podwright.runtime.security import sandbox_security
@@ -33,7 +32,7 @@ def sandbox_config(
         dns_config=pb.DNSConfig(servers=resolver.servers, searches=resolver.searches, options=resolver.options),
         port_mappings=_port_mappings(pod),
         labels=pod.labels | _pod_labels(pod),
-        annotations=_sandbox_annotations(pod),
+        annotations=pod.annotations,
         linux=pb.LinuxPodSandboxConfig(
             security_context=sandbox_security(pod),
             sysctls={dotted(each["name"]): each["value"] for each in sysctls},
@@ -71,12 +70,6 @@ def _text(value: str) -> str:
 
 def _pod_labels(pod: Pod) -> dict[str, str]:
     return {labels.POD_NAME: pod.name, labels.POD_NAMESPACE: pod.namespace, labels.POD_UID: pod.uid}
-
-
-def _sandbox_annotations(pod: Pod) -> dict[str, str]:
-    annotations = {key: value for key, value in pod.annotations.items() if key != labels.HOST_PORTS}
-    ports = [{"protocol": protocol, "hostPort": number, "hostIP": ip} for protocol, number, ip in host_ports(pod)]
-    return annotations | ({labels.HOST_PORTS: _json(ports)} if ports else {})
 
 
 def _container_annotations(pod: Pod, container: Container, number: int) -> dict[str, str]:

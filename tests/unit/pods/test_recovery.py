@@ -10,7 +10,7 @@ from podwright.cri import methods
 from podwright.model import labels
 from podwright.model.layout import Layout
 from podwright.model.pod import API, FILE
-from podwright.pods.record import FILE_NAME, read_records
+from podwright.pods.record import FILE_NAME, PORTS_FILE_NAME, read_ports, read_records
 from podwright.rpc.calls import Code, rpc_error
 from support.node_rig import app, on_rig
 
@@ -122,3 +122,11 @@ def test_the_first_format_of_a_status_record_opens(tmp_path):
     assert (records["good"]["phase"], records["good"]["reason"], records["torn"]) == ("Failed", "Evicted", {})
     assert records["good"]["containerStatuses"][0]["restartCount"] == 2
     assert (layout.pod_dir("torn") / f"{FILE_NAME}.bad").exists()
+
+
+def test_the_first_format_of_a_ports_record_opens(tmp_path):
+    layout = Layout(tmp_path)
+    layout.pod_dir("web").mkdir(parents=True)
+    shutil.copy(FORMATS / "pod-ports-v1.json", layout.pod_dir("web") / PORTS_FILE_NAME)
+    assert read_ports(layout, "web") == [("TCP", 8080, ""), ("UDP", 53, "192.0.2.1")]
+    assert read_ports(layout, "other") == []
