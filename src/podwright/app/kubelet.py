@@ -131,7 +131,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             group.create_task(supervise("pod CIDR", lambda: _pass_on_pod_cidr(agent)))
         flush = cluster.reporter.flush if cluster else _nothing_to_flush
         protection = Protection(agent, stats)
-        protection.start(group, flush)
+        await protection.start(group, flush)
         served = Served(
             settings=settings,
             facts=facts,

@@ -10,7 +10,7 @@ from podwright.host.memory_alarm import MemoryAlarm
 from podwright.images.collection import ImageCollector
 from podwright.model.objects import Obj
 from podwright.node.eviction import Evictor
-from podwright.node.gauges import ALLOCATABLE_MEMORY
+from podwright.node.gauges import ALLOCATABLE_MEMORY, check_thresholds
 from podwright.node.shutdown import guard_shutdown, shutdown_stages
 from podwright.stats.collector import Stats
 
@@ -29,8 +29,9 @@ class Protection:
             lambda: self.collector.collect(everything=True),
         )
 
-    def start(self, group: asyncio.TaskGroup, flush: Callable[[], Awaitable[None]]) -> None:
+    async def start(self, group: asyncio.TaskGroup, flush: Callable[[], Awaitable[None]]) -> None:
         agent, evictor = self._agent, self.evictor
+        check_thresholds(agent.settings, self._stats, await evictor.filesystems())
         tree, names = agent.resources.tree, agent.resources.names
         cgroups = {"memory.available": "/", ALLOCATABLE_MEMORY: names.kubepods} if names else {}
         alarms = {signal: MemoryAlarm(tree, cgroup, evictor.look_now.set) for signal, cgroup in cgroups.items()}

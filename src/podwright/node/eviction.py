@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from prometheus_client import Counter
 
 from podwright.aio.clock import wait_for_event
+from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.host.memory_alarm import MemoryAlarm
 from podwright.model.node import NodeFacts
@@ -20,6 +21,7 @@ from podwright.policy.eviction import choose_victim, eviction_message, has_stora
 from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Gauge, assess, resource_of
 from podwright.rpc.calls import RpcError
 from podwright.stats.collector import Stats
+from podwright.stats.disks import read_filesystem
 from podwright.stats.samples import Filesystems
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ CALM_S, ALERT_S = 10.0, 1.0  # Between looks: with room to spare, and near a thr
 CLEAN_UP_S = 30  # The wait for an evicted pod, beyond its grace period.
 RECLAIM_EVERY_S = 10
 _LEAST_PAUSE_S = 0.1
+_DISK_PATIENCE_S = 2
 _EVICTIONS = Counter("kubelet_evictions", "Pods that the node has evicted.", ["eviction_signal"])
 
 
@@ -58,7 +61,7 @@ class Evictor:
                 stack.callback(alarm.close)
             while True:
                 self.look_now.clear()
-                filesystems = await self._stats.filesystems()
+                filesystems = await self.filesystems()
                 readings = gauges.read_gauges(self._settings, self._stats, filesystems)
                 self._assess(readings)
                 await self._set_alarms(alarms, readings)
@@ -67,6 +70,14 @@ class Evictor:
                 if not acted:
                     near = self._pressure.conditions or any(each.available < each.level * 1.5 for each in readings)
                     await wait_for_event(self.look_now, ALERT_S if near else CALM_S)
+
+    async def filesystems(self) -> Filesystems:
+        """A hung runtime must not keep memory from being watched."""
+        try:
+            return await asyncio.wait_for(self._stats.filesystems(), _DISK_PATIENCE_S)
+        except TimeoutError:
+            log.warning("the runtime is slow to name its image filesystem, so only the node's own is watched")
+            return Filesystems(await in_thread(read_filesystem, self._settings.root_dir), None, None)
 
     async def enforce_storage_limits(self) -> None:
         """Only pods that have a limit are measured."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from podwright.config.settings import Settings, Threshold
+from podwright.model.errors import ConfigError
 from podwright.policy.eviction import Use
 from podwright.policy.pressure import INODES, MEMORY, PIDS, Gauge, resource_of
 from podwright.stats.collector import Stats
@@ -28,15 +29,30 @@ def memory_usages(stats: Stats) -> dict[str, Usage]:
     return {signal: usage for signal, usage in found.items() if usage}
 
 
-def read_gauges(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Gauge]:
-    """A signal that cannot be read has no gauge, and so causes no eviction."""
+def _readings(stats: Stats, filesystems: Filesystems) -> dict[str, tuple[int | None, int | None]]:
+    """What is available of each signal, and its capacity."""
     readings = {signal: (usage.available_bytes, usage.limit_bytes) for signal, usage in memory_usages(stats).items()}
     if pids := stats.pids():
         readings["pid.available"] = pids.limit - pids.used, pids.limit
     for name, disk in _disks(filesystems).items():
         readings[f"{name}.available"] = disk.available_bytes, disk.capacity_bytes
         readings[f"{name}.inodesFree"] = disk.inodes_free, disk.inodes
-    gauges = []
+    return readings
+
+
+def check_thresholds(settings: Settings, stats: Stats, filesystems: Filesystems) -> None:
+    """Refuse a threshold that an empty filesystem would not meet: it would evict every pod."""
+    readings = _readings(stats, filesystems)
+    for setting, group in (("evictionHard", settings.eviction_hard), ("evictionSoft", settings.eviction_soft)):
+        for each in group:
+            capacity = readings.get(each.signal, (None, None))[1]
+            if capacity and each.level.of(capacity) >= capacity:
+                raise ConfigError(f"{setting}: {each.signal} must stay below the {capacity} that there are. Lower it.")
+
+
+def read_gauges(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Gauge]:
+    """A signal that cannot be read has no gauge, and so causes no eviction."""
+    readings, gauges = _readings(stats, filesystems), []
     for each, hard in thresholds(settings):
         available, capacity = readings.get(each.signal, (None, None))
         if available is not None and capacity:

@@ -7,9 +7,11 @@ import pytest
 
 from podwright.config.settings import Level, Settings, ShutdownStage, Threshold
 from podwright.images.collection import ImageCollector
+from podwright.model.errors import ConfigError
 from podwright.model.state import Stage
 from podwright.model.volume_usage import VolumeUsage
 from podwright.node.eviction import Evictor
+from podwright.node.gauges import check_thresholds
 from podwright.node.shutdown import shutdown_stages, stop_in_stages
 from podwright.policy.eviction import Use, choose_victim, storage_breach
 from podwright.policy.image_collection import bytes_to_free
@@ -138,6 +140,20 @@ async def test_a_volume_past_its_limit_evicts_its_pod(rig):
         None,
         'Usage of EmptyDir volume "scratch" exceeds the limit "1Ki". ',
     ]
+
+
+@on_rig(eviction_hard=(Threshold("memory.available", Level(100)),))
+async def test_memory_is_watched_while_the_runtime_hangs_on_its_disk(rig):
+    pod, readings = await rig.running("greedy"), watching(rig, "memory")
+    readings.taken["greedy"], readings.filesystems = 950, asyncio.Event().wait
+    assert await rig.until(lambda: rig.phase(pod) == "Failed") < 3
+
+
+@on_rig(eviction_soft=(Threshold("imagefs.inodesFree", Level(1000), 5),), eviction_hard=())
+async def test_a_threshold_as_large_as_its_filesystem_is_refused(rig):
+    readings = Readings(rig, "")
+    with pytest.raises(ConfigError, match=r"evictionSoft: imagefs\.inodesFree must stay below the 1000"):
+        check_thresholds(rig.settings, readings, await readings.filesystems())
 
 
 def using(name, total, request="0", **spec):
