@@ -64,7 +64,9 @@ class Invariants:
         return [each for each in containers if is_alive(each) and uid in (None, uid_of(each))]
 
     def is_pinned(self, container):
-        return self.pods[uid_of(container)].qos is Qos.GUARANTEED
+        """An ephemeral container, which the first version of a pod never has, runs on the shared CPUs."""
+        pod = self.pods[uid_of(container)]
+        return pod.qos is Qos.GUARANTEED and pod.container(name_of(container)) is not None
 
     def traces_of(self, uid):
         """All that the node holds of a pod."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+from simulation.host import DEVICE, DEVICE_IDS
 from simulation.invariants import cpus_of, is_alive, name_of, uid_of
 from simulation.shapes import always_fails, is_doomed, is_steady
 from simulation.world import MAX_BACK_OFF_S
@@ -28,7 +29,8 @@ def unconverged(world):
     for pod in world.manifests.values():
         wanted[pod.uid] = pod, mirrors.pop(pod.uid, {})
     yield from (f"the mirror of {uid} is still there" for uid in mirrors)
-    for uid in invariants.pods:
+    starved = _may_lack_devices(world, wanted.values())
+    for uid in (uid for uid in invariants.pods if uid not in starved):
         if uid in wanted:
             yield from (f"{uid}: {problem}" for problem in _unconverged_pod(world, *wanted[uid]))
         elif traces := invariants.traces_of(uid):
@@ -38,6 +40,15 @@ def unconverged(world):
     for each in alive:
         if not invariants.is_pinned(each) and cpus_of(each) & exclusive:
             yield f"{uid_of(each)}/{name_of(each)} still runs on another's CPUs"
+
+
+def _may_lack_devices(world, wanted):
+    """Admission does not count a resource that it has never heard of, so early pods can ask for too many."""
+    asking = {
+        pod.uid: pod.limits.get(DEVICE, 0) for pod, status in wanted if status.get("phase") not in TERMINAL_PHASES
+    }
+    early = any(asking.get(uid) for uid in world.before_the_plugin or ())
+    return {uid for uid, count in asking.items() if count} if early and sum(asking.values()) > len(DEVICE_IDS) else ()
 
 
 def _unconverged_pod(world, pod, status):

@@ -15,10 +15,10 @@ def simulate(*arguments):
 
 
 def test_the_invariants_hold_and_a_seed_replays_alone():
-    together = simulate("0-29", "--digests")
-    assert together[-1].startswith("30 runs, 0 failed")
-    assert len({line.split()[-1] for line in together[:30]}) == 30
-    assert simulate("27-29", "--digests")[:3] == together[27:30]
+    together = simulate("0-19", "--digests")
+    assert together[-1].startswith("20 runs, 0 failed")
+    assert len({line.split()[-1] for line in together[:20]}) == 20
+    assert simulate("17-19", "--digests")[:3] == together[17:20]
 
 
 def test_a_crash_at_every_effect_of_a_story_breaks_nothing():

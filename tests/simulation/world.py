@@ -61,6 +61,7 @@ class World:
         self.effects, self.crash_at = 0, crash_at
         self.life = None
         self.calls_in_flight, self.chores = set(), set()
+        self.before_the_plugin = None  # UIDs of the pods that came before any device had been offered.
         self.evictions = []  # The process that began each, and its task.
 
         self.trace, self.tally, self._on_note = [], Counter(), on_note
@@ -149,6 +150,8 @@ class World:
 
     async def _register_plugin(self, agent, after_s):
         await asyncio.sleep(after_s)
+        if self.before_the_plugin is None:
+            self.before_the_plugin = set(self.invariants.pods)
         await agent.resources.device_plugins.register(Plugin("DevicePlugin", DEVICE, "/widget.sock", ("v1beta1",)))
 
     async def end(self):
