@@ -153,9 +153,13 @@ class ApiObjects:
         return value
 
     async def _patiently(self, method: str, path: str, body: Obj | None) -> Obj:
-        """The Node authorizer may not know yet that a new pod of this node refers to the object."""
+        """The Node authorizer may not know yet that a new pod of this node refers to the object.
+
+        Nor may admission know the pod that a token is to be bound to, and it says so with a 404.
+        """
+        passing = (ForbiddenError, NotFoundError) if method == "POST" else (ForbiddenError,)
         for pause_s in _AUTHORIZER_PAUSES_S:
-            with contextlib.suppress(ForbiddenError):
+            with contextlib.suppress(*passing):
                 return await self._api.request(method, path, body)
             await asyncio.sleep(pause_s)
         return await self._api.request(method, path, body)

@@ -4,7 +4,7 @@ from asyncio import sleep
 import pytest
 
 from podwright.aio import clock
-from podwright.kube.api import ForbiddenError
+from podwright.kube.api import ForbiddenError, NotFoundError
 from podwright.model.errors import UnavailableError
 from podwright.model.pod import FILE
 from podwright.sources.api_objects import POLL_S, ApiObjects
@@ -132,3 +132,12 @@ async def test_a_token_is_renewed_early_and_serves_through_an_outage_until_it_ex
     await sleep(101)
     with pytest.raises(UnavailableError):
         await objects.token(user(), "vault", 1000)
+
+
+async def test_a_token_waits_for_admission_to_hear_of_the_pod(api):
+    def lagging(method, path, body):
+        if len(api.requests) < 3:
+            raise NotFoundError(404, 'pod "web" not found')
+
+    api.intercept = lagging
+    assert (await ApiObjects(api).token(user(), None, None)).text == "token-3"
