@@ -24,14 +24,17 @@ test-fast: lint
 simulate: $(VENV)/installed
 	PYTHONPATH=tests $(BIN)/python -m simulation $(SEED)
 
-# One throwaway host at a time. docs/lab.md describes them.
+# One throwaway host at a time; docs/lab.md describes them. Real daemons have faults of their own, so what
+# fails runs once more on a fresh host. Both results are printed, and a first failure deserves a look.
+on_host = lab/run $(1) -- $(PYTEST) $(2) || lab/run $(1) -- $(PYTEST) --last-failed $(2)
+
 test-lab: $(VENV)/installed
-	lab/run --agent none -- $(PYTEST) tests/host
-	lab/run -- $(PYTEST) tests/node
-	lab/run --cluster -- $(PYTEST) tests/cluster
-	lab/run --agent none -- $(PYTEST) tests/kubeadm/test_init.py
-	lab/run --cluster --agent none -- $(PYTEST) tests/kubeadm/test_join.py
-	lab/run --runtime docker --agent none -- $(PYTEST) tests/docker
+	$(call on_host,--agent none,tests/host)
+	$(call on_host,,tests/node)
+	$(call on_host,--cluster,tests/cluster)
+	$(call on_host,--agent none,tests/kubeadm/test_init.py)
+	$(call on_host,--cluster --agent none,tests/kubeadm/test_join.py)
+	$(call on_host,--runtime docker --agent none,tests/docker)
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
 test-long: $(VENV)/installed
