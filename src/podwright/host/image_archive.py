@@ -6,7 +6,6 @@ The result is a `docker save` archive with one layer. Equal inputs give equal by
 import hashlib
 import io
 import json
-import platform
 import re
 import subprocess
 import tarfile
@@ -16,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from podwright.host.architecture import architecture
 from podwright.model.errors import PodwrightError
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -62,7 +61,7 @@ def write_image(
             "WorkingDir": working_dir,
         }
         config = {
-            "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
+            "architecture": architecture(),
             "os": "linux",
             "created": "1970-01-01T00:00:00Z",
             "config": {key: value for key, value in settings.items() if value},

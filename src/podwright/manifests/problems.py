@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from podwright.model.text import printable
+
 Severity: TypeAlias = Literal["error", "warning"]
 FieldPath: TypeAlias = tuple[str | int, ...]
 
@@ -78,11 +80,6 @@ def format_path(path: FieldPath) -> str:
 def quoted(value: object) -> str:
     """A user's value, short enough for a message. Never pass a value that may be secret."""
     return f'"{_clip(str(value))}"'
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

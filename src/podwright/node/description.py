@@ -9,15 +9,11 @@ from pathlib import Path
 from podwright import __version__
 from podwright.config.settings import Settings
 from podwright.config.version import FOLLOWED_MINOR
+from podwright.host.architecture import architecture
 from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 MAX_IMAGE_NAMES = 5
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "armv6l": "arm", "i686": "386"}
-
-
-def architecture() -> str:
-    return _ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
 def default_labels(settings: Settings) -> dict[str, str]:
