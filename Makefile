@@ -29,12 +29,12 @@ simulate: $(VENV)/installed
 on_host = lab/run $(1) -- $(PYTEST) $(2) || lab/run $(1) -- $(PYTEST) --last-failed $(2)
 
 test-lab: $(VENV)/installed
-	$(call on_host,--agent none,tests/host)
-	$(call on_host,,tests/node)
-	$(call on_host,--cluster,tests/cluster)
-	$(call on_host,--agent none,tests/kubeadm/test_init.py)
-	$(call on_host,--cluster --agent none,tests/kubeadm/test_join.py)
-	$(call on_host,--runtime docker --agent none,tests/docker)
+	$(call on_host,--timeout 400 --agent none,tests/host)
+	$(call on_host,--timeout 700,tests/node)
+	$(call on_host,--timeout 1400 --cluster,tests/cluster)
+	$(call on_host,--timeout 300 --agent none,tests/kubeadm/test_init.py)
+	$(call on_host,--timeout 300 --cluster --agent none,tests/kubeadm/test_join.py)
+	$(call on_host,--timeout 400 --runtime docker --agent none,tests/docker)
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
 test-long: $(VENV)/installed
