@@ -4,7 +4,9 @@ import errno
 import itertools
 import os
 import random
+import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -41,10 +43,13 @@ def held():
 
 
 def agent_size():
-    """Its descriptors other than sockets, which linger in pools, and its resident KiB."""
+    """Its descriptors by kind, less sockets, which linger in pools, and its resident KiB."""
     process = Path(f"/proc/{lab.agent_pid()}")
-    descriptors = lab.run("find", process / "fd", "-type", "l", "!", "-lname", "socket:*", check=False).split()
-    return len(descriptors), int((process / "status").read_text().partition("VmRSS:")[2].split()[0])
+    descriptors = lab.run(
+        "find", process / "fd", "-type", "l", "!", "-lname", "socket:*", "-printf", "%l\\n", check=False
+    )
+    kinds = Counter(re.sub(r"\[\d+\]", "", target) for target in descriptors.splitlines())
+    return kinds, int((process / "status").read_text().partition("VmRSS:")[2].split()[0])
 
 
 class Churn:
@@ -140,5 +145,6 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
             last = come_to_rest()
             print(f"\n{MINUTES:g} min, {churn.count} pods, {done} faults; descriptors and KiB from {first} to {last}")
             assert {name: ns.running(name)["status"]["containerStatuses"] for name in steady} == before
-            assert last[0] <= first[0] and last[1] <= first[1] * MEMORY_SLACK
+            assert not last[0] - first[0]
+            assert last[1] <= first[1] * MEMORY_SLACK
     assert "Traceback" not in lab.agent_log()
