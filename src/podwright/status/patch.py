@@ -48,10 +48,10 @@ def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
             if (conditions.get(kind) or before.get(kind, {})).get("status") == "True":
                 conditions[kind] = {"type": kind, "status": "False", "reason": reason}
     for kind, condition in conditions.items():
-        if not condition.get("lastTransitionTime"):
-            old = before.get(kind, {})
-            since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
-            conditions[kind] = condition | {"lastTransitionTime": since or now}
+        old, own = before.get(kind, {}), condition.get("lastTransitionTime")
+        since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+        # A static pod is adopted before its mirror is known, and so without the times that the mirror has.
+        conditions[kind] = condition | {"lastTransitionTime": (since or own if mirror else own or since) or now}
     return status | {"conditions": list(conditions.values())}
 
 

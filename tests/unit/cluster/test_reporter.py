@@ -213,3 +213,18 @@ async def test_orphan_mirrors_go_only_once_the_static_pods_are_known(api, join):
         member.static_synced.set()
         await sleep(1)
         assert api.get("pods", "web") and not api.get("pods", "orphan")
+
+
+async def test_a_mirror_keeps_the_time_of_a_condition_that_has_not_changed(api, join):
+    def status(ready, at):
+        return RUNNING | {
+            "conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": f"2020-01-0{at}T00:00:00Z"}]
+        }
+
+    async with join() as member:
+        times = []
+        for each in (status("True", 1), status("True", 2), status("False", 3)):
+            member.reporter.status(static(), each)
+            await sleep(1)
+            times.append(api.get("pods", "web")["status"]["conditions"][0]["lastTransitionTime"][:10])
+    assert times == ["2020-01-01", "2020-01-01", "2020-01-03"]
