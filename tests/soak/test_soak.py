@@ -1,6 +1,7 @@
 """Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30]`."""
 
 import errno
+import glob
 import itertools
 import os
 import random
@@ -37,7 +38,7 @@ def held():
         "containers": sorted(lab.run("ctr", "containers", "list", "--quiet").split()),
         "mounts": sorted(line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()),
         "addresses": leases(),
-        "cgroups": sorted(Path("/sys/fs/cgroup").glob("*/kubepods/**/pod*/")),
+        "cgroups": sorted(glob.glob("/sys/fs/cgroup/*/kubepods/**/pod*/", recursive=True)),
         "directories": sorted((*Path("/var/lib/kubelet/pods").iterdir(), *Path("/var/log/pods").iterdir())),
     }
 
