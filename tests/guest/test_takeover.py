@@ -48,9 +48,10 @@ def swap_to(agent):
     before = {pod["metadata"]["name"]: pod for pod in cluster.request("GET", everywhere)["items"]}
     assert sum(holds(pod, "Ready") for pod in before.values()) >= 20
     with cluster.Watch(everywhere) as watch:
-        lab.run("lab-agent", "start", agent)
+        lab.run("lab-agent", "restart", agent)
         lab.wait_for(lambda: ("podwright" in cluster.node()["status"]["nodeInfo"]["kubeletVersion"]) == (agent != "go"))
         time.sleep(SETTLE_S)
+        lab.wait_for(lambda: all(holds(pod, "Ready") for pod in cluster.request("GET", everywhere)["items"]))
     after = {pod["metadata"]["name"]: pod for pod in cluster.request("GET", everywhere)["items"]}
     assert {name: identity(after[name]) for name in before} == {name: identity(pod) for name, pod in before.items()}
     running = set(lab.run("ctr", "tasks", "list", "--quiet").split())
@@ -65,6 +66,10 @@ def swap_to(agent):
     return {name for name, pod in before.items() if any(ready(seen) != ready(pod) for seen in watch.versions(name))}
 
 
+def kind(name):
+    return "static" if "-static-" in name else "probed" if "probed" in name or "slow-to-start" in name else name
+
+
 def test_nothing_restarts_on_takeover_or_hand_back():
     lab.run("lab-agent", "start", "go")
     cluster.await_schedulable()
@@ -72,9 +77,12 @@ def test_nothing_restarts_on_takeover_or_hand_back():
     for plural, name, fields in OBJECTS:
         ns.create(plural, name, **fields)
     start_pods(ns, "go", SPECS, ("empty-dir", "probed"))
+    # Before 1.35 the Go kubelet changes some pods' Ready condition at any start, also when it follows itself.
+    by_its_own_restart = swap_to("go")
     assert swap_to("podwright") == set()
     start_pods(ns, "ours", VARIED, ("sidecar",))
-    flipped = swap_to("go")
-    print(f"\nReady changed under the Go kubelet for: {sorted(flipped)}")
-    # Before 1.35 the Go kubelet forgets its probes' results at any start, whoever ran before it.
-    assert all("probed" in name or "slow-to-start" in name for name in flipped)
+    by_the_hand_back = swap_to("go")
+    print(
+        f"\nReady changed at Go's own restart: {sorted(by_its_own_restart)}; at the hand-back: {sorted(by_the_hand_back)}"
+    )
+    assert set(map(kind, by_the_hand_back)) <= set(map(kind, by_its_own_restart))
