@@ -82,7 +82,5 @@ def test_nothing_restarts_on_takeover_or_hand_back():
     assert swap_to("podwright") == set()
     start_pods(ns, "ours", VARIED, ("sidecar",))
     by_the_hand_back = swap_to("go")
-    print(
-        f"\nReady changed at Go's own restart: {sorted(by_its_own_restart)}; at the hand-back: {sorted(by_the_hand_back)}"
-    )
+    print(f"\nReady changed at Go's restart: {sorted(by_its_own_restart)}; at hand-back: {sorted(by_the_hand_back)}")
     assert set(map(kind, by_the_hand_back)) <= set(map(kind, by_its_own_restart))

@@ -121,6 +121,7 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
             for name, spec in steady.items():
                 ns.pod(name, **spec)
             before = {name: ns.running(name)["status"]["containerStatuses"] for name in steady}
+            time.sleep(11)  # Log rotation opens its watch at its next look, within 10 s.
             baseline, churn = held(), Churn(ns)
 
             def come_to_rest():
