@@ -50,7 +50,7 @@ test-long: $(VENV)/installed
 	lab/run --agent go -- $(PYTEST) -m long tests/guest/test_static_pod_identity.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_upgraded_kubelets.py
 	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
-	lab/run --cluster --guest -- $(PYTEST) tests/guest/test_volume_takeover.py
+	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_volume_takeover.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
