@@ -67,7 +67,8 @@ def describe(pod):
     text = lab.on_node("sh", "-c", _DESCRIBE, ROOT / "pods" / uid, name).replace(uid, "UID").replace(name, "NAME")
     for pattern in (r"\.\.20[\d_]+\.\d+", r"(?<=kube-api-access-)\w+", r"[0-9a-f]{64}"):
         text = re.sub(pattern, "*", text)
-    return set(text.splitlines())
+    # The Go kubelet gives this one directory either mode, from one run to the next.
+    return set(re.sub("(?m)^volumes d 755 ", "volumes d 750 ", text).splitlines())
 
 
 @pytest.mark.long
