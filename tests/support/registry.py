@@ -141,7 +141,9 @@ def _basic(password):
 class _Front(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((time.monotonic(), self.command, self.path))
-        response, body = self.server.ask_backend(self.command, self.path, None, dict(self.headers))
+        # Docker sends one Accept header for each type, in no fixed order.
+        headers = {name: ", ".join(self.headers.get_all(name)) for name in self.headers}
+        response, body = self.server.ask_backend(self.command, self.path, None, headers)
         repository, _, digest = self.path.removeprefix("/v2/").partition("/blobs/")
         with contextlib.suppress(ConnectionError):  # A cancelled pull hangs up.
             self.send_response_only(response.status)
