@@ -1,5 +1,6 @@
 """Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30]`."""
 
+import contextlib
 import errno
 import glob
 import itertools
@@ -44,11 +45,9 @@ def held():
 
 
 def agent_size():
-    """Its descriptors by kind, less sockets, which linger in pools, and its resident KiB."""
+    """Its descriptors by kind, and its resident KiB."""
     process = Path(f"/proc/{lab.agent_pid()}")
-    descriptors = lab.run(
-        "find", process / "fd", "-type", "l", "!", "-lname", "socket:*", "-printf", "%l\\n", check=False
-    )
+    descriptors = lab.run("find", process / "fd", "-type", "l", "-printf", "%l\\n", check=False)
     kinds = Counter(re.sub(r"\[\d+\]", "", target) for target in descriptors.splitlines())
     return kinds, int((process / "status").read_text().partition("VmRSS:")[2].split()[0])
 
@@ -144,7 +143,10 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
                     done += 1
                 if time.monotonic() > end:
                     break
-            last = come_to_rest()
+            come_to_rest()
+            with contextlib.suppress(AssertionError):  # The check below says what is left.
+                lab.wait_for(lambda: not agent_size()[0] - first[0], "idle connections to close", timeout_s=160)
+            last = agent_size()
             print(f"\n{MINUTES:g} min, {churn.count} pods, {done} faults; descriptors and KiB from {first} to {last}")
             assert {name: ns.running(name)["status"]["containerStatuses"] for name in steady} == before
             assert not last[0] - first[0]
