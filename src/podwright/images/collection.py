@@ -12,6 +12,7 @@ from prometheus_client import Counter
 
 from podwright.config.settings import Settings
 from podwright.cri import methods
+from podwright.cri.listing import list_containers
 from podwright.images.pulls import Images
 from podwright.model.image_names import full_image_name, repository_of
 from podwright.model.objects import dig
@@ -96,7 +97,7 @@ class ImageCollector:
 
     async def _survey(self) -> list[Held]:
         listed = (await self._service.call(methods.LIST_IMAGES, pb.ListImagesRequest())).images
-        containers = (await self._runtime.call(methods.LIST_CONTAINERS, pb.ListContainersRequest())).containers
+        containers = await list_containers(self._runtime, {})
         await self._learn_sandbox_images()
         used = self._wanted_by_pods()
         used |= {name for each in containers for name in (each.image_ref, each.image_id, each.image.image)}

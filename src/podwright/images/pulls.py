@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from prometheus_client import Histogram
 
@@ -14,6 +15,7 @@ from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.images import credentials
+from podwright.images.progress import Downloads
 from podwright.model.errors import BlockedError, UnavailableError
 from podwright.model.image_names import full_image_name, parse_image_name, repository_of
 from podwright.model.pod import Container, Pod
@@ -22,7 +24,6 @@ from podwright.model.times import format_duration
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
 
-Say = Callable[[str, str], None]  # What is being waited for, and what an operator can do about it.
 Lookup = Callable[[str], Awaitable[list[pb.AuthConfig]]]
 
 _ANONYMOUS: list[pb.AuthConfig | None] = [None]
@@ -34,6 +35,11 @@ _PULL_SECONDS = Histogram(
 )
 
 
+class Say(Protocol):
+    def __call__(self, doing: str, remedy: str, /, *, detail: str = "") -> None:
+        """What is being waited for, what an operator can do about it, and how far it has come."""
+
+
 @dataclass
 class _Pull:
     """One pull that several containers wait for. Neither result is set if its leader was interrupted."""
@@ -42,6 +48,19 @@ class _Pull:
     image_ref: str | None = None
     error: RpcError | None = None
     took_s: float = 0
+    waiters: list[Callable[[str], None]] = field(default_factory=list)  # Each is told the progress.
+
+    @contextlib.contextmanager
+    def awaited(self, say: Say, doing: str) -> Iterator[None]:
+        def tell(detail: str) -> None:
+            say(doing, _SLOW_PULL, detail=detail)
+
+        say(doing, _SLOW_PULL)
+        self.waiters.append(tell)
+        try:
+            yield
+        finally:
+            self.waiters.remove(tell)
 
 
 class Images:
@@ -59,6 +78,7 @@ class Images:
         self._pulls: dict[tuple[str, str, tuple[bytes, ...]], _Pull] = {}
         self._pulling: list[str] = []
         self._leases: Counter[str] = Counter()
+        self._downloads = Downloads(service)
 
     def leased(self) -> set[str]:
         """Full names and IDs of the images that a container is about to be made from."""
@@ -162,8 +182,8 @@ class Images:
         # Only those with the same credentials share: a pull proves its asker's right to the image.
         key = (full_image_name(spec.image), spec.runtime_handler, tuple(each.SerializeToString() for each in logins))
         while pull := self._pulls.get(key):
-            say(f'pulling image "{spec.image}", together with another container', _SLOW_PULL)
-            await pull.over.wait()
+            with pull.awaited(say, f'pulling image "{spec.image}", together with another container'):
+                await pull.over.wait()
             if pull.error or pull.image_ref is not None:
                 return pull
         pull = self._pulls[key] = _Pull()
@@ -175,12 +195,26 @@ class Images:
                 )
             async with self._turns or contextlib.nullcontext():
                 await self._rate.wait()
-                say(f'pulling image "{spec.image}"', _SLOW_PULL)
-                await self._lead(pull, spec, logins, sandbox)
+                with pull.awaited(say, f'pulling image "{spec.image}"'):
+                    async with asyncio.TaskGroup() as group:
+                        following = group.create_task(self._follow(pull))
+                        await self._lead(pull, spec, logins, sandbox)
+                        following.cancel()
             return pull
         finally:
             del self._pulls[key]
             pull.over.set()
+
+    async def _follow(self, pull: _Pull) -> None:
+        alone = True
+
+        def tell(progress: str) -> None:
+            nonlocal alone
+            alone = alone and len(self._pulling) == 1
+            for waiter in pull.waiters:
+                waiter(progress if alone else f"{progress} (this node's pulls together)")
+
+        await self._downloads.follow(tell)
 
     async def _lead(
         self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[pb.AuthConfig], sandbox: pb.PodSandboxConfig

@@ -29,6 +29,7 @@ class Progress:
     since: float
     doing: str = ""
     remedy: str = ""
+    detail: str = ""  # How far it has come.
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,16 @@ class Job:
     def __init__(self, action: do.Action, slot: Slot) -> None:
         self.action = action
         self.task: asyncio.Task[None] | None = None
+        self.slow: asyncio.TimerHandle | None = None
         self._slot = slot
         self._protected = False
         self._unwanted = False
 
-    def say(self, doing: str, remedy: str = "") -> None:
-        """Tell what the job waits for now."""
-        self._slot.work.running[self.action] = Progress(clock.now(), doing, remedy)
+    def say(self, doing: str, remedy: str = "", *, detail: str = "") -> None:
+        """Tell what the job waits for now. A new `detail` alone is the same wait, further on."""
+        running = self._slot.work.running
+        since = running[self.action].since if detail else clock.now()
+        running[self.action] = Progress(since, doing, remedy, detail)
 
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:
@@ -110,11 +113,12 @@ class Jobs:
     def _start(self, action: do.Action) -> None:
         job = self._jobs[action] = Job(action, self._slot)
         job.say("")
-        slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, action)
+        job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job)
         job.task = self._group.create_task(self._run(job))
 
         def ended(_: object) -> None:  # A callback, since a task cancelled before it begins runs no `finally`.
-            slow.cancel()
+            if job.slow:
+                job.slow.cancel()
             del self._jobs[action], self._work.running[action]
             if action.mutates:
                 self.mutations += 1
@@ -170,6 +174,11 @@ class Jobs:
         del self._resting[action]
         self._slot.wake.set()
 
-    def _tell_slow(self, action: do.Action) -> None:
-        pod, wait = self._slot.pod, job_wait(action, self._work.running[action])
-        self._events.pod(pod, "Normal", "StillWaiting", wait.message, pod.container(action.container))
+    def _tell_slow(self, job: Job, told: Progress | None = None, due: float = 0) -> None:
+        """Each new wait is told, and progress ever more rarely: a pod may send only so many Events."""
+        pod, progress, now = self._slot.pod, self._work.running[job.action], clock.now()
+        if told is None or told.doing != progress.doing or (told != progress and now >= due):
+            told, due = progress, now + 2 * (now - progress.since)
+            message = job_wait(job.action, progress).message
+            self._events.pod(pod, "Normal", "StillWaiting", message, pod.container(job.action.container))
+        job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job, told, due)

@@ -13,6 +13,7 @@ from podwright.model.work import Intent
 from podwright.pods.context import Context
 from podwright.pods.record import write_record
 from podwright.pods.slot import Slot
+from podwright.policy import explain
 from podwright.policy.history import container_statuses, is_terminal
 from podwright.policy.status import Place, pod_status
 
@@ -68,7 +69,7 @@ class Reporting:
         status = slot.verdict or pod_status(intent, slot.observed, slot.work, previous, self._place(), clock.now())
         if status != previous:
             slot.status = status
-            self._tell_changes(previous, status)
+            self._tell_changes(intent, previous, status)
         # A new version of the pod is a reason too: someone else may have written over our part.
         if self._sent is None or self._sent[0] is not slot.wanted or self._sent[1] is not slot.status:
             self._sent = slot.wanted, slot.status
@@ -113,7 +114,7 @@ class Reporting:
         mounts = {each.name: context.volumes.mount_statuses(pod, each) for each in pod.all_containers}
         return Place(context.facts.runtime_name, context.facts.ips, mounts)
 
-    def _tell_changes(self, previous: Obj, status: Obj) -> None:
+    def _tell_changes(self, intent: Intent, previous: Obj, status: Obj) -> None:
         events, pod = self._context.events, self._slot.pod
         if status["phase"] != previous.get("phase"):
             log.info("pod %s is %s", pod, " ".join(filter(None, (status["phase"], status.get("reason")))))
@@ -129,6 +130,9 @@ class Reporting:
             if waiting[0] == "CrashLoopBackOff":
                 message = f"Back-off restarting failed container {container.name} in pod {pod.long_name}"
                 events.pod(pod, "Warning", "BackOff", message, container)
+                for wait in explain.waits(intent, self._slot.observed, self._slot.work, status):
+                    if wait.container == container.name:
+                        events.pod(pod, "Normal", "StillWaiting", wait.message, container)
             elif waiting[0] == "ImagePullBackOff":
                 events.pod(pod, "Normal", "BackOff", f'Back-off pulling image "{container.image}"', container)
                 events.pod(pod, "Warning", "Failed", "Error: ImagePullBackOff", container)

@@ -42,7 +42,7 @@ def waits(intent: Intent, observed: Observed, work: Work, status: Obj) -> list[W
 
 
 def job_wait(action: Action, progress: Progress) -> Wait:
-    message = progress.doing or f"waiting to {action.title}"
+    message = ": ".join(filter(None, (progress.doing or f"waiting to {action.title}", progress.detail)))
     return Wait(action.title, "InProgress", message, progress.since, progress.remedy, container=action.container)
 
 

@@ -24,6 +24,7 @@ class Method(Generic[Request, Reply]):
     request: type[Request]
     reply: type[Reply]
     streams: bool = False  # Whether there are many replies.
+    metadata: tuple[tuple[str, str], ...] = ()  # Headers of every call.
 
     @property
     def path(self) -> str:

@@ -39,7 +39,12 @@ class SocketChannel:
             timeout_s = self._timeout_s
         with self._typed_errors(method):
             async with self._channel.request(
-                method.path, Cardinality.UNARY_UNARY, method.request, method.reply, timeout=timeout_s
+                method.path,
+                Cardinality.UNARY_UNARY,
+                method.request,
+                method.reply,
+                timeout=timeout_s,
+                metadata=method.metadata,
             ) as stream:
                 await stream.send_message(request, end=True)
                 reply = await stream.recv_message()
@@ -50,7 +55,7 @@ class SocketChannel:
     async def stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:
         with self._typed_errors(method):
             async with self._channel.request(
-                method.path, Cardinality.UNARY_STREAM, method.request, method.reply
+                method.path, Cardinality.UNARY_STREAM, method.request, method.reply, metadata=method.metadata
             ) as stream:
                 await stream.send_message(request, end=True)
                 async for reply in stream:

@@ -11,10 +11,11 @@ from prometheus_client import Histogram
 
 from podwright.aio.clock import wait_for_event
 from podwright.cri import methods
+from podwright.cri.listing import READ_TIMEOUT_S
 from podwright.model import labels
 from podwright.model.node import NodeFacts
 from podwright.rpc.calls import Channel, Code, RpcError
-from podwright.runtime.observe import READ_TIMEOUT_S, Listed, list_pods
+from podwright.runtime.observe import Listed, list_pods
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)

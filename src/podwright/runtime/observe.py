@@ -11,6 +11,7 @@ import msgspec
 
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
+from podwright.cri.listing import READ_TIMEOUT_S, list_containers, list_sandboxes
 from podwright.model import labels
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.calls import Channel, Code, RpcError
@@ -19,7 +20,6 @@ from podwright.wire import cri_pb2 as pb
 
 T = TypeVar("T")
 
-READ_TIMEOUT_S = 30
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -49,27 +49,13 @@ def is_safe_name(text: str) -> bool:
 async def list_pods(runtime: Channel, uid: str | None = None) -> dict[str, Listed]:
     """What the runtime holds of one pod, or of all, by UID. A failure is raised, never returned as nothing."""
     selector = {labels.POD_UID: uid} if uid else {}
-    request = pb.ListPodSandboxRequest(filter=pb.PodSandboxFilter(label_selector=selector))
-    sandboxes = (await runtime.call(methods.LIST_POD_SANDBOX, request, timeout_s=READ_TIMEOUT_S)).items
-    try:
-        containers = await _list_containers(runtime, pb.ContainerFilter(label_selector=selector))
-    except RpcError as error:
-        if error.code is not Code.RESOURCE_EXHAUSTED:
-            raise
-        containers = []  # Too large for one reply.
-        for sandbox in sandboxes:
-            containers += await _list_containers(runtime, pb.ContainerFilter(pod_sandbox_id=sandbox.id))
+    sandboxes, containers = await list_sandboxes(runtime, selector), await list_containers(runtime, selector)
     pods: dict[str, Listed] = {}
     for sandbox in sandboxes:
         pods.setdefault(sandbox.labels.get(labels.POD_UID, ""), Listed()).sandboxes.append(sandbox)
     for container in containers:
         pods.setdefault(container.labels.get(labels.POD_UID, ""), Listed()).containers.append(container)
     return {uid: listed for uid, listed in pods.items() if is_safe_name(uid)}
-
-
-async def _list_containers(runtime: Channel, which: pb.ContainerFilter) -> list[pb.Container]:
-    request = pb.ListContainersRequest(filter=which)
-    return list((await runtime.call(methods.LIST_CONTAINERS, request, timeout_s=READ_TIMEOUT_S)).containers)
 
 
 async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -> Observed:

@@ -13,7 +13,7 @@ from podwright.upgrade.words import split_words
 UNIT = f"{LOCAL_UNITS}/{KUBELET_UNIT}"
 DROP_IN = f"{UNIT}.d/zz-podwright.conf"  # Drop-ins apply in name order, and this one must be last.
 _HEADING = "# Written by 'podwright install'. 'podwright uninstall' removes it.\n"
-_DROP_IN_TEXT = _HEADING + "[Service]\nType=simple\nWatchdogSec=0\nExecStart=\nExecStart={command}\n"
+_DROP_IN_TEXT = _HEADING + "[Service]\nExecStart=\nExecStart={command}\n"
 _UNIT_TEXT = f"""{_HEADING}[Unit]
 Description=Kubernetes node (podwright)
 Wants=network-online.target
@@ -29,6 +29,7 @@ EnvironmentFile=-/etc/default/kubelet
 ExecStart={{program}} {" ".join(f"${name}" for name in USUAL_VARIABLES)}
 Restart=always
 RestartSec=10
+WatchdogSec=120
 
 [Install]
 WantedBy=multi-user.target
