@@ -17,13 +17,15 @@ _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "floor": ["--cluster"],
     "growth": None,
     "peer": ["--cluster", "--guest", "--agent", "none"],
+    "shim": ["--runtime", "docker", "--agent", "none"],
 }
+_IN_THE_GUEST = ("peer", "shim")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description="Each ratio is ours over theirs: lower is better.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(_HOSTS)}; by default all")
-    parser.add_argument("--quick", action="store_true", help="leave out the Go kubelet, which needs the guest")
+    parser.add_argument("--quick", action="store_true", help="leave out what needs the guest: Go kubelet, Docker")
     parser.add_argument("--json", action="store_true", help="print one object, with the ratios under `ratios`")
     parser.add_argument("--pods", type=int, default=110, help="for a burst, and for a node at rest (default: 110)")
     parser.add_argument("--turns", type=int, default=3, help="how often the contenders alternate (default: 3)")
@@ -38,7 +40,7 @@ def main() -> None:
         return
 
     samples: Samples = {}
-    for name in options.parts or [name for name in _HOSTS if not (options.quick and name == "peer")]:
+    for name in options.parts or [name for name in _HOSTS if not (options.quick and name in _IN_THE_GUEST)]:
         print(f"measuring: {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir="/tmp") as directory:
             result, host = Path(directory, "samples.json"), _HOSTS[name]
@@ -52,6 +54,8 @@ def main() -> None:
     print(json.dumps(summary, indent=2) if options.json else f"{table(summary)}\n\nPods: {options.pods}")
     if "start_vs_go" in samples and not options.json:
         print("Rows against the Go kubelet are under emulation, which stretches work but not timers.")
+    if "shim_vs_engine" in samples and not options.json:
+        print("Both sides of shim_vs_engine are under emulation.")
 
 
 main()

@@ -26,6 +26,7 @@ ROWS = {
     "idle_cpu_vs_go": Row("cores", "Go kubelet", 0.3, 0.1),
     "probed_cpu_vs_go": Row("cores", "Go kubelet", 0.8, 0.5),
     "memory_vs_go": Row("MiB", "Go kubelet", 1.0, 0.6),
+    "shim_vs_engine": Row("s", "direct Engine and CNI calls", 1.2, 1.05),
 }
 
 
