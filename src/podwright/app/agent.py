@@ -17,7 +17,7 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import Events, Objects, Reporter
 from podwright.node.addresses import find_node_ips
-from podwright.node.description import default_labels
+from podwright.node.description import first_labels
 from podwright.pods.context import Context
 from podwright.pods.table import PodTable
 from podwright.probes.handlers import Handlers
@@ -55,7 +55,7 @@ def channels(settings: Settings) -> tuple[Channel, Channel]:
 async def describe_standalone(settings: Settings, facts: NodeFacts) -> None:
     """Fill in the facts that registration would."""
     facts.ips = await find_node_ips(settings)
-    facts.labels = default_labels(settings) | dict(settings.node_labels)
+    facts.labels = first_labels(settings)
 
 
 class Agent:

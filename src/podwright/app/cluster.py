@@ -12,6 +12,7 @@ from podwright.kube.identity import Identity
 from podwright.kube.issuing import CertificateStore
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import PodDirectory, PodSink
+from podwright.node.description import first_labels
 from podwright.node.lease import keep_lease
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.node.record import NodeRecord
@@ -58,6 +59,11 @@ class Cluster:
         self._pods = ApiPods(api, facts.name, self.reporter)
         store = CertificateStore(settings.cert_dir, "server", facts.name)
         self._rotate_serving_certificate = functools.partial(rotate_serving_certificate, api, self._record, store)
+
+    async def describe(self) -> None:
+        """Fill in the facts that static pods need, since they start before the node is registered."""
+        self._facts.labels = first_labels(self._settings)
+        await self._status.find_addresses()
 
     async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
         """Runs until cancelled. `static_synced` says that `pods` has every static pod."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import functools
 import gc
 import logging
 import math
@@ -20,7 +21,6 @@ from podwright.app.protection import Protection
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
-from podwright.cri import methods
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.host.service_manager import notify, watchdog_s
 from podwright.images.pulls import Lookup
@@ -29,11 +29,11 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.pod import API, FILE, HTTP
+from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.resources.node_resources import STANDARD_DEVICE_DIR
 from podwright.server.serve import Served, serving
 from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
-from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +91,10 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
 
         cluster, local = Cluster(settings, facts, *services), _UnusedObjects()
         outside = Outside(cluster.objects, LoggedEvents(cluster.events), cluster.reporter, cluster.api)
+        await cluster.describe()
     else:
         outside = Outside(local, LoggedEvents(), NoReporter())
-    await describe_standalone(settings, facts)  # Static pods start before the node is registered.
+        await describe_standalone(settings, facts)
     chosen = {FILE: settings.static_pod_path, HTTP: settings.static_pod_url, API: cluster}
     sources = [source for source, setting in chosen.items() if setting]
     agent = Agent(
@@ -128,7 +129,8 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
         if cluster:
             group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
         elif settings.pod_cidr:
-            group.create_task(supervise("pod CIDR", lambda: _pass_on_pod_cidr(agent)))
+            pass_on = functools.partial(pass_on_pod_cidr, None, facts, agent.runtime, settings.pod_cidr)
+            group.create_task(supervise("pod CIDR", pass_on))
         flush = cluster.reporter.flush if cluster else _nothing_to_flush
         protection = Protection(agent, stats)
         await protection.start(group, flush)
@@ -195,8 +197,3 @@ def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGr
             interval_s=settings.http_check_frequency_s,
         )
         group.create_task(supervise("static pods from the URL", url.run))
-
-
-async def _pass_on_pod_cidr(agent: Agent) -> None:
-    config = pb.RuntimeConfig(network_config=pb.NetworkConfig(pod_cidr=agent.settings.pod_cidr))
-    await agent.runtime.call(methods.UPDATE_RUNTIME_CONFIG, pb.UpdateRuntimeConfigRequest(runtime_config=config))

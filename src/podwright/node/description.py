@@ -17,11 +17,15 @@ MAX_IMAGE_NAMES = 5
 
 
 def default_labels(settings: Settings) -> dict[str, str]:
-    """With --node-labels on top, these are a new Node's labels."""
     labels = {"kubernetes.io/hostname": settings.node_name}
     for prefix in ("kubernetes.io", "beta.kubernetes.io"):
         labels |= {f"{prefix}/os": "linux", f"{prefix}/arch": architecture()}
     return labels
+
+
+def first_labels(settings: Settings) -> dict[str, str]:
+    """Those of a new Node."""
+    return default_labels(settings) | dict(settings.node_labels)
 
 
 def reported_version(server: Obj) -> str:

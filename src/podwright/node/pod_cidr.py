@@ -1,4 +1,4 @@
-"""Telling the runtime which addresses the cluster gave to this node's pods."""
+"""Telling the runtime which addresses are for this node's pods."""
 
 import asyncio
 import logging
@@ -13,16 +13,20 @@ from podwright.wire import cri_pb2 as pb
 log = logging.getLogger(__name__)
 
 
-async def pass_on_pod_cidr(record: NodeRecord, facts: NodeFacts, runtime: Channel) -> None:
-    """Once for each value, and again after the runtime was away, since it may have forgotten."""
+async def pass_on_pod_cidr(record: NodeRecord | None, facts: NodeFacts, runtime: Channel, configured: str = "") -> None:
+    """Once for each value, and again after the runtime was away, since it may have forgotten.
+
+    In a cluster the value is the Node's. With no `record` it is the `configured` one.
+    """
     changed = asyncio.Event()
-    record.listeners.append(changed.set)
-    facts.listeners.append(changed.set)
+    sources = [facts.listeners, record.listeners] if record else [facts.listeners]
+    for listeners in sources:
+        listeners.append(changed.set)
     told = ""
     try:
         while True:
             changed.clear()
-            cidrs = ",".join(dig(record.node, "spec", "podCIDRs") or ())
+            cidrs = ",".join(dig(record.node, "spec", "podCIDRs") or ()) if record else configured
             if facts.runtime_error:
                 told = ""
             elif cidrs and cidrs != told:
@@ -34,6 +38,7 @@ async def pass_on_pod_cidr(record: NodeRecord, facts: NodeFacts, runtime: Channe
     except RpcError as error:
         if error.code is not Code.UNIMPLEMENTED:
             raise
+        log.info("the runtime takes no pod CIDR, so its network configuration alone decides")
     finally:
-        record.listeners.remove(changed.set)
-        facts.listeners.remove(changed.set)
+        for listeners in sources:
+            listeners.remove(changed.set)

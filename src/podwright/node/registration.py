@@ -3,7 +3,7 @@
 from podwright.config.settings import Settings
 from podwright.model.objects import Obj
 from podwright.node.addresses import chosen_ips
-from podwright.node.description import default_labels
+from podwright.node.description import default_labels, first_labels
 
 ATTACH_ANNOTATION = "volumes.kubernetes.io/controller-managed-attach-detach"
 PROVIDED_IP_ANNOTATION = "alpha.kubernetes.io/provided-node-ip"
@@ -25,7 +25,7 @@ def new_node(settings: Settings, status: Obj) -> Obj:
         taints.append({"key": UNINITIALIZED_TAINT, "value": "true", "effect": "NoSchedule"})
     metadata = {
         "name": settings.node_name,
-        "labels": default_labels(settings) | dict(settings.node_labels),
+        "labels": first_labels(settings),
         "annotations": {key: value for key, value in _annotations(settings).items() if value},
     }
     spec = {"taints": taints, "providerID": settings.provider_id}

@@ -45,6 +45,7 @@ class NodeStatus:
         self._wake = asyncio.Event()
         self._info: Obj = {}
         self._ips: list[str] = []
+        self._surveyed = False
         self._images: list[Obj] | None = None
         self._own_resources: set[str] = set()
         self._sent: Obj | None = None
@@ -59,8 +60,7 @@ class NodeStatus:
         self._pods_known = True
         self._wake.set()
 
-    async def survey(self) -> None:
-        """Look at what changes without an event. A fault in one leaves its last value standing."""
+    async def find_addresses(self) -> None:
         ips = await find_node_ips(self._settings)
         if ips != self._ips:
             for ip in ips:
@@ -70,6 +70,12 @@ class NodeStatus:
         if not self._facts.ips and ips:
             self._facts.ips = ips
             self._facts.changed()
+
+    async def survey(self) -> None:
+        """Look at what changes without an event. A fault in one leaves its last value standing."""
+        if self._surveyed or not self._ips:  # Else start-up has just found them.
+            await self.find_addresses()
+        self._surveyed = True
         try:
             reply = await self._image_service.call(
                 methods.LIST_IMAGES, pb.ListImagesRequest(), timeout_s=_IMAGE_LIST_TIMEOUT_S

@@ -3,6 +3,7 @@
 from podwright.model.objects import Obj
 from podwright.model.observed import State
 from podwright.model.state import PodState
+from podwright.policy import history
 from podwright.server.served import Call, RefusedError
 
 
@@ -27,5 +28,4 @@ def running_container_id(call: Call) -> str:
 
 
 def container_statuses(state: PodState) -> dict[str, Obj]:
-    lists = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
-    return {status["name"]: status for key in lists for status in state.status.get(key) or ()}
+    return {status["name"]: status for status in history.container_statuses(state.status)}

@@ -1,12 +1,16 @@
-from asyncio import sleep
+from asyncio import create_task, sleep
 
 import pytest
 
 from podwright.config.settings import Settings
+from podwright.node import status
 from podwright.node.addresses import find_node_ips, host_ips
 from podwright.node.description import image_list, reported_version
+from podwright.node.pod_cidr import pass_on_pod_cidr
+from podwright.rpc.direct import DirectChannel
 from podwright.wire import cri_pb2 as pb
 from support.cluster import condition
+from support.member import Member
 
 pytestmark = pytest.mark.looptime
 
@@ -101,6 +105,33 @@ async def test_the_pod_cidr_reaches_the_runtime_again_after_its_outage(api, join
             member.set_facts(runtime_error=error)
             await sleep(1)
         assert member.runtime.pod_cidr == "10.1.0.0/24,fd00::/64"
+
+
+async def test_so_does_a_standalone_nodes(api):
+    member = Member(Settings(node_name="n1"), api)
+    task = create_task(pass_on_pod_cidr(None, member.facts, DirectChannel(member.runtime.handlers), "10.2.0.0/24"))
+    for error, expected in (("", "10.2.0.0/24"), ("container runtime is down", ""), ("", "10.2.0.0/24")):
+        member.runtime.pod_cidr = ""
+        member.set_facts(runtime_error=error)
+        await sleep(1)
+        assert member.runtime.pod_cidr == expected
+    task.cancel()
+
+
+async def test_start_up_looks_for_the_addresses_once_and_the_survey_finds_a_change(api, monkeypatch):
+    answers = iter(["127.0.0.2", "127.0.0.3"])
+
+    async def find(_):
+        return [next(answers)]
+
+    monkeypatch.setattr(status, "find_node_ips", find)
+    member = Member(Settings(node_name="n1"), api)
+    await member.cluster.describe()
+    assert (member.facts.ips, member.facts.labels["kubernetes.io/hostname"]) == (["127.0.0.2"], "n1")
+    async with member.running():
+        assert node(api)["status"]["addresses"][0]["address"] == "127.0.0.2"
+        await sleep(35)
+        assert member.facts.ips == ["127.0.0.3"]
 
 
 @pytest.mark.parametrize(
