@@ -6,18 +6,21 @@ from collections.abc import Sequence
 from podwright.app.main import COMMANDS
 
 _SCRIPT = r"""_podwright() {
-  local word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} choices=
+  local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[1]} step= choices=
   case $command in -*) command=kubelet ;; esac
+  case $command/${COMP_WORDS[2]} in upgrade/plan | upgrade/apply | upgrade/rollback) step=${COMP_WORDS[2]} ;; esac
   if [[ $word == -* ]]; then
-    choices=$(podwright "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)
+    choices=$(podwright "$command" $step --help 2>/dev/null | grep -oE -- '--[a-z][a-z0-9-]+' | sort -u)
   elif [[ $COMP_CWORD == 1 ]]; then
     choices="@COMMANDS@"
-  elif [[ $COMP_CWORD == 2 ]]; then
-    case $command in
-    logs | exec | explain | retry)
+  else
+    case $command/$last in
+    */-o | */--output) choices=json ;;
+    */-c | */--container | */-n | */--namespace | */--socket | */--tail | */--since | */--) ;;
+    logs/* | exec/* | explain/* | retry/*)
       choices=$(podwright pods 2>/dev/null | awk 'NR > 1 && $2 ~ /^[a-z0-9.-]+$/ {print $2}') ;;
-    upgrade) choices="plan apply rollback" ;;
-    completion) choices="bash zsh" ;;
+    upgrade/upgrade) choices="plan apply rollback" ;;
+    completion/completion) choices="bash zsh" ;;
     esac
   fi
   COMPREPLY=($(compgen -W "$choices" -- "$word"))

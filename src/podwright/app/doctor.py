@@ -13,8 +13,12 @@ from podwright.app import doctor_checks as checks
 from podwright.app.local import paint
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
+from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 from podwright.rpc.client import SocketChannel
+from podwright.upgrade.draft import Draft
+from podwright.upgrade.node import KubeletSetup
+from podwright.upgrade.root import NodeRoot
 
 _COLORS = {"ok": "green", "failed": "red", "skipped": "dim"}
 
@@ -25,19 +29,45 @@ def main(argv: Sequence[str]) -> int:
         description="Check the runtime, CNI, cgroup driver, swap, ports, certificates, clock and version skew. "
         "Changes nothing. Exits with 1 if a check fails.",
     )
-    parser.add_argument("-o", "--output", choices=["json"])
-    parser.add_argument("flags", nargs="*", metavar="-- KUBELET_FLAG", help="default: those of the running kubelet")
+    parser.add_argument("-o", "--output", choices=["json"], help="print the checks as JSON")
+    parser.add_argument(
+        "flags",
+        nargs="*",
+        metavar="-- KUBELET_FLAG",
+        help="default: those of the running kubelet, else those of kubelet.service",
+    )
     args = parser.parse_args(argv)
     pid, running_flags = _running_kubelet()
-    findings = asyncio.run(_examine(load_settings(args.flags or running_flags)[0], pid))
-    if args.output:
-        print(json.dumps({"checks": [dataclasses.asdict(finding) for finding in findings]}, indent=2))
+    findings: list[checks.Finding] = []
+    if args.flags:
+        origin, settings = "the given flags", load_settings(args.flags)[0]
+    elif pid:
+        with contextlib.chdir(f"/proc/{pid}/cwd"):  # Its flags may hold relative paths.
+            origin, settings = f"the running kubelet, process {pid}", load_settings(running_flags)[0]
     else:
+        origin, settings, findings = settings_of_the_unit(NodeRoot(Path("/")))
+    findings += asyncio.run(_examine(settings, pid))
+    if args.output:
+        listed = [dataclasses.asdict(finding) for finding in findings]
+        print(json.dumps({"settingsFrom": origin, "checks": listed}, indent=2))
+    else:
+        print(f"Settings: from {origin}.")
         for each in findings:
             print(paint(f"{each.result:<8}", _COLORS[each.result]) + printable(f"{each.check:<13}{each.message}"))
             if each.remedy:
                 print(" " * 21 + printable(each.remedy))
     return int(any(finding.result == "failed" for finding in findings))
+
+
+def settings_of_the_unit(root: NodeRoot) -> tuple[str, Settings, list[checks.Finding]]:
+    """What a kubelet that is not running would start with. Settings that it would refuse may be why it is not."""
+    try:
+        if flags := KubeletSetup(Draft(root)).arguments:
+            return "kubelet.service, as no running kubelet was found", load_settings(flags)[0], []
+    except (PodwrightError, OSError) as error:
+        remedy = "kubelet.service cannot start with these. On a new node, kubeadm has yet to write them."
+        return "the defaults", Settings(), [checks.Finding("settings", "failed", str(error), remedy)]
+    return "the defaults, as no kubelet was found", load_settings([])[0], []
 
 
 async def _examine(settings: Settings, kubelet_pid: int | None) -> list[checks.Finding]:

@@ -16,7 +16,7 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("--dry-run", action="store_true", help="remove nothing")
     parser.add_argument("--all", action="store_true", help="every unused image, as under disk pressure")
-    parser.add_argument("-o", "--output", choices=["json"])
+    parser.add_argument("-o", "--output", choices=["json"], help="print each image's fate as JSON")
     args = parser.parse_args(argv)
     with quiet_exits():
         answer = ask(args.socket, "gc", "POST", dryRun=args.dry_run or None, all=args.all or None)

@@ -46,7 +46,8 @@ def connect(path: str) -> socket.socket:
             raise PodwrightError(f"only root may use the agent's socket, {path}. Run this with sudo.") from error
         raise PodwrightError(
             f"no agent is listening on {path}: {error.strerror or error}. Start the podwright service or "
-            "`podwright run`, or name the right socket with --socket."
+            "`podwright run`, or name the right socket with --socket. An agent listens only once it has reached "
+            "its runtime, which `podwright doctor` checks."
         ) from error
     return connection
 

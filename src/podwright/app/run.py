@@ -48,7 +48,12 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("paths", nargs="+", type=Path, metavar="FILE|DIR", help="Pods, ConfigMaps and Secrets")
     parser.add_argument(
-        "--image-archive", action="append", default=[], type=Path, metavar="FILE", help="load a `docker save` archive"
+        "--image-archive",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="load a `docker save` archive; may be repeated",
     )
     parser.add_argument(
         "--container-runtime-endpoint", metavar="SOCKET", help="use this runtime, and start no private containerd"
@@ -57,7 +62,11 @@ def main(argv: Sequence[str]) -> int:
         "--cgroup-driver", choices=["cgroupfs", "systemd"], default="cgroupfs", help="that runtime's, if it cannot say"
     )
     parser.add_argument(
-        "--state-dir", type=Path, default=Path("/var/lib/podwright"), metavar="DIR", help="default: %(default)s"
+        "--state-dir",
+        type=Path,
+        default=Path("/var/lib/podwright"),
+        metavar="DIR",
+        help="where images and volumes live during the run (default: %(default)s)",
     )
     options = parser.parse_args(argv)
 

@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--cri-socket", default="", metavar="PATH", help="the runtime (default: the recorded or only live one)"
         )
-    plan.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    plan.add_argument("-o", "--output", choices=("text", "json"), default="text", help="default: text")
     rollback.add_argument("--force", action="store_true", help="also restore files edited since, keeping a copy")
     for command in (apply, rollback):
         node_files.add_restart_options(command)

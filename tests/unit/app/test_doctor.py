@@ -5,12 +5,14 @@ import os
 import socket
 
 from podwright.app import doctor_checks as checks
-from podwright.app.doctor import kubelet_flags
+from podwright.app.doctor import kubelet_flags, settings_of_the_unit
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.rpc.direct import DirectChannel
 from podwright.testing.memory_runtime import MemoryRuntime
+from podwright.upgrade.root import NodeRoot
 from support.certificates import Authority
+from support.node_files import HEAD, UNIT, write_files
 
 
 def failures(findings):
@@ -56,6 +58,16 @@ def test_certificates(tmp_path):
         file.write_bytes(content)
         results.append(checks.check_certificates(settings).result)
     assert results == ["skipped", "ok", "failed", "failed"]
+
+
+def test_with_no_kubelet_running_the_units_settings_count_and_bad_ones_are_named(tmp_path):
+    root, config = NodeRoot(tmp_path), tmp_path / "config.yaml"
+    assert settings_of_the_unit(root)[0].startswith("the defaults")
+    write_files(tmp_path, {UNIT: f"[Service]\nExecStart=/usr/bin/kubelet --config={config} --port=7\n"})
+    assert str(config) in failures(settings_of_the_unit(root)[2])["settings"]
+    config.write_text(f"{HEAD}failSwapOn: false\n")
+    _, settings, findings = settings_of_the_unit(root)
+    assert (settings.port, settings.fail_swap_on, findings) == (7, False, [])
 
 
 def test_which_process_is_the_kubelet():

@@ -22,6 +22,21 @@ def test_every_command_has_help(command, capsys):
     assert "podwright" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("command", [each for each in COMMANDS if each != "completion"])
+def test_every_argument_has_help(command, monkeypatch):
+    def inspect(parser, *_):
+        for action in parser._actions:
+            if isinstance(action.choices, dict):
+                for step in action.choices.values():
+                    inspect(step)
+            else:
+                assert action.help, action
+
+    monkeypatch.setattr("argparse.ArgumentParser.print_help", inspect)
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+
+
 def test_a_misspelt_command_and_a_bad_flag(capsys):
     assert (main(["pdos"]), main(["--max-pods=many"])) == (2, 1)
     assert "Did you mean pods?" in (said := capsys.readouterr().err)
@@ -67,7 +82,15 @@ def test_systemd_hears_of_readiness(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "typed, offered", [("ex", "exec explain"), ("run --im", "--image-archive"), ("upgrade r", "rollback")]
+    "typed, offered",
+    [
+        ("ex", "exec explain"),
+        ("run --im", "--image-archive"),
+        ("upgrade r", "rollback"),
+        ("upgrade rollback --f", "--force"),
+        ("docker-shim --ipv", "--ipv6-dual-stack"),
+        ("gc -o j", "json"),
+    ],
 )
 def test_completion_in_a_real_shell(typed, offered):
     script = f"source <(podwright completion bash); COMP_WORDS=(podwright {typed}); COMP_CWORD={len(typed.split())}; "

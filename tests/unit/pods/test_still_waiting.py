@@ -5,6 +5,8 @@ import asyncio
 from podwright.aio import clock
 from podwright.cri import methods
 from podwright.images.progress import LIST_DOWNLOADS
+from podwright.testing.memory_images import Offer
+from podwright.testing.memory_runtime import BUSYBOX
 from podwright.wire import containerd_pb2
 from support.node_rig import app, on_rig
 
@@ -18,6 +20,7 @@ def told(rig):
 
 def hold_pulls(rig, layers):
     """Pulls end once the result is set. `layers` maps a name to (MiB come, MiB in all, age in seconds)."""
+    rig.runtime.registry[BUSYBOX] = Offer()
     release, pull = asyncio.Event(), rig.handlers[methods.PULL_IMAGE]
 
     async def held(request):
