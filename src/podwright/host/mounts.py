@@ -64,10 +64,21 @@ def table_path(path: StrPath) -> str:
 def mounts_below(path: StrPath) -> list[Mount]:
     """What is mounted at the path or anywhere under it."""
     top = table_path(path)
+    if _is_absent(top):
+        return []
     # A full node has a thousand entries: parse only those that can match.
     hint = re.split(rb"[ \t\n\\]", os.fsencode(top))[0]
     likely = parse_mounts(b"\n".join(line for line in _table().split(b"\n") if hint in line))
     return [mount for mount in likely if is_within(mount.point, top)]
+
+
+def _is_absent(path: str) -> bool:
+    """By its parent's entries, which cost far less to read than the table and do not touch a dead mount."""
+    parent, name = os.path.split(path)
+    try:
+        return bool(name) and name not in os.listdir(parent)
+    except OSError as error:
+        return error.errno == errno.ENOENT
 
 
 def mount_at(path: StrPath) -> Mount | None:

@@ -66,25 +66,27 @@ class Owner:
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
     async def run(self) -> None:
-        slot = self._slot
-        exits = ExitWatch(slot.hint)
-        with contextlib.closing(exits), contextlib.closing(self._starting):
+        context, slot = self._context, self._slot
+        with contextlib.closing(self._starting):
             async with asyncio.TaskGroup() as group:
-                jobs, probing = (
-                    Jobs(group, slot, self._context.events, self._perform),
-                    Probing(group, self._context, slot),
-                )
-                with contextlib.closing(jobs), contextlib.closing(probing):
+                jobs = Jobs(group, slot, context.events, self._perform)
+                probing = Probing(group, context, slot)
+                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped)
+                with contextlib.closing(jobs), contextlib.closing(probing), contextlib.closing(exits):
                     while slot.stage is not Stage.RELEASED:
                         slot.wake.clear()
                         if not await self._look(jobs):
                             await wait_for_event(slot.wake, _REREAD_S)
                             continue
-                        if self._context.settings.runtime_events:
+                        if context.settings.runtime_events:
                             exits.follow(self._read)
                         slot.unwatched = not exits.complete
                         probing.follow()
                         await self._step(jobs)
+
+    def _is_being_stopped(self, id: str) -> bool:
+        running = self._slot.work.running
+        return any(isinstance(each, do.StopContainer | do.StopSandbox) and each.id == id for each in running)
 
     async def _step(self, jobs: Jobs) -> None:
         slot = self._slot
@@ -99,7 +101,8 @@ class Owner:
             await self._reporting.save()
             jobs.apply(plan.actions)
         slot.settled = removes and not plan.actions and not slot.work.running
-        if before != (slot.stage, slot.status, slot.settled) or self._reporting.saw_more():
+        saw_more = self._reporting.saw_more()
+        if saw_more or before != (slot.stage, slot.status, slot.settled):
             self._on_change(slot)
         if slot.stage is not Stage.RELEASED:
             await self._reporting.save()

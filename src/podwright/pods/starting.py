@@ -7,6 +7,7 @@ from prometheus_client import Counter
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
+from podwright.aio.together import both
 from podwright.cri import methods
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, UnavailableError
@@ -52,11 +53,13 @@ class Starting:
 
     async def prepare(self, job: Job) -> None:
         context, slot = self._context, self._slot
-        if not any(isinstance(action, do.Prepare) for action in slot.work.done):
-            await context.resources.set_up(slot.work.sized_as or slot.pod)
         names = ", ".join(volume["name"] for volume in slot.pod.volumes)
         job.say(f"setting up volumes {names}", "Check the volumes' drivers and servers.")
-        again_at = await context.volumes.set_up(slot.pod)
+        if any(isinstance(action, do.Prepare) for action in slot.work.done):
+            again_at = await context.volumes.set_up(slot.pod)
+        else:
+            resources = context.resources.set_up(slot.work.sized_as or slot.pod)
+            _, again_at = await both(resources, context.volumes.set_up(slot.pod))
         self.close()
         if again_at is not None:
             self._refresh = asyncio.get_running_loop().call_later(max(again_at - clock.now(), 1), slot.refresh)

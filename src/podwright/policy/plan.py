@@ -192,11 +192,9 @@ class _Planner:
             if not present:
                 self.plan.actions += [do.RemoveSandbox(sandbox.id) for sandbox in self.observed.sandboxes]
                 self._once(do.RemoveLogs())
-                if not self.observed.sandboxes:
-                    self._once(do.RemoveCgroup())
         else:
             self._collect()
-            self._once(do.RemoveCgroup())
+        self._once(do.RemoveCgroup())
         if self.plan.actions or not self.intent.remove:
             return False
         self._once(do.RemoveDirectory())

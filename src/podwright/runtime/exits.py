@@ -1,72 +1,87 @@
 """Noticing at once that a container's or sandbox's process has ended, whatever the runtime."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-from podwright.model.observed import Observed, State
+from podwright.model.observed import Attempt, Observed, Sandbox, State
+from podwright.rpc.calls import Channel, RpcError
+from podwright.runtime.observe import is_listed_alive
 
-# The runtime learns of an exit a little after the kernel does, so the hint is repeated until it shows.
-_FIRST_REPEAT_S, _LAST_REPEAT_S, _REPEAT_GROWTH = 0.015, 2.0, 1.3
+# The runtime shows an exit only when it has cleaned up after it, so it is asked until it does.
+_FIRST_PAUSE_S, _LAST_PAUSE_S, _PAUSE_GROWTH = 0.01, 2.0, 1.12
 
 
 class ExitWatch:
-    """Holds a pidfd for each running process of one pod. An exit is only a hint to look again."""
+    """Holds a pidfd for each running process of one pod. An exit is only a hint to look again.
 
-    def __init__(self, hint: Callable[[], None]) -> None:
-        self._hint = hint
+    `expected(id)` says that a call to stop it is under way, whose return will tell as much.
+    """
+
+    def __init__(
+        self, group: asyncio.TaskGroup, runtime: Channel, hint: Callable[[], None], expected: Callable[[str], bool]
+    ) -> None:
+        self._group, self._runtime = group, runtime
+        self._hint, self._expected = hint, expected
         self._descriptors: dict[str, int | None] = {}  # None: that process cannot be watched.
-        self._repeats: dict[str, asyncio.TimerHandle] = {}
+        self._askers: dict[str, asyncio.Task[None]] = {}
 
     @property
     def complete(self) -> bool:
         return None not in self._descriptors.values()
 
     def follow(self, observed: Observed) -> None:
-        alive = {each.id: each.pid for each in observed.sandboxes if each.ready}
-        alive |= {each.id: each.pid for each in observed.attempts if each.state is State.RUNNING}
+        alive: dict[str, Sandbox | Attempt] = {each.id: each for each in observed.sandboxes if each.ready}
+        alive |= {each.id: each for each in observed.attempts if each.state is State.RUNNING}
         for id in self._descriptors.keys() - alive.keys():
             self._forget(id)
         for id in alive.keys() - self._descriptors.keys():
-            self._watch(id, alive[id])
+            self._watch(alive[id])
 
     def close(self) -> None:
         self.follow(Observed())
 
-    def _watch(self, id: str, pid: int) -> None:
-        self._descriptors[id] = None
-        if not pid:
+    def _watch(self, thing: Sandbox | Attempt) -> None:
+        self._descriptors[thing.id] = None
+        if not thing.pid:
             return
         try:
-            descriptor = os.pidfd_open(pid)
+            descriptor = os.pidfd_open(thing.pid)
         except ProcessLookupError:
-            self._ended(id, _FIRST_REPEAT_S)
+            self._ended(thing)
             return
         except OSError:  # An old kernel, or no descriptor left.
             return
-        if _belongs(pid, id):
-            self._descriptors[id] = descriptor
-            asyncio.get_running_loop().add_reader(descriptor, self._ended, id, _FIRST_REPEAT_S)
+        if _belongs(thing.pid, thing.id):
+            self._descriptors[thing.id] = descriptor
+            asyncio.get_running_loop().add_reader(descriptor, self._ended, thing)
         else:
             os.close(descriptor)
-            self._ended(id, _FIRST_REPEAT_S)  # Already dying, or a number from another PID namespace.
+            self._ended(thing)  # Already dying, or a number from another PID namespace.
 
-    def _ended(self, id: str, delay_s: float) -> None:
-        loop = asyncio.get_running_loop()
-        if (descriptor := self._descriptors[id]) is not None:
-            loop.remove_reader(descriptor)
-        if id in self._repeats:
-            self._hint()
-        if delay_s < _LAST_REPEAT_S:
-            self._repeats[id] = loop.call_later(delay_s, self._ended, id, delay_s * _REPEAT_GROWTH)
+    def _ended(self, thing: Sandbox | Attempt) -> None:
+        if (descriptor := self._descriptors[thing.id]) is not None:
+            asyncio.get_running_loop().remove_reader(descriptor)
+        self._askers[thing.id] = self._group.create_task(self._ask_until_it_shows(thing))
+
+    async def _ask_until_it_shows(self, thing: Sandbox | Attempt) -> None:
+        pause_s = _FIRST_PAUSE_S
+        while pause_s < _LAST_PAUSE_S:
+            await asyncio.sleep(pause_s)
+            pause_s *= _PAUSE_GROWTH
+            with contextlib.suppress(RpcError):
+                if not self._expected(thing.id) and not await is_listed_alive(self._runtime, thing):
+                    break
+        self._hint()
 
     def _forget(self, id: str) -> None:
         if (descriptor := self._descriptors.pop(id)) is not None:
             asyncio.get_running_loop().remove_reader(descriptor)
             os.close(descriptor)
-        if repeat := self._repeats.pop(id, None):
-            repeat.cancel()
+        if asker := self._askers.pop(id, None):
+            asker.cancel()
 
 
 def _belongs(pid: int, id: str) -> bool:

@@ -58,6 +58,17 @@ async def list_pods(runtime: Channel, uid: str | None = None) -> dict[str, Liste
     return {uid: listed for uid, listed in pods.items() if is_safe_name(uid)}
 
 
+async def is_listed_alive(runtime: Channel, thing: Sandbox | Attempt) -> bool:
+    """Whether the runtime still takes it for running, or ready. One small call, where `observe` makes several."""
+    if isinstance(thing, Attempt):
+        containers = pb.ListContainersRequest(filter=pb.ContainerFilter(id=thing.id))
+        found = await runtime.call(methods.LIST_CONTAINERS, containers, timeout_s=READ_TIMEOUT_S)
+        return any(each.state == pb.CONTAINER_RUNNING for each in found.containers)
+    sandboxes = pb.ListPodSandboxRequest(filter=pb.PodSandboxFilter(id=thing.id))
+    reply = await runtime.call(methods.LIST_POD_SANDBOX, sandboxes, timeout_s=READ_TIMEOUT_S)
+    return any(each.state == pb.SANDBOX_READY for each in reply.items)
+
+
 async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -> Observed:
     listed = (await list_pods(runtime, uid)).get(uid, Listed())
     return await inspect(runtime, listed, pod_dir, before)

@@ -28,6 +28,8 @@ BURST_PER_OBJECT = 25
 REFILL_S = 300
 SIMILAR_MESSAGES = 10
 SIMILAR_WITHIN_S = 600
+ROUTINE_WAIT_S = 0.5
+_ROUTINE = ("Pulled", "Created", "Started", "Killing")  # Steps of a start or stop, which a status will follow.
 _MOST_PAUSE_S = 10.0
 
 
@@ -70,7 +72,13 @@ class ApiEvents:
         self._budgets: OrderedDict[Hashable, RateLimit] = OrderedDict()
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
+        self._hurried = asyncio.Event()
         self._serial = 0
+
+    def hurry(self) -> None:
+        """Routine Events let a pod's own steps and its status go first, until this call or for half a second."""
+        if self._queue:
+            self._hurried.set()
 
     def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
         subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
@@ -104,6 +112,8 @@ class ApiEvents:
             if len(self._queue) > MAX_QUEUED:
                 self._queue.popitem(last=False)
             self._queued.set()
+        if reason not in _ROUTINE:
+            self.hurry()
 
     def _name(self, subject: Obj) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
@@ -114,7 +124,9 @@ class ApiEvents:
         while True:
             while not self._queue:
                 self._queued.clear()
+                self._hurried.clear()
                 await self._queued.wait()
+                await clock.wait_for_event(self._hurried, ROUTINE_WAIT_S)
             series, _ = self._queue.popitem(last=False)
             try:
                 await self._send(series)

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+from collections.abc import Callable
 
 from podwright.kube.api import Api, ApiError
 from podwright.model.objects import Obj
@@ -12,17 +14,22 @@ from podwright.status.workers import Workers
 
 log = logging.getLogger(__name__)
 
+_TIMER_SLACK_S = 0.002  # A timer may fire a little early.
+
 
 class ApiReporter:
     """Also told of every version that the API server stores, so it puts right what another overwrote."""
 
-    def __init__(self, api: Api, mirrors: Mirrors) -> None:
+    def __init__(self, api: Api, mirrors: Mirrors, on_sent: Callable[[], None] = lambda: None) -> None:
         self._api = api
+        self._on_sent = on_sent
         self._mirrors = mirrors
         self._stored: dict[str, StoredPod] = {}
         # Both have only UIDs that `_stored` has: a pod that is gone from the API has nobody to report to.
         self._latest: dict[str, Obj] = {}
         self._released: set[str] = set()
+        self._waiting: dict[str, tuple[float, asyncio.TimerHandle]] = {}  # Since when, and the end of the wait.
+        self._flushing = False
         self._workers = Workers("pod status", self._step)
 
     async def run(self) -> None:
@@ -32,8 +39,14 @@ class ApiReporter:
 
     async def flush(self) -> None:
         """Return once nothing is left to send. For a node's last moments; the caller sets the deadline."""
-        while not (self._workers.idle and self._mirrors.workers.idle):
-            await asyncio.sleep(0.02)
+        self._flushing = True
+        try:
+            for uid in self._waiting:
+                self._workers.wake(uid)
+            while not (self._workers.idle and self._mirrors.workers.idle):
+                await asyncio.sleep(0.02)
+        finally:
+            self._flushing = False
 
     def status(self, pod: Pod, status: Obj) -> None:
         if pod.static:
@@ -75,6 +88,21 @@ class ApiReporter:
         self._stored.pop(uid, None)
         self._latest.pop(uid, None)
         self._released.discard(uid)
+        self._stop_waiting(uid)
+
+    def _stop_waiting(self, uid: str) -> None:
+        if uid in self._waiting:
+            self._waiting.pop(uid)[1].cancel()
+
+    async def _send(self, uid: str, stored: StoredPod, *, at_once: bool) -> None:
+        loop, before = asyncio.get_running_loop(), stored.pod
+        since = self._waiting[uid][0] if uid in self._waiting else loop.time()
+        left_s = await stored.send(self._latest[uid], math.inf if at_once else loop.time() - since)
+        self._stop_waiting(uid)
+        if left_s:
+            self._waiting[uid] = since, loop.call_later(left_s + _TIMER_SLACK_S, self._workers.wake, uid)
+        elif stored.pod is not before:
+            self._on_sent()
 
     async def _step(self, uid: str) -> None:
         stored = self._stored.get(uid)
@@ -84,7 +112,7 @@ class ApiReporter:
         ends = uid in self._released and stored.pod.deleting
         try:
             if uid in self._latest:
-                await stored.send(self._latest[uid])
+                await self._send(uid, stored, at_once=ends or self._flushing)
         except ApiError as error:
             if not ends:
                 raise

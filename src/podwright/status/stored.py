@@ -1,6 +1,7 @@
 """One pod object as the API server stores it, and the two writes that a node makes to it."""
 
 import contextlib
+import math
 
 from podwright.aio import clock
 from podwright.kube.api import Api, ConflictError, NotFoundError, is_older, path_of
@@ -8,6 +9,7 @@ from podwright.kube.watch import slim
 from podwright.model.objects import Obj
 from podwright.model.pod import MIRROR_ANNOTATION, Pod
 from podwright.model.times import format_time
+from podwright.status.pacing import patience_s
 from podwright.status.patch import forward_only, our_part, status_patch
 
 
@@ -24,22 +26,25 @@ class StoredPod:
         if not is_older(pod.raw, self.pod.raw):
             self.pod = pod
 
-    async def send(self, ours: Obj) -> None:
-        """Patch the status, unless the stored one says the same."""
+    async def send(self, ours: Obj, waited_s: float = math.inf) -> float:
+        """Patch the status, unless the stored one says the same. If it can wait longer, only say how long."""
         pod, stored = self.pod, self.pod.api_status
         status = forward_only(ours, stored, format_time(clock.now()), mirror=MIRROR_ANNOTATION in pod.annotations)
         wanted, found = our_part(status, status), our_part(stored, status)
         if self.deleted or wanted == found or (ours == self._sent and found == self._kept):
-            return
+            return 0
+        if (left_s := patience_s(wanted, found, deleting=pod.deleting) - waited_s) > 0:
+            return left_s
         patch = {"metadata": {"uid": pod.uid}, "status": status_patch(status, stored)}
         try:
             reply = await self._api.request("PATCH", path_of("Pod", pod.namespace, pod.name, "status"), patch)
         except NotFoundError:
             self.deleted = True
-            return
+            return 0
         answer = Pod(slim(reply))
         self._sent, self._kept = ours, our_part(answer.api_status, status)
         self.observe(answer)
+        return 0
 
     async def delete(self) -> None:
         """Remove this very object, never a newer one of its name."""

@@ -21,8 +21,11 @@ class EmptyDirs:
         self._facts = facts
         self._mounter = mounter
 
+    def path_of(self, pod: Pod, name: str, plugin: str) -> Path:
+        return self._layout.volume_dir(pod.uid, plugin, name)
+
     async def set_up(self, pod: Pod, name: str, source: Obj, plugin: str = PLUGIN) -> Ready:
-        path = self._layout.volume_dir(pod.uid, plugin, name)
+        path = self.path_of(pod, name, plugin)
         # Both kubelets take this file to mean that modes and group are set, and now belong to the pod.
         marker_name = name if plugin == PLUGIN else f"wrapped_{name}"
         marker = self._layout.pod_dir(pod.uid) / "plugins" / PLUGIN.replace("/", "~") / marker_name / "ready"

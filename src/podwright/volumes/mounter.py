@@ -70,9 +70,10 @@ class Mounter:
 
     async def remove(self, path: Path) -> None:
         """Unmount all at or under the path, then remove what is left."""
-        await self.unmount_below(path)
         try:
-            await in_thread(trees.remove_tree, path, _SMALL_TREE)
+            if not await in_thread(_remove_if_quick, path):
+                await self.unmount_below(path)
+                await in_thread(trees.remove_tree, path, _SMALL_TREE)
         except trees.TreeTooLargeError:
             await self._chore(trees.remove_tree, path, timeout_s=None)
 
@@ -176,3 +177,14 @@ class Mounter:
         if "error" in answer:
             raise VolumeError(answer["error"])
         return answer["result"]
+
+
+def _remove_if_quick(path: Path) -> bool:
+    """The usual case, in one visit to a thread: nothing is mounted there that could hang."""
+    found = mounts.mounts_below(path)
+    if any(mount.fs_type not in _IN_MEMORY for mount in found):
+        return False
+    if found:
+        mounts.unmount_below(path)
+    trees.remove_tree(path, _SMALL_TREE)
+    return True

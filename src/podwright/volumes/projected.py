@@ -9,6 +9,7 @@ from pathlib import Path
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
+from podwright.aio.together import both
 from podwright.model.errors import UnavailableError
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
@@ -44,8 +45,13 @@ class ProjectedVolumes:
         """Write the volume if its content differs from `last`. Once populated, it keeps its files over any failure."""
         plugin = PLUGINS[kind]
         backing = {} if kind == "configMap" else {"medium": "Memory"}
+        if last is None and not await in_thread(is_populated, self._empty_dirs.path_of(pod, name, plugin)):
+            ready, content = await both(
+                self._empty_dirs.set_up(pod, name, backing, plugin), self._gather(pod, kind, source)
+            )
+            return await self._write(pod, replace(ready, read_only=True), content)
         ready = last or replace(await self._empty_dirs.set_up(pod, name, backing, plugin), read_only=True)
-        if last is None and not await in_thread(is_populated, ready.path):
+        if last is None and not await in_thread(is_populated, ready.path):  # The files lay under its mount point.
             return await self._write(pod, ready, await self._gather(pod, kind, source))
         try:
             async with asyncio.timeout(_PATIENCE_S if last else _FIRST_PATIENCE_S):

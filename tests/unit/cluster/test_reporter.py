@@ -228,3 +228,87 @@ async def test_a_mirror_keeps_the_time_of_a_condition_that_has_not_changed(api, 
             await sleep(1)
             times.append(api.get("pods", "web")["status"]["conditions"][0]["lastTransitionTime"][:10])
     assert times == ["2020-01-01", "2020-01-01", "2020-01-03"]
+
+
+def starting(reason="ContainerCreating", **more):
+    app = {"name": "app", "state": {"waiting": {"reason": reason}}}
+    return {"phase": "Pending", "startTime": "2030-01-01T00:00:00Z", "containerStatuses": [app], **more}
+
+
+def watch_writes(api):
+    """The phase of each status patch and the reason of each Event, in the order sent."""
+    writes = []
+
+    def intercept(method, path, body):
+        if path.endswith(PATCHES):
+            writes.append(body["status"]["phase"])
+        elif path.endswith("/events") and body["involvedObject"]["kind"] == "Pod":
+            writes.append(body["reason"])
+
+    api.intercept = intercept
+    return writes
+
+
+async def test_a_quick_start_costs_one_patch_which_its_events_follow(api, join):
+    pod = add(api)
+    async with join() as member:
+        await sleep(1)
+        writes = watch_writes(api)
+        for status in (starting(), starting(podIP="10.1.0.2")):
+            member.reporter.status(pod, status)
+            await sleep(0.1)
+        member.events.pod(pod, "Normal", "Started", "Started container app")
+        await sleep(0.1)
+        member.reporter.status(pod, RUNNING)
+        await sleep(0.1)
+        assert writes == ["Running", "Started"]
+        await sleep(60)
+        assert writes == ["Running", "Started"]
+
+
+WAITS = {  # What the API server has, what the node then says, and how long that waits.
+    "a slow start is acknowledged": (None, starting(), 0.5),
+    "an address alone": (starting(), starting(podIP="10.1.0.2"), 5),
+    "a fault at first": (None, starting("ErrImagePull"), 0),
+    "a fault later": (starting(), starting("ErrImagePull"), 0),
+    "readiness": (RUNNING, RUNNING | {"conditions": [{"type": "Ready", "status": "False"}]}, 0),
+    "a running pod's new address": (RUNNING, RUNNING | {"podIP": "10.1.0.3"}, 0),
+}
+
+
+@pytest.mark.parametrize("before, status, wait_s", WAITS.values(), ids=list(WAITS))
+async def test_only_minor_news_waits_and_never_for_long(api, join, before, status, wait_s):
+    pod = add(api)
+    async with join() as member:
+        if before:
+            member.reporter.status(pod, before)
+        await sleep(10)
+        writes = watch_writes(api)
+        member.reporter.status(pod, status)
+        if wait_s:
+            await sleep(wait_s - 0.05)
+            assert not writes
+            member.reporter.status(pod, dict(status))  # Saying it again does not begin another wait.
+        await sleep(0.1)
+        assert writes == [status["phase"]]
+
+
+async def test_a_flush_sends_what_waits(api, join):
+    pod = add(api)
+    async with join() as member:
+        writes = watch_writes(api)
+        member.reporter.status(pod, starting())
+        await sleep(0.01)
+        await member.reporter.flush()
+        assert writes == ["Pending"]
+
+
+@pytest.mark.parametrize("reason, wait_s", [("Started", 0.5), ("FailedMount", 0)])
+async def test_an_event_needs_no_status_to_follow(api, join, reason, wait_s):
+    pod = add(api)
+    async with join() as member:
+        await sleep(1)
+        writes = watch_writes(api)
+        member.events.pod(pod, "Normal", reason, "")
+        await sleep(wait_s + 0.1)
+        assert writes == [reason]
