@@ -12,14 +12,15 @@ from pathlib import Path
 from podbench.rows import Samples, summarize, table
 
 _LAB = Path(__file__).parents[2] / "lab/run"
+_AGAINST_GO = ("peer", "configmap", "rest", "probed")
 _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "manifest": [],
     "floor": ["--cluster"],
     "growth": None,
-    "peer": ["--cluster", "--guest", "--agent", "none"],
+    **dict.fromkeys(_AGAINST_GO, ("--cluster", "--guest", "--agent", "none")),
     "shim": ["--runtime", "docker", "--agent", "none"],
 }
-_IN_THE_GUEST = ("peer", "shim")
+_IN_THE_GUEST = (*_AGAINST_GO, "shim")
 
 
 def main() -> None:
@@ -52,7 +53,7 @@ def main() -> None:
             samples |= json.loads(result.read_text())
     summary = summarize(samples) | {"pods": options.pods}
     print(json.dumps(summary, indent=2) if options.json else f"{table(summary)}\n\nPods: {options.pods}")
-    if "start_vs_go" in samples and not options.json:
+    if any(row.endswith("_vs_go") for row in samples) and not options.json:
         print("Rows against the Go kubelet are under emulation, which stretches work but not timers.")
     if "shim_vs_engine" in samples and not options.json:
         print("Both sides of shim_vs_engine are under emulation.")

@@ -16,7 +16,7 @@ _STARTS_A_TURN = 7
 def measure(pods: int, turns: int) -> Samples:
     samples: Samples = {}
     for index in range(turns * _STARTS_A_TURN):
-        add(samples, "manifest_vs_floor", "theirs", start_directly(1))
+        add(samples, "manifest_vs_floor", "theirs", start_directly(1, with_token=False))
         with ManifestDir() as directory:
             began = time.time()
             directory.put(f"p{index}", pod_spec())

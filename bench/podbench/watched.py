@@ -1,14 +1,15 @@
 """Pods in a cluster, with the time at which a watch saw each change."""
 
 import contextlib
+import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from podwright.model.objects import Obj, dig
-from support.cluster import Namespace, Watch
+from support import lab
+from support.cluster import Namespace, Watch, connect, pod_spec
 
 _PATIENCE_S = 1800
 
@@ -35,23 +36,31 @@ class Watched:
         return max(self._times[name, mark] for name in names)
 
     def start(self, names: Sequence[str], **spec: Any) -> float:
-        return self._time(
-            "running", names, lambda name: self.namespace.pod(name, terminationGracePeriodSeconds=30, **spec)
-        )
+        spec = pod_spec(nodeName=lab.env("LAB_NODE"), terminationGracePeriodSeconds=30, **spec)
+        began = _send([("POST", self.namespace.path("pods"), {"metadata": {"name": n}, "spec": spec}) for n in names])
+        return self.when("running", names) - began
 
     def delete(self, names: Sequence[str]) -> float:
-        return self._time("gone", names, lambda name: self.namespace.delete("pods", name))
+        began = _send([("DELETE", self.namespace.path("pods", name), {}) for name in names])
+        return self.when("gone", names) - began
 
-    def _time(self, mark: str, names: Sequence[str], act: Callable[[str], object]) -> float:
-        with ThreadPoolExecutor(4) as pool:
-            began = time.time()
-            list(pool.map(act, names))
-        return self.when(mark, names) - began
+
+def _send(requests: Sequence[tuple[str, str, Obj]]) -> float:
+    """The time at which the first was sent. As for the floor, connecting is not part of it."""
+    with contextlib.closing(connect()) as connection:
+        connection.connect()
+        began = time.time()
+        for method, path, body in requests:
+            connection.request(method, path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+            with connection.getresponse() as response:
+                answer = response.read()
+            assert response.status < 300, answer
+    return began
 
 
 @contextlib.contextmanager
-def watched_namespace() -> Iterator[Watched]:
-    with Namespace() as namespace:
+def watched_namespace(*, clean_up: bool = True) -> Iterator[Watched]:
+    with Namespace() if clean_up else contextlib.nullcontext(Namespace()) as namespace:
         watched = Watched(namespace)
         with Watch(namespace.path("pods"), watched.note):
             yield watched

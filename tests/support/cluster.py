@@ -53,7 +53,7 @@ def _tls():
     return context
 
 
-def _connect(timeout_s=lab.PATIENCE_S):
+def connect(timeout_s=lab.PATIENCE_S):
     address = urllib.parse.urlsplit(lab.env("LAB_API_SERVER")).netloc
     return http.client.HTTPSConnection(address, context=_tls(), timeout=timeout_s)
 
@@ -61,7 +61,7 @@ def _connect(timeout_s=lab.PATIENCE_S):
 def request(method, url, body=None):
     """The decoded answer; None for a GET or DELETE of something absent. A PATCH is a strategic merge."""
     kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
-    with contextlib.closing(_connect()) as connection:
+    with contextlib.closing(connect()) as connection:
         connection.request(method, url, None if body is None else json.dumps(body), {"Content-Type": kind})
         response = connection.getresponse()
         text = response.read().decode(errors="replace")
@@ -109,7 +109,7 @@ class Watch:
         self._on_event = on_event
         joint = "&" if "?" in url else "?"
         version = request("GET", url)["metadata"]["resourceVersion"]
-        self._connection = _connect(timeout_s=None)
+        self._connection = connect(timeout_s=None)
         self._connection.request("GET", f"{url}{joint}watch=true&resourceVersion={version}")
         self._socket = self._connection.sock
         self._thread = threading.Thread(target=self._read, args=[self._connection.getresponse()], daemon=True)
