@@ -8,6 +8,7 @@ from pathlib import Path
 
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
+from podwright.cri.listing import SplittingChannel
 from podwright.cri.metered import MeteredChannel
 from podwright.host.machine import Machine
 from podwright.images.pulls import Images, Lookup
@@ -48,7 +49,7 @@ def channels(settings: Settings) -> tuple[Channel, Channel]:
     def to(endpoint: str) -> Channel:
         return MeteredChannel(SocketChannel(endpoint, timeout_s=settings.runtime_request_timeout_s))
 
-    runtime = to(settings.container_runtime_endpoint)
+    runtime = SplittingChannel(to(settings.container_runtime_endpoint), Layout(settings.root_dir).pods)
     return runtime, to(settings.image_service_endpoint) if settings.image_service_endpoint else runtime
 
 

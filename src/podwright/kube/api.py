@@ -64,11 +64,15 @@ class ConflictError(ApiError):
 
 
 class GoneError(ApiError):
-    """The resource version or the page token has expired."""
+    """The resource version or the page token has expired, or the server has not got that far."""
 
 
 class InvalidError(ApiError):
     """The object failed validation."""
+
+
+class ServerError(UnavailableError):
+    """A 500: the API server is there, and the fault may lie with this one request."""
 
 
 class ThrottledError(UnavailableError):
@@ -79,12 +83,20 @@ class ThrottledError(UnavailableError):
         self.retry_after_s = retry_after_s
 
 
+MOST_PAUSE_S = 60
+_AHEAD_OF_SERVER = "Too large resource version"  # The API's documented mark. It comes after etcd is restored.
 _REFUSALS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: GoneError, 422: InvalidError}
 
 
-def error_for(status: int, message: str) -> PodwrightError:
-    if status in (401, 408, 429) or status >= 500:
-        return UnavailableError(f"the API server answered {status}: {message}")
+def error_for(status: int, message: str, retry_after: object = None) -> PodwrightError:
+    """`retry_after` is the header, or else the Status's retryAfterSeconds."""
+    if status == 504 and _AHEAD_OF_SERVER in message:
+        return GoneError(status, message)
+    if status == 429 or (status >= 500 and retry_after is not None):
+        pause_s = min(float(str(retry_after)), MOST_PAUSE_S) if str(retry_after).isdecimal() else 1
+        return ThrottledError(f"the API server is busy: {message}", pause_s)
+    if status in (401, 408) or status >= 500:
+        return (ServerError if status == 500 else UnavailableError)(f"the API server answered {status}: {message}")
     return _REFUSALS.get(status, ApiError)(status, message)
 
 

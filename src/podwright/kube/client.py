@@ -23,7 +23,7 @@ from podwright.aio.rate import RateLimit
 from podwright.kube.api import ThrottledError, error_for
 from podwright.kube.credentials import Access, Credentials
 from podwright.model.errors import PodwrightError, UnavailableError
-from podwright.model.objects import Obj
+from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 
 MAX_EVENT_BYTES = 16 * 1024**2
@@ -31,7 +31,7 @@ _IDLE_S = 75  # The API server closes an idle connection after 90 s.
 _WATCH_OPEN_S = 10
 _SILENCE_S = 150  # A live watch gets a bookmark each minute.
 _MOST_TRIES = 5
-_MOST_PAUSE_S = 60
+_ABOUT_THE_OBJECT = (404, 409, 410)  # Believed, a proxy's 404 would make a pod or a Secret count as deleted.
 # The API server names a field's manager after the first word, and other programs look for "kubelet".
 _USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
 
@@ -66,6 +66,7 @@ class ApiClient:
         self._family = [self]
         self._probes = False
         self._watches: set[aiohttp.ClientResponse] = set()
+        self._paused_until: dict[str, float] = {}  # By path, on the loop's clock.
 
     def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
         """A client with connections and a rate budget of its own. If it `probes`, its timeouts disconnect all."""
@@ -96,6 +97,8 @@ class ApiClient:
     ) -> Obj:
         tries = 0
         while True:
+            if path in self._paused_until:
+                await self._sit_out_pause(path, timeout_s)
             await self._rate.wait()
             try:
                 async with self._connections() as (pool, access), asyncio.timeout(timeout_s):
@@ -103,9 +106,18 @@ class ApiClient:
                         return _decode(await response.read())
             except ThrottledError as error:
                 tries += 1
+                now = asyncio.get_running_loop().time()
+                self._paused_until = {key: at for key, at in self._paused_until.items() if at > now}
+                self._paused_until[path] = now + error.retry_after_s
                 if tries == _MOST_TRIES or error.retry_after_s > timeout_s:
                     raise
-                await asyncio.sleep(error.retry_after_s)
+
+    async def _sit_out_pause(self, path: str, most_s: float) -> None:
+        """Retry-After holds for later calls too, so no caller's own back-off can undercut it."""
+        left_s = self._paused_until[path] - asyncio.get_running_loop().time()
+        if left_s > most_s:
+            raise ThrottledError("the API server is busy, and has asked for a pause", left_s)
+        await asyncio.sleep(left_s)
 
     async def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
         async with self._connections() as (pool, access):
@@ -198,19 +210,21 @@ class ApiClient:
         return _released(response)
 
     def _refusal(self, access: Access, response: aiohttp.ClientResponse, body: bytes) -> PodwrightError:
-        try:
-            message = str(_decode(body)["message"])
-        except (UnavailableError, KeyError):
-            message = body[:200].decode(errors="replace").strip() or str(response.reason)
-        message = printable(message[:2000])
-        pause = response.headers.get("Retry-After", "")
-        if response.status == 429 or (response.status >= 500 and pause):
-            pause_s = min(int(pause), _MOST_PAUSE_S) if pause.isdecimal() else 1
-            return ThrottledError(f"the API server is busy: {message}", pause_s)
+        status: Obj = {}
+        with contextlib.suppress(UnavailableError):
+            status = _decode(body)
+        message = status.get("message") or body[:200].decode(errors="replace").strip() or response.reason
+        message = printable(str(message)[:2000])
+        if response.status in _ABOUT_THE_OBJECT and status.get("kind") != "Status":
+            return UnavailableError(
+                f"{access.config.server} answered {response.status}, but not as an API server does: {message}. "
+                "Check any proxy or load balancer on the way."
+            )
         if response.status == 401:
             self._credentials.refused()
             message += f". The credentials of {access.config.path} have expired or are unknown; renew them."
-        return error_for(response.status, message)
+        retry_after = response.headers.get("Retry-After") or dig(status, "details", "retryAfterSeconds")
+        return error_for(response.status, message, retry_after)
 
 
 @contextlib.contextmanager

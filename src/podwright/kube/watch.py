@@ -98,8 +98,10 @@ async def follow(
                 async for event in events:
                     item = event["object"]
                     if event["type"] == "ERROR":
-                        version = None
-                        raise error_for(item.get("code", 500), item.get("message", ""))
+                        if item.get("code") != 429:  # A list would only add to the load.
+                            version = None
+                        retry_after = dig(item, "details", "retryAfterSeconds")
+                        raise error_for(item.get("code", 500), item.get("message", ""), retry_after)
                     version, pause_s = item["metadata"]["resourceVersion"], _FIRST_PAUSE_S
                     if event["type"] != "BOOKMARK":
                         yield Changed(slim(item), deleted=event["type"] == "DELETED")

@@ -2,16 +2,30 @@
 
 import asyncio
 import contextlib
+import math
+import re
+import time
 from collections.abc import AsyncGenerator, Iterator
 
 import grpclib.client
 from google.protobuf.message import DecodeError
 from grpclib.const import Cardinality
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Code, Method, Reply, Request, rpc_error
+
+MAX_MESSAGE_LENGTH = 4096  # A peer's error goes into a pod's status, once for each container.
+_DEADLINE_SLACK_S = 0.1  # The peer has the deadline rounded down, and may be the first to act on it.
+_RESET = re.compile(r"reset by remote party, error_code: (\d+)")  # grpclib keeps the code nowhere else.
+_RESET_CODES: dict[int, Code] = {
+    ErrorCodes.REFUSED_STREAM: Code.UNAVAILABLE,
+    ErrorCodes.CANCEL: Code.CANCELLED,
+    ErrorCodes.ENHANCE_YOUR_CALM: Code.RESOURCE_EXHAUSTED,
+    ErrorCodes.INADEQUATE_SECURITY: Code.PERMISSION_DENIED,
+}
 
 
 def socket_path(endpoint: str) -> str:
@@ -37,7 +51,7 @@ class SocketChannel:
     async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
         if timeout_s == 0:
             timeout_s = self._timeout_s
-        with self._typed_errors(method):
+        with self._typed_errors(method, math.inf if timeout_s is None else time.monotonic() + timeout_s):
             async with self._channel.request(
                 method.path,
                 Cardinality.UNARY_UNARY,
@@ -65,14 +79,14 @@ class SocketChannel:
         self._channel.close()
 
     @contextlib.contextmanager
-    def _typed_errors(self, method: Method[Request, Reply]) -> Iterator[None]:
+    def _typed_errors(self, method: Method[Request, Reply], deadline: float = math.inf) -> Iterator[None]:
         task = asyncio.current_task()
         assert task is not None
         cancels = task.cancelling()
         try:
             yield
         except GRPCError as error:
-            raise rpc_error(error.status, error.message or "") from None
+            raise rpc_error(error.status, _shortened(error.message or "")) from None
         except DecodeError:
             raise rpc_error(Code.INTERNAL, f"{self._name} sent a malformed reply to {method.name}") from None
         except AttributeError as error:
@@ -86,7 +100,18 @@ class SocketChannel:
                 raise asyncio.CancelledError from None  # Someone else cancelled it in the same instant.
             if task.cancelling() > cancels:
                 task.uncancel()
-            if isinstance(error, TimeoutError):
+            reset = _RESET.search(str(error))
+            code = _RESET_CODES.get(int(reset[1]), Code.INTERNAL) if reset else None
+            late = time.monotonic() > deadline - _DEADLINE_SLACK_S
+            if isinstance(error, TimeoutError) or (code is Code.CANCELLED and late):
                 raise rpc_error(Code.DEADLINE_EXCEEDED, f"{method.name} got no answer in time") from None
+            if code is not None:
+                raise rpc_error(code, f"{self._name} broke off {method.name}: {error}") from None
             cause = getattr(error, "strerror", None) or error
             raise rpc_error(Code.UNAVAILABLE, f"cannot reach {self._name}: {cause}") from None
+
+
+def _shortened(message: str) -> str:
+    """The middle goes: a Go error names the operation first, and the cause last."""
+    half = MAX_MESSAGE_LENGTH // 2 - 3
+    return message if len(message) <= MAX_MESSAGE_LENGTH else f"{message[:half]} ... {message[-half:]}"

@@ -11,7 +11,7 @@ import yaml
 from aiohttp import web
 
 from podwright.config.settings import Settings
-from podwright.kube.api import ForbiddenError, NotFoundError, ThrottledError, path_of
+from podwright.kube.api import ForbiddenError, GoneError, NotFoundError, ThrottledError, path_of
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Credentials, open_access, proxy_for
 from podwright.kube.identity import Identity
@@ -145,7 +145,14 @@ async def test_a_server_of_another_authority_is_not_trusted(connect):
 @pytest.mark.parametrize(
     "status, headers, body, error, tries",
     [
-        (404, {}, '{"message": "no such pod"}', NotFoundError, 1),
+        (404, {}, '{"kind": "Status", "message": "no such pod"}', NotFoundError, 1),
+        (404, {}, "default backend - 404", UnavailableError, 1),
+        (404, {}, '{"message": "no route matched"}', UnavailableError, 1),
+        (409, {}, "", UnavailableError, 1),
+        (504, {"Retry-After": "1"}, '{"message": "Timeout: Too large resource version: 9, current: 3"}', GoneError, 1),
+        (504, {}, '{"details": {"retryAfterSeconds": 50}}', ThrottledError, 1),
+        (429, {"Retry-After": "0"}, '{"details": {"retryAfterSeconds": 50}}', ThrottledError, 5),
+        pytest.param(429, {"Retry-After": "9" * 5000}, "", ThrottledError, 1, id="an endless pause"),
         (403, {}, "<html>", ForbiddenError, 1),
         (500, {}, "", UnavailableError, 1),
         (200, {}, "[]", UnavailableError, 1),
@@ -164,6 +171,35 @@ async def test_each_refusal_has_its_type(connect, status, headers, body, error, 
         with pytest.raises(error):
             await client.request("GET", "/")
     assert len(seen) == tries
+
+
+async def test_a_pause_holds_for_later_calls_to_that_path_alone(connect):
+    seen = []
+
+    async def serve(request):
+        seen.append(request.path)
+        return web.json_response({}, status=429 if request.path == "/busy" else 200, headers={"Retry-After": "50"})
+
+    async with connect(serve) as client:
+        for _ in range(3):
+            with pytest.raises(ThrottledError) as caught:
+                await client.request("PATCH", "/busy", {})
+            assert 10 < caught.value.retry_after_s <= 50
+        await client.request("GET", "/other")
+    assert seen == ["/busy", "/other"]
+
+
+async def test_a_watch_from_a_version_that_the_server_has_not_reached_lists_again(connect):
+    versions = iter(["9", "3"])
+
+    async def serve(request):
+        if "watch" in request.query:
+            status = {"kind": "Status", "message": "Timeout: Too large resource version: 9, current: 3"}
+            return web.json_response(status, status=504, headers={"Retry-After": "1"})
+        return web.json_response({"metadata": {"resourceVersion": next(versions)}, "items": []})
+
+    async with connect(serve) as client, contextlib.aclosing(follow(client, "/things", {})) as updates:
+        assert [await anext(updates) for _ in range(2)] == [Listed([])] * 2
 
 
 async def test_only_a_probes_timeout_ends_a_watch_which_resumes_at_its_bookmark(connect):
