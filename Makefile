@@ -7,7 +7,7 @@ CACHE := /var/cache/podwright-lab
 MINUTES ?= 30
 SEED ?= 0-999
 
-.PHONY: demo docs test test-fast test-lab test-long lint lock simulate soak wire
+.PHONY: demo docs test test-events-off test-fast test-lab test-long lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -36,8 +36,14 @@ test-lab: $(VENV)/installed
 	$(call on_host,--timeout 300 --cluster --agent none,tests/kubeadm/test_join.py)
 	$(call on_host,--timeout 400 --runtime docker --agent none,tests/docker)
 
+# With no pidfds and no runtime events, so that the relist alone must notice every change.
+test-events-off: export LAB_AGENT_FLAGS := --runtime-events=false
+test-events-off: $(VENV)/installed
+	$(call on_host,--timeout 700,tests/node)
+	$(call on_host,--timeout 1400 --cluster,tests/cluster)
+
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
-test-long: $(VENV)/installed
+test-long: test-events-off
 	for version in $$(PYTHONPATH=tests $(BIN)/python -c 'from support.kubelets import VERSIONS; print(*VERSIONS)'); do \
 		ls $(CACHE)/*-$$version/bin/kubelet || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done
