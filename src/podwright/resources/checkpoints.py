@@ -24,6 +24,7 @@ from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
 
 T = TypeVar("T")
 NO_NUMA_NODE = -1
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, DecodeError)  # From a decoder.
 CpusByPod = dict[str, dict[str, frozenset[int]]]  # By pod UID, then by container name.
 
 
@@ -157,6 +158,7 @@ class CheckpointFile:
         self._stale = asyncio.Event()
         self._writing = asyncio.Lock()
         self._on_disk = b""
+        self.was_damaged = False
 
     async def load(self, decode: Callable[[Obj], T]) -> T | None:
         """None if there is no file, or if `decode` refused it, in which case it is set aside."""
@@ -165,8 +167,9 @@ class CheckpointFile:
             state = decode(json.loads(stored))
         except FileNotFoundError:
             return None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, DecodeError) as error:
+        except MALFORMED as error:
             cause = error if isinstance(error, ValueError) else "it is not in the kubelet's format"
+            self.was_damaged = True
             kept = await in_thread(set_aside, self._path)
             message = f"{self._path} cannot be used: {cause}. It is kept as {kept.name}, and made anew."
             self._events.node("Warning", "CheckpointSetAside", message)

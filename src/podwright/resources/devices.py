@@ -2,15 +2,19 @@
 
 Admission cannot wait for a plugin, so it only counts. The devices themselves are chosen at set-up,
 before the sandbox, since network plugins look them up while they wire it.
+
+If the checkpoint is lost, the pods' own records stand in. A running container that has none could hold any
+device of the resources that it asks for, so none of those is given out until it ends.
 """
 
-from collections.abc import Iterator, Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from podwright.model.errors import BlockedError
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
-from podwright.model.observed import Observed
+from podwright.model.observed import Observed, State
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events
 from podwright.model.state import Rejection
@@ -24,6 +28,7 @@ from podwright.resources.checkpoints import (
     encode_devices,
 )
 from podwright.resources.device_plugins import DevicePlugins, Offer, Patience, Plugin
+from podwright.resources.device_records import DeviceRecords, Holding
 from podwright.resources.handing_out import reusable_by, unexpected
 from podwright.rpc.calls import Method, Reply, Request, RpcError
 from podwright.wire import cri_pb2 as pb
@@ -31,10 +36,13 @@ from podwright.wire import deviceplugin_pb2 as dp
 
 CHECKPOINT_NAME = "kubelet_internal_checkpoint"
 _FAILED = "FailedDeviceAllocation"
+_ANY = frozenset("*")  # In place of the containers' names, for a pod that the runtime could not describe.
 
 
 class Devices:
-    def __init__(self, directory: Path, facts: NodeFacts, events: Events, patience: Patience) -> None:
+    def __init__(
+        self, directory: Path, facts: NodeFacts, events: Events, patience: Patience, records: DeviceRecords
+    ) -> None:
         self.plugins = DevicePlugins(directory, events, self._publish, patience)
         self.checkpoint = CheckpointFile(directory / CHECKPOINT_NAME, self._encoded, events)
         self._offers = self.plugins.offers
@@ -42,18 +50,42 @@ class Devices:
         self._admitted: dict[str, Pod] = {}
         self._grants: dict[str, dict[tuple[str, str], Grant]] = {}  # By UID, then by container and resource.
         self._found_running: set[str] = set()
+        self._records = records
+        self._lost = False  # The checkpoint was damaged or absent.
+        self._unknown: dict[str, frozenset[str]] = {}  # By UID: live containers whose devices are on no record.
 
     async def load(self) -> None:
         """Before the node first reports itself, and before any plugin registers."""
-        state = await self.checkpoint.load(decode_devices) or DeviceState((), {})
-        for grant in state.grants:
-            self._grants.setdefault(grant.uid, {})[grant.container, grant.resource] = grant
-        self.plugins.expect({*state.healthy, *(grant.resource for grant in state.grants)})
+        state = await self.checkpoint.load(decode_devices)
+        self._lost = state is None
+        if state:
+            self._restore(state.grants)
+            self.plugins.expect(state.healthy)
 
-    def recover(self, found: Mapping[str, Observed]) -> None:
+    async def recover(self, found: Mapping[str, Observed]) -> None:
         for uid in self._grants.keys() - found.keys():
             self.release(uid)
         self._found_running = {uid for uid, seen in found.items() if any(each.may_run for each in seen.attempts)}
+        records = await self._records.read(found)
+        for uid, seen in found.items():
+            record, live = records.get(uid), _live_containers(seen)
+            if record and uid not in self._grants:
+                if live or any(each.ready for each in seen.sandboxes):  # A network plugin may have used the device.
+                    self._restore(record.grants)
+                elif self._lost:  # As after a reboot: it gets any device, but must wait for the plugin.
+                    self.plugins.expect({grant.resource for grant in record.grants})
+            doubted = record.unknown if record else _ANY if self._lost else frozenset()
+            if unknown := live if doubted == _ANY else doubted if live == _ANY else doubted & live:
+                self._unknown[uid] = unknown
+        if self.checkpoint.was_damaged:  # The next start will find a sound checkpoint, and must still doubt these.
+            for uid in self._unknown:
+                with contextlib.suppress(BlockedError):
+                    await self._record(uid)
+
+    def _restore(self, grants: Sequence[Grant]) -> None:
+        for grant in grants:
+            self._grants.setdefault(grant.uid, {})[grant.container, grant.resource] = grant
+        self.plugins.expect({grant.resource for grant in grants})
 
     def holders(self) -> set[str]:
         return set(self._grants)
@@ -87,25 +119,41 @@ class Devices:
             if wanted > available:
                 return unexpected(_shortage(resource, wanted, available))
         self._admitted[pod.uid] = pod
+        if doubted := self._unknown.get(pod.uid):
+            asking = frozenset(each.name for each in pod.all_containers if _may_get_devices(each))
+            self._unknown[pod.uid] = asking if doubted == _ANY else asking & doubted
         return None
 
     def release(self, uid: str) -> None:
         self._admitted.pop(uid, None)
         self._found_running.discard(uid)
+        self._unknown.pop(uid, None)
+        self._records.forget(uid)
         if self._grants.pop(uid, None):
             self.checkpoint.changed()
 
     async def set_up(self, pod: Pod) -> None:
-        if pod.uid in self._found_running:
-            return  # It has what it needs, on record or not. A container that restarts is seen to then.
+        if not (self._records.has(pod.uid) or any(map(_may_get_devices, pod.all_containers))):
+            return
+        if pod.uid in self._found_running:  # It has what it needs. A container that restarts is seen to then.
+            with contextlib.suppress(BlockedError):
+                await self._record(pod.uid)
+            return
         for container in pod.all_containers:
             for resource in self._resources_of(container):
-                await self._grant(pod, container, resource)
+                if container.name not in self._unknown.get(pod.uid, ()):  # Else it is created, with its devices.
+                    await self._grant(pod, container, resource)
+        await self._record(pod.uid)  # Even with no grant: that it has no device is worth knowing too.
         if pod.uid in self._grants:
             await self.checkpoint.save_or_block()
 
     async def fill(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
+        if not _may_get_devices(container):
+            return
+        if pod.uid in self._unknown:
+            self._unknown[pod.uid] -= {container.name}  # Its last attempt has ended.
         grants = [await self._grant(pod, container, resource) for resource in self._resources_of(container)]
+        await self._record(pod.uid)
         if not grants:
             return
         await self.checkpoint.save_or_block()
@@ -114,6 +162,22 @@ class Devices:
             if plugin is not None and plugin.options.pre_start_required:
                 await _ask(plugin, methods.PRE_START, dp.PreStartContainerRequest(devices_ids=sorted(grant.ids)))
             _add_response(grant.response, config)
+
+    async def _record(self, uid: str) -> None:
+        holding = Holding(list(self._grants.get(uid, {}).values()), self._unknown.get(uid, frozenset()))
+        await self._records.save(uid, holding)
+
+    def _check_holders_known(self, resource: str) -> None:
+        for uid, names in self._unknown.items():
+            pod = self._admitted.get(uid)
+            if pod is None:
+                who, remedy = f"the pod with UID {uid}", "Wait until the API server or a manifest names that pod."
+            elif any(each.name in names and each.limits.get(resource) for each in pod.all_containers):
+                who, remedy = f"pod {pod.namespace}/{pod.name}", "Delete that pod, or wait for it to end."
+            else:
+                continue
+            cause = f"the device checkpoint was lost, and {who} may be using any of them"
+            raise BlockedError(_FAILED, f"the devices of {resource} are held back: {cause}", remedy)
 
     def _resources_of(self, container: Container) -> list[str]:
         """An extended resource that no plugin ever offered is only a number, and not ours to hand out."""
@@ -156,6 +220,8 @@ class Devices:
         own = reusable_by(container, pod, held) | held.get(container.name, frozenset())
         ids = sorted(own & offer.healthy)[:count]
         free = self._free(resource)
+        if len(ids) < count:
+            self._check_holders_known(resource)
         if len(ids) + len(free) < count:
             raise BlockedError(_FAILED, _shortage(resource, count, len(ids) + len(free)), "Check the devices' health.")
         if len(ids) < count and plugin.options.get_preferred_allocation_available:
@@ -185,6 +251,16 @@ class Devices:
     def _encoded(self) -> Obj:
         healthy = {resource: sorted(offer.healthy) for resource, offer in self._offers.items() if not offer.expired}
         return encode_devices(DeviceState(list(self._all_grants()), healthy))
+
+
+def _may_get_devices(container: Container) -> bool:
+    return any(amount and "/" in name for name, amount in container.limits.items())
+
+
+def _live_containers(seen: Observed) -> frozenset[str]:
+    """A pod with nothing at all was listed, but could not be read."""
+    live = frozenset(each.name for each in seen.attempts if each.state is not State.EXITED)
+    return live if seen.sandboxes or seen.attempts else _ANY
 
 
 def _shortage(resource: str, wanted: int, available: int) -> str:

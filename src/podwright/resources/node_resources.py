@@ -26,6 +26,7 @@ from podwright.model.state import Rejection
 from podwright.resources.allocatable import PID, allocatable_of, capacity_of
 from podwright.resources.cpu_pinning import CpuPinning
 from podwright.resources.device_plugins import Patience
+from podwright.resources.device_records import DeviceRecords
 from podwright.resources.devices import Devices
 from podwright.resources.exclusive_cpus import ExclusiveCpus
 from podwright.resources.pod_cgroups import PodCgroups
@@ -73,7 +74,7 @@ class NodeResources:
         self._allocatable = allocatable_of(settings, self.machine, self._capacity)
         self._sizing = Sizing(settings, self.machine, self.tree.version, self.tree.accounts_for_swap())
         self._cpus = ExclusiveCpus(settings, self.machine.cpus, layout.root / "cpu_manager_state", events)
-        self._devices = Devices(self._device_dir, facts, events, patience or Patience())
+        self._devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout))
         self.device_plugins: PluginHandler = self._devices.plugins  # For the registry's type DevicePlugin.
         self._cgroups: PodCgroups | None = None
         self._resizing = Resizing(self._sizing, None, runtime)
@@ -124,7 +125,7 @@ class NodeResources:
 
     async def recover(self, found: Mapping[str, Observed]) -> None:
         await self._cpus.recover(found)
-        self._devices.recover(found)
+        await self._devices.recover(found)
         self._recovered.set()
 
     def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:

@@ -1,15 +1,19 @@
 import asyncio
 import contextlib
+import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.model.errors import BlockedError
-from podwright.model.observed import State
+from podwright.model.observed import Observed, Sandbox, State
 from podwright.model.state import Stage
 from podwright.resources import methods
+from podwright.resources.checkpoints import decode_devices
 from podwright.resources.device_plugins import Patience
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.client import SocketChannel
@@ -177,15 +181,103 @@ async def test_after_a_reboot_a_pod_waits_for_its_plugin_however_long(root, offe
             assert await devices_of(node, await node.admit(pod, adopted=True)) == expected
 
 
-async def test_with_a_bad_checkpoint_a_running_pods_devices_are_still_counted(root):
+CHECKPOINT = "device-plugins/kubelet_internal_checkpoint"
+LOSSES = {
+    "altered": lambda file: file.write_text(file.read_text().replace('["b"]', '["a"]')),
+    "emptied": lambda file: file.write_text(""),
+    "deleted": lambda file: file.unlink(),
+}
+
+
+def found(*pods, **attempt):
+    return {pod.uid: running_state(pod, **attempt).observed for pod in pods}
+
+
+def record_of(root, pod):
+    return root / "pods" / pod.uid / "podwright-devices.json"
+
+
+@pytest.mark.parametrize("lose", LOSSES.values(), ids=list(LOSSES))
+@pytest.mark.parametrize("state", [State.RUNNING, State.CREATED, None], ids=["running", "created", "unreadable"])
+async def test_a_lost_checkpoint_is_rebuilt_from_the_records_of_live_pods(root, lose, state):
     pod = await holding_b(root)
-    checkpoint = root / "device-plugins/kubelet_internal_checkpoint"
-    checkpoint.write_text(checkpoint.read_text().replace('["b"]', '["a"]'))
-    async with started(root, {pod.uid: running_state(pod).observed}) as node:
-        assert node.events.reasons() == ["CheckpointSetAside"]
+    lose(root / CHECKPOINT)
+    live = found(pod, state=state) if state is not None else {pod.uid: Observed()}
+    async with started(root, found(user("gone"), state=State.EXITED) | live) as node, offering(node, "bc") as plugin:
+        assert await devices_of(node, await node.admit(user("new"))) == "c"
+        assert await devices_of(node, await node.admit(pod, adopted=True)) == "b"
+        assert len(plugin.requests("Allocate")) == 1
+    assert ("uid-web", {"b"}) in [
+        (each.uid, each.ids) for each in decode_devices(json.loads((root / CHECKPOINT).read_text())).grants
+    ]
+
+
+async def test_a_record_of_version_1_is_read(root):
+    pod = user("web")
+    record_of(root, pod).parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[2] / "fixtures/formats/pod-devices-v1.json", record_of(root, pod))
+    async with started(root, found(pod)) as node, offering(node, "ab") as plugin:
+        assert await devices_of(node, await node.admit(pod, adopted=True)) == "b"
+        assert not plugin.requests("Allocate")
+
+
+async def test_a_pod_of_another_kubelet_gets_its_record_when_it_is_adopted(root):
+    pod = await holding_b(root)
+    written = record_of(root, pod).read_text()
+    record_of(root, pod).unlink()
+    async with started(root, found(pod)) as node:
         await node.admit(pod, adopted=True)
-        async with offering(node, "ab"):
-            assert "Available: 1" in node.resources.reserve(user("new", 2), adopted=False).message
+        await node.admit(make_pod("plain"))
+    assert record_of(root, pod).read_text() == written and not (root / "pods/uid-plain").exists()
+
+
+async def test_after_a_power_cut_that_took_the_checkpoint_a_pod_still_waits_for_its_plugin(root):
+    pod = await holding_b(root)
+    LOSSES["emptied"](root / CHECKPOINT)
+    async with started(root, {pod.uid: Observed((Sandbox("s", ready=False),))}) as node:
+        assert node.resources.awaited(pod) == WIDGET
+
+
+@pytest.mark.parametrize("lose", LOSSES.values(), ids=list(LOSSES))
+@pytest.mark.parametrize("lose_record", LOSSES.values(), ids=list(LOSSES))
+async def test_with_no_record_either_the_resource_is_held_back_until_that_pod_ends(root, lose, lose_record):
+    pod, plain, new = await holding_b(root), make_pod("plain"), user("new")
+    lose(root / CHECKPOINT)
+    lose_record(record_of(root, pod))
+    for last in (False, True):  # The second start finds a sound checkpoint.
+        async with started(root, found(pod, plain)) as node, offering(node, "bc"):
+            with pytest.raises(BlockedError, match=r"held back: .* the pod with UID uid-web"):
+                await node.admit(new)
+            await node.admit(pod, adopted=True)
+            await node.admit(plain, adopted=True)
+            with pytest.raises(BlockedError, match=r"held back: .* pod default/web may be using"):
+                await node.resources.set_up(new)
+            async with offering(node, "z", "other.sock", resource="example.com/other"):
+                assert await devices_of(node, await node.admit(user("fine", resource="example.com/other"))) == "z"
+            if last:
+                node.resources.release(pod.uid)
+                assert await devices_of(node, await node.admit(new)) == "b"
+
+
+async def test_the_doubt_outlasts_a_restart_in_which_no_source_spoke_and_ends_with_the_container(root):
+    pod = await holding_b(root)
+    LOSSES["emptied"](root / CHECKPOINT)
+    record_of(root, pod).unlink()
+    async with started(root, found(pod)) as node, offering(node, "ab"):
+        await eventually((root / CHECKPOINT).exists)
+    async with started(root, found(pod)) as node, offering(node, "ab"):
+        await node.admit(pod, adopted=True)
+        with pytest.raises(BlockedError, match="held back"):
+            await node.admit(new := user("new"))
+        assert [await devices_of(node, each) for each in (pod, new)] == ["a", "b"]
+
+
+async def test_a_pod_that_began_before_any_plugin_holds_nothing_back(root):
+    async with started(root) as node:
+        pod = await node.admit(user("early"))
+    async with started(root, found(pod)) as node, offering(node, "ab"):
+        await node.admit(pod, adopted=True)
+        assert await devices_of(node, await node.admit(user("new"))) == "a"
 
 
 @pytest.mark.parametrize("call", ["GetPreferredAllocation", "Allocate", "PreStartContainer"])
