@@ -24,15 +24,20 @@ _PLUGIN = """#!/bin/sh
 cd "${0%/*}/.."
 me=${0##*/} id=$CNI_CONTAINERID config=$(cat)
 echo "$me $CNI_COMMAND $id" >> calls
+echo "$config" > "given-$me-$CNI_COMMAND"
 while [ -e "hold-$me-$CNI_COMMAND" ]; do sleep 0.02; done
-if [ -e "fail-$me-$CNI_COMMAND" ]; then echo '{"code": 11, "msg": "told to fail"}'; exit 1; fi
+if [ -e "fail-$me-$CNI_COMMAND" ]; then
+    cat "fail-$me-$CNI_COMMAND" | grep . || echo '{"code": 11, "msg": "told to fail"}'; exit 1
+fi
 case "$me $CNI_COMMAND $config" in
+*" VERSION "*) echo '{"supportedVersions": ["0.1.0", "0.4.0", "1.0.0", "1.1.0"]}' ;;
+*mistake*) echo '{"code": 7, "msg": "invalid configuration"}'; exit 1 ;;
 "addresses ADD"*) echo '{"ips": [{"address": "fd00::2/64"}, {"address": "10.88.0.2/24"}]}' > "leases/$id" ;;
 "addresses DEL"*) rm -f "leases/$id" ;;
 "ports ADD"*portMappings*hostPort*) echo "$config" > "rules/$id" ;;
 "ports DEL"*portMappings*hostPort*) rm -f "rules/$id" ;;
 esac
-[ "$CNI_COMMAND" = DEL ] || cat "leases/$id"
+[ "$CNI_COMMAND" != ADD ] || cat "leases/$id"
 """
 NETWORK = {
     "cniVersion": "1.0.0",

@@ -39,6 +39,8 @@ class FakeEngine:
         self.calls = []  # (handler's name, request)
         self.held = {}  # Handler's name -> an Event that its calls wait for.
         self.leaked_names = set()
+        self.removing = {}  # Container's ID -> an Event that ends a removal already under way.
+        self.facts = {"KernelVersion": "6.1.0-28-amd64", "DefaultRuntime": "runc", "Runtimes": {"runc": {}}}
         self.resizes = []
         self._files, self._listeners = {}, []
         self._numbers = itertools.count(5_000_000)
@@ -55,6 +57,7 @@ class FakeEngine:
             ("POST", "/containers/{id}/start", self.start_container),
             ("POST", "/containers/{id}/stop", self.stop_container),
             ("POST", "/containers/{id}/kill", self.kill),
+            ("POST", "/containers/{id}/wait", self.wait_until_removed),
             ("POST", "/containers/{id}/update", self.update),
             ("POST", "/containers/{id}/exec", self.create_exec),
             ("POST", "/containers/{id}/attach", self.attach),
@@ -137,7 +140,7 @@ class FakeEngine:
         return {"Version": "20.10.24", "MinAPIVersion": self.api[0], "ApiVersion": self.api[1]}
 
     async def info(self, _):
-        return {"CgroupDriver": "systemd", "DockerRootDir": str(self.root), "Runtimes": {"runc": {}}}
+        return {"CgroupDriver": "systemd", "DockerRootDir": str(self.root), **self.facts}
 
     async def list(self, request):
         wanted = json.loads(request.query.get("filters", "{}"))
@@ -210,11 +213,12 @@ class FakeEngine:
         open(found["LogPath"], "a").close()
         if host["NetworkMode"] == "default":
             found["NetworkSettings"] = {"Networks": {"bridge": {"IPAddress": "172.17.0.2"}}}
-        cgroup = self._make_cgroup(found)
+        cgroup, proc = self._make_cgroup(found), self.root / "proc" / str(state["Pid"])
 
         def ended(code):
             state.update(Status="exited", Running=False, Pid=0, ExitCode=code, FinishedAt=_now())
             shutil.rmtree(cgroup)
+            shutil.rmtree(proc)
             self._announce(found, "die")
 
         def output(stream, line):
@@ -251,10 +255,20 @@ class FakeEngine:
 
     async def update(self, request):
         self._container(request)["HostConfig"].update({k: v for k, v in (await request.json()).items() if v})
+        self._announce(self._container(request), "update")
         return {"Warnings": []}
 
     async def remove(self, request):
-        self.discard(self._container(request)["Id"])
+        docker_id = self._container(request)["Id"]
+        if docker_id in self.removing:
+            raise Refusal(409, f"removal of container {docker_id} is already in progress")
+        self.discard(docker_id)
+
+    async def wait_until_removed(self, request):
+        docker_id = self._container(request)["Id"]
+        await self.removing[docker_id].wait()
+        self.discard(docker_id)
+        return {"StatusCode": 137, "Error": None}
 
     def discard(self, docker_id):
         if process := self.processes.get(self.containers[docker_id]["State"]["Pid"]):
@@ -301,6 +315,10 @@ class FakeEngine:
             state.update(Running=True, Pid=next(self._numbers))
             while state["Cmd"] == ["cat"] and (data := await reader.read(65536)):
                 send("stdout", data)
+            if state.get("Tty") and state["AttachStdin"]:  # The end of its input would end its output too.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(reader.read(), 0.2)
+                    request.transport.close()
             process = self.processes[state["Pid"]] = Process(
                 ["true"] if state["Cmd"] == ["cat"] else state["Cmd"],
                 self._files[state["ContainerID"]],
@@ -333,8 +351,10 @@ class FakeEngine:
             raise Refusal(500, "unauthorized: authentication required")
         response = web.StreamResponse()
         await response.prepare(request)
-        for pause_s in self.registry[name].get("pauses_s", ()):
-            await response.write(b'{"status": "Downloading", "id": "layer"}\r\n')
+        for number, pause_s in enumerate(self.registry[name].get("pauses_s", ())):
+            detail = {"current": number * self.registry[name].get("step_bytes", 1)}
+            report = {"status": "Downloading", "id": "layer", "progressDetail": detail}
+            await response.write(json.dumps(report).encode() + b"\r\n")
             await asyncio.sleep(pause_s)
         self.add_image(name)
         return response

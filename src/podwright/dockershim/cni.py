@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,10 +17,18 @@ from podwright.model.objects import Obj
 
 INTERFACE = "eth0"
 _WITHOUT_RESULT_ON_DEL = ("", "0.1.0", "0.2.0", "0.3.0", "0.3.1")
+_NEWEST_VERSION = _VERSION_WITH_STATUS = (1, 1, 0)
+_UNKNOWN_CONTAINER = 3  # The error by which a plugin says that there is nothing to clean up.
+_QUESTION_S = 10
+_MOST_CAUSE_CHARS = 2000
 
 
 class CniError(PodwrightError):
-    """No usable network, or a plugin that failed."""
+    """No usable network, or a plugin that failed. `code` is the plugin's own."""
+
+    def __init__(self, message: str, code: object = None) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,10 @@ class Attachment:
     def addresses(self) -> list[str]:
         """IPv4 first. Results before version 0.3 have ip4 and ip6 in place of ips."""
         result = self.result or {}
-        found = [each["address"] for each in result.get("ips") or ()]
+        ips, interfaces = result.get("ips") or (), result.get("interfaces") or ()
+        others = [index for index, each in enumerate(interfaces) if each.get("name") != INTERFACE]
+        # A result may also have the addresses of the host's side, or of loopback.
+        found = [each["address"] for each in [ip for ip in ips if ip.get("interface") not in others] or ips]
         found += [result[family]["ip"] for family in ("ip4", "ip6") if result.get(family)]
         return sorted((address.partition("/")[0] for address in found), key=lambda address: ":" in address)
 
@@ -45,6 +57,7 @@ class Cni:
         self._bin_dirs = bin_dirs
         self._results = cache_dir / "results"
         self._timeout_s = timeout_s
+        self._versions: dict[str, tuple[object, list[str] | None]] = {}  # By plugin: its file's stamp, its answer.
 
     def network(self) -> Obj:
         """The first usable configuration by file name. It is read anew each time, and blocks."""
@@ -52,7 +65,7 @@ class Cni:
         for path in sorted(self._conf_dir.glob("*")):
             if path.suffix in (".conf", ".conflist", ".json"):
                 try:
-                    network = _as_list(json.loads(path.read_bytes()))
+                    network = _as_list(_with_siblings(json.loads(path.read_bytes()), self._conf_dir))
                     for plugin in network["plugins"]:
                         self._program(plugin["type"])
                         if ipam := (plugin.get("ipam") or {}).get("type"):
@@ -63,6 +76,32 @@ class Cni:
                 except (KeyError, TypeError, AttributeError):
                     faults.append(f"{path}: it needs a name, and a type for each plugin")
         raise CniError("; ".join(faults) or f"no network is configured in {self._conf_dir}; install a CNI add-on")
+
+    async def agreed_network(self) -> Obj:
+        """`network`, at the newest of its versions that each of its plugins speaks."""
+
+        def read() -> tuple[Obj, dict[str, os.stat_result]]:
+            network = self.network()
+            return network, {each["type"]: self._program(each["type"]).stat() for each in network["plugins"]}
+
+        network, files = await in_thread(read)
+        versions = [each for each in network.get("cniVersions") or () if _numbers(each) <= _NEWEST_VERSION]
+        versions.append(network.get("cniVersion", ""))
+        for name, file in files.items():
+            spoken = await self._versions_of(name, (file.st_ino, file.st_mtime_ns, file.st_size))
+            newest = max(versions, key=_numbers)
+            if not (versions := [each for each in versions if spoken is None or (each or "0.1.0") in spoken]):
+                raise CniError(
+                    f"the CNI plugin {name!r} does not speak version {newest!r}, which the network "
+                    f"{network['name']} has; lower its cniVersion, or upgrade the plugin"
+                )
+        return {**network, "cniVersion": max(versions, key=_numbers)}
+
+    async def check_status(self, network: Obj) -> None:
+        """Raises if a plugin says that it cannot add a pod now."""
+        if _numbers(network["cniVersion"]) >= _VERSION_WITH_STATUS:
+            for plugin in network["plugins"]:
+                await self._execute("STATUS", plugin["type"], _request(plugin, network), {}, _QUESTION_S)
 
     def recorded(self, sandbox_id: str) -> Attachment | None:
         """What the cache knows, if anything. It blocks."""
@@ -90,7 +129,11 @@ class Cni:
         if attachment.network.get("cniVersion", "") in _WITHOUT_RESULT_ON_DEL:
             attachment = replace(attachment, result=None)
         for plugin in reversed(attachment.network["plugins"]):
-            await self._run("DEL", plugin, attachment, netns)
+            try:
+                await self._run("DEL", plugin, attachment, netns)
+            except CniError as error:
+                if error.code != _UNKNOWN_CONTAINER:
+                    raise
 
     def forget(self, sandbox_id: str) -> None:
         """Also the loopback attachment that cri-dockerd records. It blocks."""
@@ -118,30 +161,63 @@ class Cni:
                 return path
         raise CniError(f"the CNI plugin {name!r} is not in {', '.join(map(str, self._bin_dirs))}; install it")
 
+    async def _versions_of(self, name: str, stamp: object) -> list[str] | None:
+        """Asked once for each file. None if the plugin does not say."""
+        if self._versions.get(name, (None,))[0] != stamp:
+            try:
+                output = await self._execute("VERSION", name, {"cniVersion": "1.1.0"}, {}, _QUESTION_S)
+                spoken = list(json.loads(output)["supportedVersions"])
+            except (CniError, ValueError, KeyError, TypeError):
+                spoken = None
+            self._versions[name] = stamp, spoken
+        return self._versions[name][1]
+
     async def _run(self, command: str, plugin: Obj, attachment: Attachment, netns: str) -> bytes:
-        network, offered = attachment.network, plugin.get("capabilities") or {}
-        config = {**plugin, "name": network["name"], "cniVersion": network.get("cniVersion", "")}
+        config, offered = _request(plugin, attachment.network), plugin.get("capabilities") or {}
         if granted := {name: value for name, value in attachment.capabilities.items() if offered.get(name)}:
             config["runtimeConfig"] = granted
         if attachment.result:
             config["prevResult"] = attachment.result
-        env = os.environ | {
-            "CNI_COMMAND": command,
+        env = {
             "CNI_CONTAINERID": attachment.sandbox_id,
             "CNI_NETNS": netns,
             "CNI_IFNAME": INTERFACE,
             "CNI_ARGS": ";".join(map("=".join, attachment.args)),
-            "CNI_PATH": ":".join(map(str, self._bin_dirs)),
         }
-        program = self._program(plugin["type"])
+        return await self._execute(command, plugin["type"], config, env, self._timeout_s)
+
+    async def _execute(self, command: str, name: str, config: Obj, env: dict[str, str], timeout_s: float) -> bytes:
+        env = os.environ | env | {"CNI_COMMAND": command, "CNI_PATH": ":".join(map(str, self._bin_dirs))}
+        program = self._program(name)
         try:
-            return await run_command(program, stdin=json.dumps(config).encode(), env=env, timeout_s=self._timeout_s)
+            return await run_command(program, stdin=json.dumps(config).encode(), env=env, timeout_s=timeout_s)
         except CommandError as error:
-            cause = str(error)
+            cause, code = str(error), None
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 said = json.loads(error.stdout)
-                cause = f"{said['msg']} {said.get('details', '')}".strip()
-            raise CniError(f'plugin type="{plugin["type"]}" failed ({command.lower()}): {cause}') from None
+                cause, code = f"{said['msg']} {said.get('details', '')}".strip()[:_MOST_CAUSE_CHARS], said.get("code")
+            raise CniError(f'plugin type="{name}" failed ({command.lower()}): {cause}', code) from None
+
+
+def _numbers(version: object) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]{1,9}", str(version))))
+
+
+def _request(plugin: Obj, network: Obj) -> Obj:
+    kept = {k: v for k, v in plugin.items() if k not in ("capabilities", "prevResult") and not k.startswith("cni.dev/")}
+    return {**kept, "name": network["name"], "cniVersion": network.get("cniVersion", "")}
+
+
+def _with_siblings(config: Obj, directory: Path) -> Obj:
+    """A list goes on with the plugins in the directory that has the network's name."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", config["name"], re.ASCII):
+        raise ValueError("its name must be letters, digits, '_', '.' and '-', and begin with a letter or a digit")
+    if not isinstance(config.get("cniVersions") or [], list):
+        raise ValueError("cniVersions must be a list")
+    if config.get("loadOnlyInlinedPlugins") or ("type" in config and "plugins" not in config):
+        return config
+    more = [json.loads(path.read_bytes()) for path in sorted((directory / config["name"]).glob("*.conf"))]
+    return {**config, "plugins": [*config.get("plugins", ()), *more]}
 
 
 def _as_list(config: Obj) -> Obj:

@@ -1,7 +1,9 @@
 """The container calls."""
 
+import contextlib
 import json
 import logging
+import signal
 from collections.abc import Mapping
 
 from podwright.aio.threads import in_thread
@@ -11,7 +13,9 @@ from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.logs import Logs
 from podwright.dockershim.naming import Entry, to_ns
+from podwright.dockershim.ooms import Ooms
 from podwright.dockershim.processes import Processes
+from podwright.dockershim.security import invalid
 from podwright.dockershim.turns import Turns
 from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
@@ -32,24 +36,34 @@ class Containers:
         self._logs = logs
         self._processes = processes
         self._turns = turns
+        self.ooms = Ooms(processes.tree)
 
-    async def create(self, request: pb.CreateContainerRequest, sandbox: Entry) -> pb.CreateContainerResponse:
+    async def create(
+        self, request: pb.CreateContainerRequest, sandbox: Entry, *, selinux: bool = True
+    ) -> pb.CreateContainerResponse:
         metadata, namespaces = request.config.metadata, request.config.linux.security_context.namespace_options
         name = create_options.checked_name(metadata.name, sandbox.pod, metadata.attempt)
         if namespaces.pid == pb.TARGET:
-            await self._inventory.container(namespaces.target_id, running=True)
-        body = await in_thread(create_options.container_body, request, sandbox, await self._engine.api())
+            target = await self._inventory.container(namespaces.target_id, running=True)
+            if target.sandbox_id != sandbox.id:
+                raise invalid(f"the target container {target.id} is in another sandbox")
+        api = await self._engine.api()
+        body = await in_thread(create_options.container_body, request, sandbox, api, selinux=selinux)
         return pb.CreateContainerResponse(container_id=await self._inventory.create(name, body))
 
     async def start_container(self, request: pb.StartContainerRequest) -> pb.StartContainerResponse:
-        entry = await self._inventory.container(request.container_id)
+        given = request.container_id
+        entry = self._inventory.take_unstarted(given) or await self._inventory.container(given)
         turn = self._turns.of(entry.sandbox_id)
         waited = turn.locked()
         async with turn:
+            self._inventory.take_unstarted(entry.id)  # The caller may have given only a part of the ID.
             if waited:
                 entry = await self._inventory.container(entry.id)
             if entry.state != "created" or entry.legacy:  # Docker would run an exited container again.
                 raise RpcError(Code.FAILED_PRECONDITION, f"container {entry.id} cannot start: it is {entry.state}")
+            await self._logs.begin(entry)
+            self.ooms.watch(entry)
             try:
                 await self._engine.call("start_container", "POST", f"/containers/{entry.id}/start")
             except RpcError as error:
@@ -72,13 +86,19 @@ class Containers:
     async def stop_container(self, request: pb.StopContainerRequest) -> pb.StopContainerResponse:
         entry = await self._inventory.find(request.container_id, sandbox=False)
         if entry and request.timeout <= 0:
-            await self._inventory.kill(entry)
+            await self.kill(entry)
         elif entry and entry.running:
+            self.ooms.forget(entry.id)
             grace_s = min(request.timeout, 2**31 - 1)
             with ignoring(Code.NOT_FOUND):
                 path = f"/containers/{entry.id}/stop"
                 await self._engine.call("stop_container", "POST", path, {"t": grace_s}, extra_s=grace_s)
         return pb.StopContainerResponse()
+
+    async def kill(self, entry: Entry) -> None:
+        if entry.running:
+            self.ooms.forget(entry.id)
+            await self._inventory.kill(entry)
 
     async def remove_container(self, request: pb.RemoveContainerRequest) -> pb.RemoveContainerResponse:
         if entry := await self._inventory.find(request.container_id, sandbox=False):
@@ -134,7 +154,8 @@ class Containers:
             image_id=entry.image_id,
             labels=entry.labels,
             annotations=entry.annotations,
-            mounts=map(_mount, details["Mounts"] or ()),
+            mounts=(_mount(each, details["HostConfig"]) for each in details["Mounts"] or ()),
+            stop_signal=_stop_signal(details["Config"].get("StopSignal") or "SIGTERM"),
             log_path=details["LogPath"] if entry.legacy else entry.raw_labels.get(naming.LOG_PATH, ""),
             resources=pb.ContainerResources(linux=_resources(details["HostConfig"])),
         )
@@ -145,7 +166,7 @@ class Containers:
             if not status.started_at:
                 status.reason, status.exit_code = "StartError", 128
             else:
-                status.reason = "OOMKilled" if state["OOMKilled"] else "Error" if status.exit_code else "Completed"
+                status.reason = "OOMKilled" if self.ooms.ended(entry) else "Error" if status.exit_code else "Completed"
         return status
 
     async def update_container_resources(
@@ -153,7 +174,10 @@ class Containers:
     ) -> pb.UpdateContainerResourcesResponse:
         entry, files = await self._inventory.container(request.container_id), create_options.cgroup_files(request.linux)
         body = create_options.resource_fields(request.linux)
-        await self._engine.call("update_container", "POST", f"/containers/{entry.id}/update", body=body)
+        try:
+            await self._engine.call("update_container", "POST", f"/containers/{entry.id}/update", body=body)
+        finally:
+            self._inventory.changed(entry.id)
         await self._limit(entry, files)
         return pb.UpdateContainerResourcesResponse()
 
@@ -172,11 +196,22 @@ def _state(entry: Entry) -> pb.ContainerState:
     return pb.CONTAINER_CREATED if entry.state == "created" else pb.CONTAINER_EXITED
 
 
-def _mount(mount: Obj) -> pb.Mount:
+def _stop_signal(text: str) -> str:
+    """An image may give a number, or a name with or without SIG."""
+    with contextlib.suppress(ValueError):
+        text = signal.Signals(int(text)).name
+    name = "SIG" + text.upper().removeprefix("SIG").replace("+", "PLUS").replace("-", "MINUS")
+    return name if name in pb.Signal.keys() else "RUNTIME_DEFAULT"  # noqa: SIM118
+
+
+def _mount(mount: Obj, host: Obj) -> pb.Mount:
+    asked: Obj = next((each for each in host.get("Mounts") or () if each["Target"] == mount["Destination"]), {})
     return pb.Mount(
         container_path=mount["Destination"],
         host_path=mount["Source"],
         readonly=not mount["RW"],
+        recursive_read_only=(asked.get("BindOptions") or {}).get("ReadOnlyForceRecursive"),
+        selinux_relabel="Z" in mount.get("Mode", "").split(","),
         propagation=_PROPAGATION.get(mount.get("Propagation", ""), pb.PROPAGATION_PRIVATE),
     )
 

@@ -38,6 +38,7 @@ def cgroup_parent(path: str, driver: str) -> str:
 
 
 def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, network_mode: str) -> Obj:
+    """Reads the seccomp profile, so it may block."""
     config, handler = request.config, request.runtime_handler
     context = config.linux.security_context
     namespaces = context.namespace_options
@@ -55,7 +56,7 @@ def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, netw
         "Runtime": "" if handler == "docker" else handler,
         "LogConfig": {"Type": "none"},
     }
-    host["SecurityOpt"].append("no-new-privileges")
+    host["SecurityOpt"] += ["no-new-privileges", *security.profiles(context)]
     return {
         "Image": image,
         "Hostname": "" if on_host else config.hostname,
@@ -73,7 +74,9 @@ def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, netw
     }
 
 
-def container_body(request: pb.CreateContainerRequest, sandbox: Entry, api: tuple[int, ...]) -> Obj:
+def container_body(
+    request: pb.CreateContainerRequest, sandbox: Entry, api: tuple[int, ...], *, selinux: bool = True
+) -> Obj:
     """Makes missing mount sources and reads profiles, so it may block."""
     config, directory = request.config, request.sandbox_config.log_directory
     context, joined = config.linux.security_context, f"container:{sandbox.id}"
@@ -84,7 +87,7 @@ def container_body(request: pb.CreateContainerRequest, sandbox: Entry, api: tupl
     host: Obj = {
         **security.container_options(context),
         **resource_fields(config.linux.resources),
-        **_mounts(config, api),
+        **_mounts(config, api, selinux),
         "OomScoreAdj": config.linux.resources.oom_score_adj,
         "NetworkMode": joined,
         "IpcMode": "host" if inherited["IpcMode"] == "host" else joined,
@@ -164,16 +167,18 @@ def _signal_name(signal: pb.Signal) -> str:
     return pb.Signal.Name(signal).replace("PLUS", "+").replace("MINUS", "-") if signal else ""
 
 
-def _mounts(config: pb.ContainerConfig, api: tuple[int, ...]) -> Obj:
+def _mounts(config: pb.ContainerConfig, api: tuple[int, ...], selinux: bool) -> Obj:
     mounts, binds = [], []
     for mount in {each.container_path: each for each in config.mounts}.values():
         _check_mount(mount, api)
         if not os.path.lexists(mount.host_path):
             os.makedirs(mount.host_path, 0o755, exist_ok=True)
         propagation = _PROPAGATION.get(mount.propagation, "")
-        if mount.selinux_relabel:  # Only the older, textual form can ask for a new label.
+        if selinux and mount.selinux_relabel:  # Only the older, textual form can ask for a new label.
             if ":" in mount.host_path + mount.container_path:
                 raise unsupported(f"SELinux relabelling of a path with a colon ({mount.container_path})")
+            if mount.recursive_read_only:
+                raise unsupported(f"SELinux relabelling of a recursive read-only mount ({mount.container_path})")
             flags = ",".join(filter(None, ("ro" if mount.readonly else "rw", "Z", propagation)))
             binds.append(f"{mount.host_path}:{mount.container_path}:{flags}")
             continue

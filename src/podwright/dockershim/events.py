@@ -39,7 +39,7 @@ class Events:
 
     async def follow(self, on_connect: Callable[[], Awaitable[None]], on_event: Callable[[Entry, str], None]) -> None:
         """Until the stream breaks, which raises."""
-        query = {"filters": filters(type=["container"], event=list(_KINDS))}
+        query = {"filters": filters(type=["container"], event=[*_KINDS, "update"])}
         async with self._engine.follow("events", "GET", "/events", query) as messages:
             try:
                 await on_connect()
@@ -48,7 +48,7 @@ class Events:
                     labels = actor["Attributes"]
                     if entry := naming.recognise(actor["ID"], "/" + labels.get("name", ""), labels):
                         on_event(entry, action)
-                        if not entry.is_sandbox or action in ("die", "destroy"):
+                        if action in (("die", "destroy") if entry.is_sandbox else _KINDS):
                             self._announce(entry, _KINDS[action])
             finally:
                 for listener in list(self._listeners):

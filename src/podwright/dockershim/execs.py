@@ -51,7 +51,9 @@ class Execs:
         path = f"/exec/{created['Id']}"
         try:
             streams = await self._engine.hijack("start_exec", f"{path}/start", body={"Tty": tty}, tty=tty)
-            first = await self._relay(streams, client, stdin, ("resize_exec", f"{path}/resize") if tty else None)
+            resize = ("resize_exec", f"{path}/resize") if tty else None
+            # On a terminal, Docker would take the end of the input as the end of the output too.
+            first = await self._relay(streams, client, stdin, resize, end_input=not tty)
             state = await self._await_state(path, ended=True)
         except (asyncio.CancelledError, ConnectionError):
             with contextlib.suppress(RpcError, TimeoutError):
@@ -82,9 +84,11 @@ class Execs:
             await asyncio.sleep(pause_s)
             pause_s = min(pause_s * 2, 1)
 
-    async def _relay(self, streams: Hijacked, client: Client, stdin: bool, resize: tuple[str, str] | None) -> bytes:
+    async def _relay(
+        self, streams: Hijacked, client: Client, stdin: bool, resize: tuple[str, str] | None, *, end_input: bool = True
+    ) -> bytes:
         """Until the output ends. Returns how the output began."""
-        helpers = [asyncio.create_task(streams.feed(client.stdin()))] if stdin else []
+        helpers = [asyncio.create_task(streams.feed(client.stdin(), end=end_input))] if stdin else []
         helpers += [asyncio.create_task(self._resize(client, *resize))] if resize else []
         first = b""
         try:

@@ -29,13 +29,14 @@ class Hijacked:
         except (OSError, EOFError) as error:
             raise rpc_error(Code.UNAVAILABLE, f"Docker broke off the stream: {error}") from None
 
-    async def feed(self, source: AsyncIterator[bytes]) -> None:
-        """Send all of `source` as input, then end the input."""
+    async def feed(self, source: AsyncIterator[bytes], *, end: bool = True) -> None:
+        """Send all of `source` as input."""
         with contextlib.suppress(OSError, RuntimeError):  # The process may end first; uvloop says RuntimeError.
             async for data in source:
                 self._writer.write(data)
                 await self._writer.drain()
-            self._writer.write_eof()
+            if end:
+                self._writer.write_eof()
 
     def close(self) -> None:
         self._writer.transport.abort()

@@ -33,6 +33,7 @@ class Images:
         self._system = system
         self._settings = settings
         self._names: dict[str, tuple[str, str]] = {}
+        self.sandbox_image_name = settings.sandbox_image
 
     async def _inspect(self, reference: str) -> Obj | None:
         with ignoring(Code.NOT_FOUND):
@@ -62,7 +63,7 @@ class Images:
         pinned = pause == found["Id"] or full_image_name(pause) in map(full_image_name, tags + digests)
         image = pb.Image(id=found["Id"], repo_tags=tags, repo_digests=digests, size=found["Size"], pinned=pinned)
         user = ((found.get("Config") or {}).get("User") or "").partition(":")[0]
-        if user.isdecimal():
+        if re.fullmatch("[0-9]{1,18}", user):
             image.uid.value = int(user)
         else:
             image.username = user
@@ -88,6 +89,7 @@ class Images:
         repository, last = repository_of(name), "no answer"
         query = {"fromImage": repository, "tag": name[len(repository) + 1 :]}
         headers, loop = {"X-Registry-Auth": _auth_header(request.auth)}, asyncio.get_running_loop()
+        latest: dict[str, Obj] = {}  # By layer. On containerd's image store, Docker repeats itself while stalled.
         try:
             async with (
                 asyncio.timeout(stall_s) as stall,
@@ -97,7 +99,9 @@ class Images:
                     if error := message.get("error") or (message.get("errorDetail") or {}).get("message"):
                         raise RpcError(Code.UNKNOWN, f"failed to pull image {name!r}: {error}")
                     last = " ".join(filter(None, map(message.get, ("id", "status", "progress"))))
-                    stall.reschedule(loop.time() + stall_s)
+                    if latest.get(layer := message.get("id", "")) != message:
+                        latest[layer] = message
+                        stall.reschedule(loop.time() + stall_s)
         except TimeoutError:
             self._engine.metrics.count_timeout("pull_image")
             raise RpcError(
@@ -128,7 +132,7 @@ class Images:
             fs_id=pb.FilesystemIdentifier(mountpoint=await self._system.docker_root()),
             used_bytes=pb.UInt64Value(value=sum(image.size for image in await self._list())),
         )
-        return pb.ImageFsInfoResponse(image_filesystems=[usage], container_filesystems=[usage])
+        return pb.ImageFsInfoResponse(image_filesystems=[usage])
 
 
 def _auth_header(auth: pb.AuthConfig) -> str:

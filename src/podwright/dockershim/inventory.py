@@ -7,9 +7,11 @@ import re
 import secrets
 from collections.abc import Mapping
 
+from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
 from podwright.dockershim.engine import Engine, filters, ignoring
 from podwright.dockershim.naming import Entry
+from podwright.dockershim.processes import Processes
 from podwright.dockershim.remains import Remains
 from podwright.model import labels as keys
 from podwright.model.objects import Obj
@@ -26,9 +28,14 @@ def is_id(text: str) -> bool:
 
 
 class Inventory:
-    def __init__(self, engine: Engine, remains: Remains) -> None:
+    def __init__(self, engine: Engine, remains: Remains, processes: Processes | None = None) -> None:
         self._engine = engine
         self._remains = remains
+        self._processes = processes
+        # An inspection of a running container holds for as long as its process lives, or until an update.
+        self._running: dict[str, Entry] = {}
+        self._unstarted: dict[str, Entry] = {}  # As we asked for them, until anything happens to them.
+        self._changes = 0
         self.legacy_in_docker = True  # Until a look has shown otherwise.
         # Whether each container that Docker lists as "created" has in fact failed to start.
         self.start_failed: dict[str, bool] = {}
@@ -37,12 +44,29 @@ class Inventory:
     async def find(self, docker_id: str, *, sandbox: bool) -> Entry | None:
         if not is_id(docker_id):
             return None
-        entry = self._remains.get(docker_id)
+        entry = self._remains.get(docker_id) or await self._still_running(docker_id)
         if entry is None:
+            changes = self._changes
             with ignoring(Code.NOT_FOUND):
                 entry = naming.from_details(await self._inspect(docker_id))
+            if entry and entry.running and changes == self._changes:
+                self._running[entry.id] = entry
         entry = self._remains.get(docker_id) or entry  # It may have been collected meanwhile.
         return entry if entry and entry.is_sandbox == sandbox and entry.id.startswith(docker_id) else None
+
+    def changed(self, docker_id: str) -> None:
+        self._changes += 1
+        self._running.pop(docker_id, None)
+        self._unstarted.pop(docker_id, None)
+
+    def all_changed(self) -> None:
+        self._changes += 1
+        self._running.clear()
+        self._unstarted.clear()
+
+    def take_unstarted(self, docker_id: str) -> Entry | None:
+        """Once, and only if it was made here. Of its details it has only HostConfig."""
+        return self._unstarted.pop(docker_id, None)
 
     async def container(self, container_id: str, *, running: bool = False) -> Entry:
         entry = await self.find(container_id, sandbox=False)
@@ -82,6 +106,10 @@ class Inventory:
             return await self.create(f"{name}_{secrets.token_hex(4)}", body)
         self._clashing_since.pop(name, None)
         self.start_failed[created["Id"]] = False
+        entry = naming.recognise(created["Id"], f"/{name}", body["Labels"], body["HostConfig"]["NetworkMode"])
+        if entry and not entry.is_sandbox:
+            entry.state, entry.details = "created", {"HostConfig": body["HostConfig"]}
+            self._unstarted[entry.id] = entry
         return str(created["Id"])
 
     async def kill(self, entry: Entry) -> None:
@@ -90,15 +118,32 @@ class Inventory:
                 await self._engine.call("kill_container", "POST", f"/containers/{entry.id}/kill")
 
     async def remove_from_docker(self, docker_id: str) -> None:
-        """Its anonymous volumes go with it."""
+        """Its anonymous volumes go with it. A removal that is already under way is waited for."""
+        path = f"/containers/{docker_id}"
+        self.changed(docker_id)
         with ignoring(Code.NOT_FOUND):
-            await self._engine.call("remove_container", "DELETE", f"/containers/{docker_id}", {"force": 1, "v": 1})
+            try:
+                await self._engine.call("remove_container", "DELETE", path, {"force": 1, "v": 1})
+            except RpcError as error:
+                if error.code is not Code.FAILED_PRECONDITION or "already in progress" not in error.message:
+                    raise
+                outcome = await self._engine.call("wait_container", "POST", f"{path}/wait", {"condition": "removed"})
+                if fault := (outcome.get("Error") or {}).get("Message"):
+                    raise RpcError(Code.UNKNOWN, f"failed to remove container {docker_id}: {fault}") from None
         self.start_failed.pop(docker_id, None)
 
     async def remove(self, entry: Entry) -> None:
         async with self._remains.changing if entry.legacy else contextlib.nullcontext():
             await self.remove_from_docker(entry.id)
             await self._remains.drop(entry.id)
+
+    async def _still_running(self, docker_id: str) -> Entry | None:
+        if (entry := self._running.get(docker_id)) and self._processes:
+            cgroup = await in_thread(self._processes.cgroup, entry.id, entry.pid)
+            if cgroup:
+                return entry
+        self._running.pop(docker_id, None)
+        return None
 
     async def _inspect(self, reference: str) -> Obj:
         details: Obj = await self._engine.call("inspect_container", "GET", f"/containers/{reference}/json")
@@ -110,7 +155,7 @@ class Inventory:
         return [entry for entry in map(naming.from_row, rows) if entry]
 
     async def _select(self, kind: str, id_prefix: str, labels: Mapping[str, str], more: list[str]) -> list[Entry]:
-        wanted = [f"{key}={value}" for key, value in labels.items()]
+        wanted = [f"{key}={value}" for key, value in naming.docker_labels(labels, {}).items()]
         found = await self._list("list_containers", [f"{naming.TYPE}={kind}", *wanted, *more])
         if self.legacy_in_docker:
             found += await self.legacy()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,12 @@ class _Followed:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+def _create(target: Path) -> None:
+    target.parent.mkdir(0o755, parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        os.close(os.open(target, os.O_CREAT | os.O_EXCL, 0o640))
+
+
 class Logs:
     def __init__(self) -> None:
         self._inotify = Inotify(sync_timeout=0)  # Without this its descriptor blocks.
@@ -53,6 +60,15 @@ class Logs:
         for followed in self._followed.values():
             if followed.copy:
                 followed.copy.close()
+
+    async def begin(self, entry: Entry) -> None:
+        """Make the file before the start: a kubelet links to it straight afterwards, and only if it is there."""
+        target = entry.raw_labels.get(naming.LOG_PATH, "")
+        if target.startswith("/"):
+            try:
+                await in_thread(_create, Path(target))
+            except OSError as error:
+                log.warning("cannot create the log %s: %s", target, error)
 
     async def sync(self, entry: Entry) -> None:
         """Follow a running container. For one that has exited, return only when its log is whole."""
@@ -88,6 +104,9 @@ class Logs:
                         self._inotify.rm_watch(followed.watch)
                 if followed.copy:
                     followed.copy.close()
+
+    def knows(self, container_id: str) -> bool:
+        return container_id in self._followed or container_id in self._complete
 
     def followed_ids(self) -> set[str]:
         return set(self._followed)

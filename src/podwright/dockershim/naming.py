@@ -22,6 +22,7 @@ CGROUP_FILES = "io.podwright.cgroup-files"  # Limits that Docker has no field fo
 
 _INTERNAL = {TYPE, LOG_PATH, SANDBOX_ID, CREATED_NS, HANDLER, CGROUP_FILES}
 _ANNOTATION = "annotation."
+_ESCAPE = "io.podwright.label."
 _LEGACY_ANNOTATIONS = {
     keys.HASH,
     keys.RESTART_COUNT,
@@ -41,9 +42,9 @@ def docker_name(name: str, pod: pb.PodSandboxMetadata, attempt: int) -> str:
 
 
 def docker_labels(labels: Mapping[str, str], annotations: Mapping[str, str]) -> dict[str, str]:
-    """A pod's own labels cannot stand in for ours."""
+    """A pod's own labels cannot stand in for ours, or for annotations."""
     return {
-        **{key: value for key, value in labels.items() if key not in _INTERNAL},
+        **{_ESCAPE * (k in _INTERNAL or k.startswith((_ANNOTATION, _ESCAPE))) + k: v for k, v in labels.items()},
         **{_ANNOTATION + key: value for key, value in annotations.items()},
     }
 
@@ -85,7 +86,11 @@ class Entry:
     @property
     def labels(self) -> dict[str, str]:
         hidden = _INTERNAL | _LEGACY_ANNOTATIONS if self.legacy else _INTERNAL
-        found = {k: v for k, v in self.raw_labels.items() if k not in hidden and not k.startswith(_ANNOTATION)}
+        found = {
+            key.removeprefix(_ESCAPE): value
+            for key, value in self.raw_labels.items()
+            if key not in hidden and not key.startswith(_ANNOTATION)
+        }
         if self.is_sandbox and found.get(keys.CONTAINER_NAME) == INFRA:
             del found[keys.CONTAINER_NAME]
         return found

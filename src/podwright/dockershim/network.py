@@ -4,6 +4,7 @@ Three records can each drive a teardown: the checkpoint, the CNI cache and the c
 leaks nothing. Only the checkpoint says that a teardown has succeeded, and then it is not repeated.
 """
 
+import dataclasses
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -64,22 +65,27 @@ class Network:
     async def fault(self) -> str:
         """Why no pod could get a network now, or an empty string."""
         try:
-            if self._settings.use_cni:
-                await self._usable_network()
+            if network := await self.usable():
+                await self._cni.check_status(network)
         except CniError as error:
             return str(error)
         return ""
 
-    async def set_up(self, sandbox: Entry, config: pb.PodSandboxConfig) -> None:
+    async def usable(self) -> Obj | None:
+        """The network for a new pod, or None without CNI."""
+        return await self._usable_network() if self._settings.use_cni else None
+
+    async def set_up(self, sandbox: Entry, config: pb.PodSandboxConfig, network: Obj | None = None) -> None:
         """The sandbox's checkpoint is already written, and says PENDING."""
         checkpoint, addresses = self._checkpoints.by_id[sandbox.id], []
         if sandbox.network_mode == "none":
-            network, dns = await self._usable_network(), config.dns_config
+            network, dns = network or await self._usable_network(), config.dns_config
             capabilities = {
                 "portMappings": checkpoint.ports,
                 "ipRanges": [[{"subnet": cidr}] for cidr in self.pod_cidr.split(",") if cidr],
                 "bandwidth": _bandwidth(config.annotations),
                 "dns": {field.name: list(values) for field, values in dns.ListFields()},
+                "cgroupPath": config.linux.cgroup_parent,
                 "io.kubernetes.cri.pod-annotations": dict(config.annotations),
             }
             capabilities = {name: value for name, value in capabilities.items() if value}
@@ -136,15 +142,24 @@ class Network:
             capabilities: dict[str, Any] = {"portMappings": checkpoint.ports} if checkpoint.ports else {}
             if self.pod_cidr:
                 capabilities["ipRanges"] = [[{"subnet": cidr}] for cidr in self.pod_cidr.split(",")]
-            network = await in_thread(self._cni.network)
+            network = await self._cni.agreed_network()
             attachment = Attachment(sandbox_id, network, _args(sandbox_id, checkpoint), capabilities)
         path = await in_thread(self._namespaces.pinned, sandbox_id)
         if not path and sandbox and sandbox.running:
             path = netns.of_process(sandbox.pid)
-        await self._cni.delete(attachment, path)
+        try:
+            await self._cni.delete(attachment, path)
+        except CniError:
+            if attachment.result:
+                raise
+            # A mistake in the configuration can fail both ADD and DEL. The operator may since have mended it.
+            network = await self._cni.agreed_network()
+            if network == attachment.network or network["name"] != attachment.network["name"]:
+                raise
+            await self._cni.delete(dataclasses.replace(attachment, network=network), path)
 
     async def _usable_network(self) -> Obj:
-        network = await in_thread(self._cni.network)
+        network = await self._cni.agreed_network()
         needs_cidr = any((plugin.get("capabilities") or {}).get("ipRanges") for plugin in network["plugins"])
         if needs_cidr and not self.pod_cidr:
             raise CniError(f"the network {network['name']} needs the node's pod CIDR, which is not known yet")

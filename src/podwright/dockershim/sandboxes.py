@@ -15,7 +15,7 @@ from podwright.dockershim import create_options, naming, ports
 from podwright.dockershim.checkpoints import Checkpoints, Stage
 from podwright.dockershim.cni import CniError
 from podwright.dockershim.containers import Containers
-from podwright.dockershim.engine import Engine
+from podwright.dockershim.engine import Engine, ignoring
 from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory, is_id
 from podwright.dockershim.naming import Entry
@@ -24,6 +24,7 @@ from podwright.dockershim.security import invalid
 from podwright.dockershim.system import System
 from podwright.dockershim.turns import Turns
 from podwright.model.errors import PodwrightError
+from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -58,19 +59,21 @@ class Sandboxes:
         name = create_options.checked_name(naming.INFRA, config.metadata, config.metadata.attempt)
         resolv_conf = _resolv_conf(config.dns_config)
         on_host = config.linux.security_context.namespace_options.network == pb.NODE
-        if not on_host and (fault := await self._network.fault()):
-            raise CniError(f"failed to set up the sandbox's network: {fault}")
-        image, driver = await self._images.sandbox_image(), await self._system.cgroup_driver()
-        body = create_options.sandbox_body(request, image, driver, self._network.docker_mode)
+        try:
+            network = None if on_host else await self._network.usable()
+        except CniError as error:
+            raise CniError(f"failed to set up the sandbox's network: {error}") from None
+        image, driver = self._images.sandbox_image_name, await self._system.cgroup_driver()
+        body = await in_thread(create_options.sandbox_body, request, image, driver, self._network.docker_mode)
         mark = Counter([body["Labels"][naming.CREATED_NS]])
         self._unfinished += mark
         try:
-            sandbox_id = await self._inventory.create(name, body)
+            sandbox_id = await self._create(name, body)
             async with self._turns.of(sandbox_id):
                 planned = naming.recognise(sandbox_id, f"/{name}", body["Labels"], body["HostConfig"]["NetworkMode"])
                 assert planned is not None
                 try:
-                    sandbox = await self._bring_up(planned, config, resolv_conf)
+                    sandbox = await self._bring_up(planned, config, resolv_conf, network)
                 except (PodwrightError, OSError):
                     await self._undo(sandbox_id)
                     raise
@@ -79,7 +82,15 @@ class Sandboxes:
         self.on_started(sandbox)
         return pb.RunPodSandboxResponse(pod_sandbox_id=sandbox_id)
 
-    async def _bring_up(self, planned: Entry, config: pb.PodSandboxConfig, resolv_conf: str) -> Entry:
+    async def _create(self, name: str, body: Obj) -> str:
+        with ignoring(Code.NOT_FOUND):
+            return await self._inventory.create(name, body)
+        await self._images.sandbox_image()
+        return await self._inventory.create(name, body)
+
+    async def _bring_up(
+        self, planned: Entry, config: pb.PodSandboxConfig, resolv_conf: str, network: Obj | None
+    ) -> Entry:
         checkpoint = replace(checkpoint_of(planned), ports=ports.from_cri(config.port_mappings))
         await self._checkpoints.write(planned.id, checkpoint)
         await self._engine.call("start_container", "POST", f"/containers/{planned.id}/start")
@@ -88,7 +99,7 @@ class Sandboxes:
             raise RpcError(Code.UNKNOWN, "the sandbox exited at once; check --pod-infra-container-image")
         if resolv_conf:  # In place: Docker mounts this very file into each container of the pod.
             await in_thread(Path(sandbox.details["ResolvConfPath"]).write_text, resolv_conf)
-        await self._network.set_up(sandbox, config)
+        await self._network.set_up(sandbox, config, network)
         return sandbox
 
     async def _undo(self, sandbox_id: str) -> None:
@@ -117,7 +128,7 @@ class Sandboxes:
     async def _stop(self, sandbox_id: str) -> tuple[Entry | None, list[Entry]]:
         """The network goes after the containers, and before the pause process. A failure leaves it to be retried."""
         sandbox, members = await self.find(sandbox_id), await self._inventory.containers(sandbox_id=sandbox_id)
-        await asyncio.gather(*map(self._inventory.kill, members))
+        await asyncio.gather(*map(self._containers.kill, members))
         await self._network.tear_down(sandbox_id, sandbox)
         if sandbox:
             await self._inventory.kill(sandbox)
@@ -223,8 +234,9 @@ class Sandboxes:
 
     async def create_container(self, request: pb.CreateContainerRequest) -> pb.CreateContainerResponse:
         """Here because it needs a ready sandbox, which must stay so until the container exists."""
-        async with self._turns.of(request.pod_sandbox_id):
-            return await self._containers.create(request, await self.need(request.pod_sandbox_id, ready=True))
+        async with self._turns.of(await self._whole_id(request.pod_sandbox_id)):
+            sandbox = await self.need(request.pod_sandbox_id, ready=True)
+            return await self._containers.create(request, sandbox, selinux=await self._system.has_selinux())
 
 
 def _resolv_conf(dns: pb.DNSConfig) -> str:

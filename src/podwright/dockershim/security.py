@@ -1,5 +1,6 @@
 """CRI's security settings in Docker's terms. What Docker cannot enforce is refused, never dropped."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
 Context = pb.LinuxContainerSecurityContext | pb.LinuxSandboxSecurityContext
+
+APPARMOR_PROFILES = Path("/sys/kernel/security/apparmor/profiles")
 
 _MOST_PROFILE_BYTES = 1 << 20
 _PROFILE_WORDS = {"runtime/default": "RuntimeDefault", "docker/default": "RuntimeDefault", "unconfined": "Unconfined"}
@@ -50,18 +53,27 @@ def container_options(context: pb.LinuxContainerSecurityContext) -> dict[str, An
     """Reads the seccomp profile, so it may block."""
     if context.capabilities.add_ambient_capabilities:
         raise unsupported("ambient capabilities")
+    added, dropped = (
+        [name.upper().removeprefix("CAP_") for name in names]
+        for names in (context.capabilities.add_capabilities, context.capabilities.drop_capabilities)
+    )
     options: dict[str, Any] = shared_options(context) | {
         "Privileged": context.privileged,
-        "CapAdd": list(context.capabilities.add_capabilities),
-        "CapDrop": list(context.capabilities.drop_capabilities),
+        "CapAdd": [name for name in added if name not in dropped],  # In Docker the addition would win.
+        "CapDrop": dropped,
     }
     if context.no_new_privs:
         options["SecurityOpt"].append("no-new-privileges")
     if not context.privileged:
-        options["SecurityOpt"] += _seccomp(context) + _apparmor(context)
+        options["SecurityOpt"] += profiles(context)
         # An empty list unmasks, as procMount: Unmasked asks.
         options |= {"MaskedPaths": list(context.masked_paths), "ReadonlyPaths": list(context.readonly_paths)}
     return options
+
+
+def profiles(context: Context) -> list[str]:
+    """Seccomp's and AppArmor's. It may block."""
+    return _seccomp(context) + _apparmor(context)
 
 
 def _profile(field: str, text: str, default: str) -> pb.SecurityProfile:
@@ -73,7 +85,7 @@ def _profile(field: str, text: str, default: str) -> pb.SecurityProfile:
     return pb.SecurityProfile(profile_type=_PROFILE_WORDS.get(text, default))
 
 
-def _seccomp(context: pb.LinuxContainerSecurityContext) -> list[str]:
+def _seccomp(context: Context) -> list[str]:
     profile = context.seccomp
     if not context.HasField("seccomp"):
         profile = _profile("the seccomp profile", context.seccomp_profile_path, "Unconfined")
@@ -89,10 +101,14 @@ def _seccomp(context: pb.LinuxContainerSecurityContext) -> list[str]:
         raise invalid(f"the seccomp profile {path} is not JSON of at most 1 MiB: {error}") from None
 
 
-def _apparmor(context: pb.LinuxContainerSecurityContext) -> list[str]:
+def _apparmor(context: Context) -> list[str]:
     profile = context.apparmor
     if not context.HasField("apparmor"):
-        profile = _profile("the AppArmor profile", context.apparmor_profile, "RuntimeDefault")
+        profile = _profile("the AppArmor profile", getattr(context, "apparmor_profile", ""), "RuntimeDefault")
     if profile.profile_type == pb.SecurityProfile.Localhost:
-        return [f"apparmor={profile.localhost_ref.removeprefix('localhost/')}"]
+        name = profile.localhost_ref.removeprefix("localhost/")
+        with contextlib.suppress(OSError):  # Docker would find out only at the start, which uses up the attempt.
+            if name not in (line.rpartition(" (")[0] for line in APPARMOR_PROFILES.read_text().splitlines()):
+                raise invalid(f"the AppArmor profile {name[:100]!r} is not loaded; load it with apparmor_parser")
+        return [f"apparmor={name}"]
     return ["apparmor=unconfined"] if profile.profile_type == pb.SecurityProfile.Unconfined else []

@@ -62,11 +62,11 @@ class Shim:
         self._logs = Logs()
         self._remains = Remains(settings.state / "legacy")
         self._checkpoints = checkpoints = Checkpoints(settings.state / "sandboxes", settings.root / "sandbox")
-        self._inventory = inventory = Inventory(engine, self._remains)
+        self._inventory = inventory = Inventory(engine, self._remains, processes)
         self._network = network = Network(settings, checkpoints, namespaces, free)
         self._system = system = System(engine, network, settings)
         images, execs = Images(engine, system, settings), Execs(engine, inventory, processes)
-        containers = Containers(engine, inventory, images, self._logs, processes, turns)
+        self._containers = containers = Containers(engine, inventory, images, self._logs, processes, turns)
         sandboxes = Sandboxes(engine, inventory, checkpoints, network, containers, images, system, turns)
         self._sandboxes = sandboxes
         self._stats = stats = Stats(inventory, sandboxes, system, processes)
@@ -140,16 +140,22 @@ class Shim:
     async def _on_connect(self) -> None:
         """Anything may have happened since the last event."""
         self._system.forget()
+        self._inventory.all_changed()
         present = await self._inventory.containers()
         for container_id in {entry.id for entry in present if entry.running} | self._logs.followed_ids():
             self._to_tidy.put_nowait(container_id)
 
     def _on_event(self, entry: Entry, action: str) -> None:
+        if action == "start":
+            self._inventory.take_unstarted(entry.id)
+        elif action != "create":
+            self._inventory.changed(entry.id)
         if action == "destroy":
             self._stats.forget(entry.id)
+            self._containers.ooms.forget(entry.id)
         if entry.legacy:
             self._collector.wake.set()
-        elif action in ("die", "destroy") and not entry.is_sandbox:
+        elif action in ("die", "destroy") and self._logs.knows(entry.id):
             self._to_tidy.put_nowait(entry.id)
 
     async def _tidy(self) -> None:

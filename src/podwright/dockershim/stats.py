@@ -161,6 +161,7 @@ class Stats:
     def _of_sandbox(self, sandbox: Entry, known: _Known) -> pb.PodSandboxStats:
         now_ns, interfaces = time.time_ns(), self._processes.interfaces(known.pid)
         default = next((each for each in interfaces if each.name == INTERFACE), None)
+        others = [each for each in interfaces if each is not default]
         count = cgroup_usage.pids_usage(self._processes.tree, known.cgroup) if known.cgroup else None
         return pb.PodSandboxStats(
             attributes=pb.PodSandboxAttributes(
@@ -169,7 +170,7 @@ class Stats:
             linux=pb.LinuxPodSandboxStats(
                 cpu=self._cpu(known),
                 memory=self._memory(known),
-                network=pb.NetworkUsage(timestamp=now_ns, default_interface=default, interfaces=interfaces),
+                network=pb.NetworkUsage(timestamp=now_ns, default_interface=default, interfaces=others),
                 process=pb.ProcessUsage(timestamp=now_ns, process_count=_value(count)),
             ),
         )

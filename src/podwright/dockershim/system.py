@@ -3,6 +3,8 @@
 import asyncio
 import ipaddress
 import json
+import re
+from collections.abc import Iterator
 
 from podwright.dockershim.create_options import API_WITH_RECURSIVE_MOUNTS
 from podwright.dockershim.engine import Engine
@@ -14,6 +16,7 @@ from podwright.rpc.calls import RpcError
 from podwright.wire import cri_pb2 as pb
 
 _HEALTH_S = 30
+_KERNEL_WITH_RECURSIVE_MOUNTS = (5, 12)
 
 
 class System:
@@ -39,6 +42,9 @@ class System:
     async def docker_root(self) -> str:
         return str((await self._ask("info"))["DockerRootDir"])
 
+    async def has_selinux(self) -> bool:
+        return "name=selinux" in ((await self._ask("info")).get("SecurityOptions") or ())
+
     async def version(self, _: pb.VersionRequest) -> pb.VersionResponse:
         version = (await self._ask("version"))["Version"]
         return pb.VersionResponse(
@@ -52,10 +58,9 @@ class System:
         try:
             async with asyncio.timeout(_HEALTH_S):
                 await self._engine.ping()
-                recursive = await self._engine.api() >= API_WITH_RECURSIVE_MOUNTS
-                for name in ("", *sorted((await self._ask("info")).get("Runtimes") or ())):
-                    reply.runtime_handlers.add(name=name).features.recursive_read_only_mounts = recursive
+                reply.runtime_handlers.extend(_handlers(await self._ask("info"), await self._engine.api()))
         except (RpcError, TimeoutError) as error:
+            self.forget()
             runtime.status, runtime.reason = False, "DockerDaemonNotReady"
             runtime.message = getattr(error, "message", f"Docker did not answer within {_HEALTH_S} s")
         if fault := await self._network.fault():
@@ -76,6 +81,17 @@ class System:
             except ValueError as error:
                 raise invalid(f"the pod CIDR is wrong: {error}") from None
         return pb.UpdateRuntimeConfigResponse()
+
+
+def _handlers(info: Obj, api: tuple[int, ...]) -> Iterator[pb.RuntimeHandler]:
+    """No name, and cri-dockerd's "docker", stand for Docker's default runtime."""
+    runtimes = info.get("Runtimes") or {}
+    kernel = tuple(map(int, re.findall(r"\d+", info.get("KernelVersion", ""))[:2]))
+    for name in sorted({"", "docker", *runtimes}):
+        runtime = runtimes.get(info.get("DefaultRuntime") if name in ("", "docker") else name) or {}
+        offered = '"rro"' in (runtime.get("status") or {}).get("org.opencontainers.runtime-spec.features", "")
+        recursive = offered and api >= API_WITH_RECURSIVE_MOUNTS and kernel >= _KERNEL_WITH_RECURSIVE_MOUNTS
+        yield pb.RuntimeHandler(name=name, features=pb.RuntimeHandlerFeatures(recursive_read_only_mounts=recursive))
 
 
 def checked_cidrs(text: str) -> str:

@@ -41,6 +41,7 @@ async def test_dockerd_may_go_away_and_come_back_as_a_newer_version(node, cri):
         await cri.containers()
     assert (await cri(m.STATUS)).status.conditions[0].reason == "DockerDaemonNotReady"
     node.docker.api = ("1.44", "1.52")
+    node.docker.facts["Runtimes"]["runc"]["status"] = {"org.opencontainers.runtime-spec.features": '["rro"]'}
     await node.docker.start()
     assert await cri.containers(state={"state": pb.CONTAINER_RUNNING}) == {container}
     reply = await cri(m.STATUS)

@@ -42,7 +42,8 @@ SECURITY_OPTIONS = {
 
 
 @pytest.mark.parametrize("context, expected", SECURITY_OPTIONS.values(), ids=list(SECURITY_OPTIONS))
-async def test_security_options(node, context, expected):
+async def test_security_options(node, context, expected, monkeypatch):
+    monkeypatch.setattr("podwright.dockershim.security.APPARMOR_PROFILES", node.root / "absent")
     assert (await created(node, context))["HostConfig"]["SecurityOpt"] == expected
 
 
@@ -85,6 +86,7 @@ async def test_limits_without_a_docker_field_and_stats_go_through_cgroup_files(n
     pod = await until(measured)
     assert (pod.memory.working_set_bytes.value, pod.process.process_count.value) == (17000, 2)
     assert (pod.network.default_interface.rx_bytes.value, pod.network.default_interface.tx_errors.value) == (700, 2)
+    assert not pod.network.interfaces
     node.docker.calls.clear()
     (stats,) = (await cri(m.LIST_CONTAINER_STATS)).stats
     assert (stats.cpu.usage_core_nano_seconds.value, stats.memory.working_set_bytes.value) == (5000, 8000)
