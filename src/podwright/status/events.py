@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from podwright.aio import clock
 from podwright.aio.rate import RateLimit
-from podwright.kube.api import Api, ApiError, ConflictError, NotFoundError, path_of
+from podwright.kube.api import Api, ApiError, ConflictError, NotFoundError, ServerError, path_of
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
@@ -30,6 +30,7 @@ SIMILAR_MESSAGES = 10
 SIMILAR_WITHIN_S = 600
 ROUTINE_WAIT_S = 0.5
 _ROUTINE = ("Pulled", "Created", "Started", "Killing")  # Steps of a start or stop, which a status will follow.
+MOST_FAULTS = 5
 _MOST_PAUSE_S = 10.0
 
 
@@ -46,6 +47,7 @@ class _Series:
     message: str = ""
     count: int = 0
     created: bool = False
+    faults: int = 0  # Answers of 500 in a row.
 
 
 @dataclass(slots=True)
@@ -130,12 +132,15 @@ class ApiEvents:
             series, _ = self._queue.popitem(last=False)
             try:
                 await self._send(series)
-                pause_s = 0
+                pause_s = series.faults = 0
             except ApiError as error:  # Mostly a namespace that is being deleted.
                 log.debug("dropped the Event %s: %s", series.name, error)
-            except UnavailableError:
-                self._queue[series] = None
-                self._queue.move_to_end(series, last=False)
+            except UnavailableError as error:
+                if not isinstance(error, ServerError):
+                    self._queue[series] = None
+                    self._queue.move_to_end(series, last=False)
+                elif (faults := series.faults + 1) < MOST_FAULTS:  # It alone may be at fault, so others go first.
+                    self._queue[series], series.faults = None, faults
                 pause_s = min(pause_s * 2 or 0.5, _MOST_PAUSE_S)
                 await asyncio.sleep(pause_s)
 

@@ -2,7 +2,8 @@ from asyncio import sleep
 
 import pytest
 
-from podwright.status.events import BURST_PER_OBJECT, MAX_QUEUED
+from podwright.kube.api import error_for
+from podwright.status.events import BURST_PER_OBJECT, MAX_QUEUED, MOST_FAULTS
 from support.fakes import make_pod
 
 pytestmark = pytest.mark.looptime
@@ -63,3 +64,21 @@ async def test_an_outage_keeps_the_newest_events(api, join):
         await sleep(20)
         assert len(stored(api)) == MAX_QUEUED
         assert stored(api)[-1]["involvedObject"]["name"] == f"pod-{MAX_QUEUED + 49}"
+
+
+async def test_an_event_that_always_gets_a_500_holds_up_no_other_and_is_given_up(api, join):
+    tries = []
+
+    def broken_webhook(method, path, body):
+        if path.endswith("/events") and body["reason"] == "Cursed":
+            tries.append(body)
+            raise error_for(500, "failed calling webhook")
+
+    async with join() as member:
+        api.intercept = broken_webhook
+        for reason in ("Cursed", "Fine"):
+            member.events.pod(POD, "Warning", reason, "")
+        await sleep(2)
+        assert [each["reason"] for each in stored(api)] == ["Fine"]
+        await sleep(600)
+        assert len(tries) == MOST_FAULTS

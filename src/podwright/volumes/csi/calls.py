@@ -21,6 +21,15 @@ SLOW_CALL_S = 10.0
 EXPAND_STEP = "MountVolume.NodeExpandVolume"
 
 
+class DriverError(VolumeError):
+    """A call that the driver failed, or did not answer."""
+
+    def __init__(self, driver: Driver, error: RpcError, step: str) -> None:
+        remedy = f"See the log of the node plugin of {driver.name}."
+        super().__init__(f"{error} (CSI driver {driver.name})", remedy, step=step)
+        self.code = error.code
+
+
 class VolumeCalls:
     def __init__(self, objects: Objects, events: Events) -> None:
         self._objects = objects
@@ -83,7 +92,11 @@ class VolumeCalls:
         )
 
     async def usage(self, driver: Driver, name: str, volume: Publication) -> VolumeUsage:
-        request = pb.NodeGetVolumeStatsRequest(volume_id=volume.handle, volume_path=os.fspath(volume.target))
+        request = pb.NodeGetVolumeStatsRequest(
+            volume_id=volume.handle,
+            volume_path=os.fspath(volume.target),
+            staging_target_path=os.fspath(volume.staging) if driver.stages(volume) else "",
+        )
         usage = VolumeUsage(name, clock.now())
         for part in (await driver.channel.call(drivers.GET_STATS, request)).usage:
             if part.unit == pb.VolumeUsage.BYTES:
@@ -117,8 +130,7 @@ class VolumeCalls:
         try:
             return await driver.channel.call(method, request)
         except RpcError as error:
-            remedy = f"See the log of the node plugin of {driver.name}."
-            raise VolumeError(f"{error} (CSI driver {driver.name})", remedy, step=step) from error
+            raise DriverError(driver, error, step) from error
         finally:
             warning.cancel()
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from podwright.host.plugin_registry import Plugin
 from podwright.rpc.calls import Channel, Method
@@ -25,6 +25,9 @@ GET_STATS = Method(_NODE, "NodeGetVolumeStats", pb.NodeGetVolumeStatsRequest, pb
 EXPAND = Method(_NODE, "NodeExpandVolume", pb.NodeExpandVolumeRequest, pb.NodeExpandVolumeResponse)
 
 REGISTRATION_WAIT_S = 5.0
+MAX_NAME_LENGTH = 63
+MAX_NODE_ID_BYTES = 256
+_NAME_PART = r"[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,11 @@ class Drivers:
         return self._drivers[name]
 
     async def register(self, plugin: Plugin) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", plugin.name):
-            raise VolumeError(f"{quoted(plugin.name)} is not a valid name for a CSI driver")
+        if len(plugin.name) > MAX_NAME_LENGTH or not re.fullmatch(rf"{_NAME_PART}(?:\.{_NAME_PART})*", plugin.name):
+            raise VolumeError(
+                f"{quoted(plugin.name[:200])} is not a valid name for a CSI driver: "
+                f"use a domain name of at most {MAX_NAME_LENGTH} characters"
+            )
         if not any(re.match(r"v?1\.", version) for version in plugin.versions):
             raise VolumeError(f"CSI driver {plugin.name} offers versions {list(plugin.versions)}, but none is 1.x")
         channel = SocketChannel(plugin.endpoint)
@@ -83,6 +89,8 @@ class Drivers:
         info = await channel.call(GET_INFO, pb.NodeGetInfoRequest())
         if not info.node_id:
             raise VolumeError(f"CSI driver {name} gave an empty node ID")
+        if len(info.node_id.encode()) > MAX_NODE_ID_BYTES:
+            raise VolumeError(f"CSI driver {name} gave a node ID of more than {MAX_NODE_ID_BYTES} bytes")
         offered = await channel.call(GET_CAPABILITIES, pb.NodeGetCapabilitiesRequest())
         abilities = frozenset(each.rpc.type for each in offered.capabilities)
         topology = dict(info.accessible_topology.segments)
@@ -92,6 +100,11 @@ class Drivers:
         self._drivers[name] = driver
         self._changed.set()
         self._changed = asyncio.Event()
+
+    def withdraw(self, driver: Driver, ability: int) -> None:
+        """It claimed an ability that it lacks. This holds until it registers again."""
+        if self._drivers.get(driver.name) is driver:
+            self._drivers[driver.name] = replace(driver, abilities=driver.abilities - {ability})
 
     async def deregister(self, plugin: Plugin) -> None:
         self._drop(plugin.name)

@@ -8,7 +8,7 @@ import json
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
-from podwright.kube.api import Api, NotFoundError, path_of
+from podwright.kube.api import Api, ApiError, ForbiddenError, InvalidError, NotFoundError, path_of
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
@@ -39,8 +39,26 @@ class NodeRecords:
         while True:
             self._changed.clear()
             if self._api is not None:
-                await self._record(self._api, dict(self._drivers))
+                try:
+                    await self._record(self._api, dict(self._drivers))
+                except (ForbiddenError, InvalidError):
+                    if not self._drivers:
+                        raise
+                    await self._record_one_by_one(self._api)
             await clock.wait_for_event(self._changed, _RECHECK_S if self._drivers else None)
+
+    async def _record_one_by_one(self, api: Api) -> None:
+        """A driver whose topology the API server refuses must not keep the others out. Raises the last refusal."""
+        refusal: ApiError | None = None
+        for name, driver in list(self._drivers.items()):
+            try:
+                await self._record(api, {name: driver})
+            except (ForbiddenError, InvalidError) as error:
+                refusal = error
+                message = f"CSI driver {name} cannot be recorded in the cluster: {error}. Correct the driver."
+                self._events.node("Warning", "CSIDriverRefused", message)
+        if refusal:
+            raise refusal
 
     async def _record(self, api: Api, drivers: dict[str, Driver | None]) -> None:
         node_path = path_of("Node", "", self._facts.name)

@@ -4,6 +4,7 @@ A volume has one operation at a time, as CSI demands. Who else uses it is read f
 """
 
 import asyncio
+import contextlib
 import logging
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from functools import partial
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
-from podwright.kube.api import Api
+from podwright.kube.api import Api, ConflictError
 from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
@@ -20,10 +21,11 @@ from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
 from podwright.model.quantity import whole
 from podwright.model.volume_usage import VolumeUsage
+from podwright.rpc.calls import Code, RpcError
 from podwright.volumes.base import RETRY_S, Claim, Locks, Ready, file_name, quoted
 from podwright.volumes.csi import requests
 from podwright.volumes.csi.attachments import Attachments
-from podwright.volumes.csi.calls import EXPAND_STEP, VolumeCalls
+from podwright.volumes.csi.calls import EXPAND_STEP, DriverError, VolumeCalls
 from podwright.volumes.csi.drivers import Driver, Drivers
 from podwright.volumes.csi.expansion import Expansions
 from podwright.volumes.csi.publication import (
@@ -110,7 +112,12 @@ class CsiVolumes:
         driver = self._drivers.find(volume.driver)
         if driver is None or Ability.GET_VOLUME_STATS not in driver.abilities:
             return None
-        return await self._calls.usage(driver, name, volume)
+        try:
+            return await self._calls.usage(driver, name, volume)
+        except RpcError as error:
+            if error.code is Code.UNIMPLEMENTED:  # CSI forbids a retry.
+                self._drivers.withdraw(driver, Ability.GET_VOLUME_STATS)
+            raise
 
     def _wanted(self, pod: Pod, claim: Claim) -> Wanted:
         source = claim.spec["csi"]
@@ -190,16 +197,27 @@ class CsiVolumes:
         pod, volume = wanted.pod, wanted.publication
         try:
             async with self._volumes.hold(volume.unique_name):
-                if due := await self._expansions.due(pod.namespace, wanted.claim):
-                    await self._calls.expand(driver, wanted, whole(due[1]))
-                    await self._expansions.finish(*due)
-                    message = f"{EXPAND_STEP} succeeded for volume {quoted(volume.name)} {self._facts.name}"
-                    self._events.pod(pod, "Normal", "FileSystemResizeSuccessful", message)
+                try:
+                    await self._grow_if_due(driver, wanted)
+                except ConflictError:  # The claim has changed meanwhile. The driver's part is idempotent.
+                    await self._grow_if_due(driver, wanted)
         except UnavailableError as error:
             log.info("cannot tell whether claim %s/%s has grown: %s", pod.namespace, wanted.claim, error)
         except FAILURES as error:
             message = f"{EXPAND_STEP} failed for volume {quoted(volume.name)} : {error}"
             self._events.pod(pod, "Warning", "VolumeResizeFailed", message)
+
+    async def _grow_if_due(self, driver: Driver, wanted: Wanted) -> None:
+        if due := await self._expansions.due(wanted.pod.namespace, wanted.claim):
+            try:
+                await self._calls.expand(driver, wanted, whole(due[1]))
+            except DriverError as error:
+                with contextlib.suppress(*FAILURES):  # The driver's error is the one to show.
+                    await self._expansions.fail(*due, error.code, str(error))
+                raise
+            await self._expansions.finish(*due)
+            message = f"{EXPAND_STEP} succeeded for volume {quoted(wanted.publication.name)} {self._facts.name}"
+            self._events.pod(wanted.pod, "Normal", "FileSystemResizeSuccessful", message)
 
     async def _describe(self, wanted: Wanted) -> Ready:
         volume = wanted.publication
@@ -237,6 +255,7 @@ class CsiVolumes:
             await self._calls.unstage(driver, volume)
         await self._mounter.remove(volume.staging)
         await in_thread(volume.erase_shared)
+        self._expansions.forget(volume.name)
 
 
 def _attachable(volume: Publication, policy: Obj) -> bool:
