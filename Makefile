@@ -5,9 +5,10 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST := pytest -q --tb=short
 CACHE := /var/cache/podwright-lab
 MINUTES ?= 30
+FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: demo docs test test-events-off test-fast test-lab test-long lint lock simulate soak wire
+.PHONY: demo docs fuzz test test-events-off test-fast test-lab test-long lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -23,6 +24,11 @@ test-fast: lint
 # SEED=n replays one run and prints it. docs/reliability.md has the rest.
 simulate: $(VENV)/installed
 	PYTHONPATH=tests $(BIN)/python -m simulation $(SEED)
+
+# TARGETS="manifest spdy" chooses some. docs/limits.md has the rest.
+fuzz: $(VENV)/installed
+	$(BIN)/pip install --quiet atheris
+	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
 
 # One throwaway host at a time; docs/lab.md describes them. Real daemons have faults of their own, so what
 # fails runs once more on a fresh host. Both results are printed, and a first failure deserves a look.

@@ -17,6 +17,7 @@ _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "manifest": [],
     "floor": ["--cluster"],
     "growth": None,
+    "parsers": None,
     **dict.fromkeys(_AGAINST_GO, ("--cluster", "--guest", "--agent", "none")),
     "shim": ["--runtime", "docker", "--agent", "none"],
 }

@@ -14,6 +14,10 @@ class Row(NamedTuple):
     goal: float | None
 
 
+_PARSERS = (
+    *("yaml", "json", "configuration", "flags", "flag_file", "unit_file", "cri_log", "docker_log", "spdy"),
+    *("docker_stream", "status", "cpus", "devices", "shim", "journal", "mounts", "references"),
+)
 ROWS = {
     "manifest_vs_floor": Row("s", "direct CRI calls", 1.5, None),
     "start_vs_floor": Row("s", "direct CRI calls", 1.25, 1.10),
@@ -27,6 +31,7 @@ ROWS = {
     "probed_cpu_vs_go": Row("cores", "Go kubelet", 0.8, 0.5),
     "memory_vs_go": Row("MiB", "Go kubelet", 1.0, 0.6),
     "shim_vs_engine": Row("s", "direct Engine and CNI calls", 1.2, 1.05),
+    **{f"parse_{name}_10x": Row("s", "ten inputs of a tenth", 1.5, 1.1) for name in _PARSERS},
 }
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from podwright.model.errors import PodwrightError
+from podwright.model.text import printable
 
 COMMANDS = {
     "run": "run pod manifests on this machine, with no cluster",
@@ -57,6 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except PodwrightError as error:
-        print(f"podwright: {error}", file=sys.stderr)
+        print("podwright:", printable(str(error), keep="\n\t"), file=sys.stderr)
         return 1
     return status

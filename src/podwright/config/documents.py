@@ -4,6 +4,7 @@ The positions give errors their line numbers, and let the upgrade tool change a 
 """
 
 import codecs
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from typing import Any
 import yaml
 
 from podwright.model.errors import ConfigError
+from podwright.model.text import whole_characters
 
 MAX_FILE_BYTES = 1024**2
 MAX_DEPTH = 32
 MAX_VALUES = 20_000  # Counted after aliases are expanded.
+MAX_CHARACTERS = 4 * MAX_FILE_BYTES  # Likewise.
+_MAX_NUMBER_CHARS = 100  # A longer one stays text: making it a number takes quadratic time.
 
 _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so the order matters.
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -25,6 +29,14 @@ _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so the order mat
 }
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _MERGE_TAG = "tag:yaml.org,2002:merge"
+
+
+class NotYamlError(ConfigError):
+    """The only error of `parse_document` whose message may quote the file."""
+
+    def __init__(self, name: str, line: int, problem: str) -> None:
+        super().__init__(f"{name}:{line}: {problem}")
+        self.line = line
 
 
 @dataclass(frozen=True)
@@ -101,17 +113,16 @@ def parse_document(content: str, name: str) -> Node:
     if content.lstrip().startswith("{"):
         content = content.replace("\t", " ")  # JSON allows tabs where PyYAML does not; offsets stay the same.
     try:
-        documents = [_Builder(name).build(node) for node in yaml.compose_all(content, yaml.SafeLoader)]
+        builder = _Builder(name)
+        documents = [builder.build(node) for node in _Composer(content, name).documents()]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
         remedy = "Replace the file's no-break spaces." if "\xa0" in content else "Fix that line."
-        raise ConfigError(f"{name}:{line}: not valid YAML or JSON: {error.problem}. {remedy}") from None
+        raise NotYamlError(name, line, f"not valid YAML or JSON: {str(error.problem)[:200]}. {remedy}") from None
     except yaml.reader.ReaderError as error:
         line = content.count("\n", 0, error.position) + 1
         raise ConfigError(f"{name}:{line}: a control character is not allowed. Remove it.") from None
-    except RecursionError:
-        raise ConfigError(f"{name}:1: nested more than {MAX_DEPTH} deep. Flatten it.") from None
     documents = [document for document in documents if document.value is not None]
     if not documents:
         raise ConfigError(f"{name}:1: the file is empty. It needs at least apiVersion and kind.")
@@ -122,12 +133,46 @@ def parse_document(content: str, name: str) -> Node:
     return documents[0]
 
 
+class _Composer(yaml.SafeLoader):
+    """Stops at a limit, before the rest of the file has cost anything."""
+
+    def __init__(self, content: str, name: str) -> None:
+        super().__init__(content)
+        self._name = name
+        self._nodes = 0
+        self._depth = 0
+
+    def documents(self) -> list[yaml.Node]:
+        found: list[Any] = []
+        try:
+            while self.check_node():
+                found.append(self.get_node())
+        except (ValueError, OverflowError):  # The scanner's own conversions, as of \UFFFFFFFF.
+            raise self._error("an escape or a number is out of range. Fix that line.") from None
+        return found
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        self._nodes += 1
+        if self._depth > MAX_DEPTH:
+            raise self._error(f"nested more than {MAX_DEPTH} deep. Flatten it.")
+        if self._nodes > 2 * MAX_VALUES:  # Keys count here too.
+            raise self._error(f"over {MAX_VALUES} values. Check that it is the right file.")
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def _error(self, problem: str) -> ConfigError:
+        return ConfigError(f"{self._name}:{self.line + 1}: {problem}")
+
+
 class _Builder:
     """Turns PyYAML's graph, in which aliases may share or contain themselves, into a bounded tree."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._values = 0
+        self._characters = 0
         self._scalars = yaml.constructor.SafeConstructor()
 
     def build(self, source: yaml.Node, depth: int = 0) -> Node:
@@ -142,12 +187,25 @@ class _Builder:
         elif isinstance(source, yaml.SequenceNode):
             node.value = [self.build(item, depth + 1) for item in source.value]
         else:
-            try:
-                typed = source.tag in _TYPED_TAGS
-                node.value = self._scalars.construct_object(source) if typed else source.value
-            except (ValueError, KeyError, IndexError):
-                raise self._error(node, "this is not a usable number or boolean. Put it in quotes.") from None
+            node.value = self._scalar(node, source)
         return node
+
+    def _scalar(self, node: Node, source: yaml.Node) -> Any:
+        text = self._text(node, source)
+        if source.tag not in _TYPED_TAGS or len(text) > _MAX_NUMBER_CHARS:
+            return text
+        try:
+            value = self._scalars.construct_object(source)
+        except (ValueError, KeyError, IndexError):
+            raise self._error(node, "this is not a usable number or boolean. Put it in quotes.") from None
+        return text if isinstance(value, float) and not math.isfinite(value) else value  # JSON has no such number.
+
+    def _text(self, node: Node, source: yaml.Node) -> str:
+        text: str = source.value
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            raise self._error(node, f"over {MAX_CHARACTERS >> 20} MiB of text. Use fewer aliases.")
+        return whole_characters(text)
 
     def _fill_mapping(self, node: Node, source: yaml.MappingNode, depth: int) -> None:
         own: dict[str, Node] = {}
@@ -159,13 +217,13 @@ class _Builder:
                 for part in child.value if isinstance(child.value, list) else [child]:
                     if not isinstance(part.value, dict):
                         raise self._error(child, "'<<' merges only mappings. Point it at one.")
-                    merged = part.value | merged
+                    merged |= {name: each for name, each in part.value.items() if name not in merged}
             elif not isinstance(key, yaml.ScalarNode):
                 raise self._error(child, "a name is a list or mapping. Fill in any {{ template }} first.")
             else:
-                if key.value in own:
-                    node.repeated_keys.append((key.value, child.line))
-                own[key.value] = child
+                if (name := self._text(child, key)) in own:
+                    node.repeated_keys.append((name, child.line))
+                own[name] = child
         node.value = merged | own
 
     def _error(self, node: Node, problem: str) -> ConfigError:

@@ -70,31 +70,41 @@ def _split(word: str, index: int) -> tuple[str, str | None]:
 
 
 def flag_value(entry: Entry, text: str, earlier: Any) -> Any:
-    """A flag's text in the shape that a configuration file gives, added to its `earlier` uses."""
+    """A flag's text in the shape that a configuration file gives. It is added to `earlier` uses in place."""
     match entry.type:
         case "bool":
             return parse_bool(text)
         case "int":
             return _parse_int(text)
         case "repeated":
-            return [*(earlier or ()), text]
+            return _extended(earlier, [text])
         case "strings" | "ips":
             items = [item.strip() for item in _split_list(text) if item.strip()]
-            return items if entry.last_wins else [*(earlier or ()), *items]
+            return items if entry.last_wins else _extended(earlier, items)
         case "map" | "reservation":
-            return {**(earlier or {}), **dict(_pairs(text, "="))}
+            return _updated(earlier, dict(_pairs(text, "=")))
         case "thresholds":
-            return {**(earlier or {}), **dict(_pairs(text, "<"))}
+            return _updated(earlier, dict(_pairs(text, "<")))
         case "gates":
-            return {**(earlier or {}), **{name: parse_bool(value) for name, value in _pairs(text, "=")}}
+            return _updated(earlier, {name: parse_bool(value) for name, value in _pairs(text, "=")})
         case "headers":
-            headers = dict(earlier or {})
+            headers = earlier or {}
             for name, value in _pairs(text, ":"):
-                headers[name] = [*headers.get(name, ()), value]
+                headers.setdefault(name, []).append(value)
             return headers
         case "taints":
             return [_taint(item) for item in _split_list(text)]
     return text
+
+
+def _extended(earlier: list[str] | None, items: list[str]) -> list[str]:
+    (earlier := earlier or []).extend(items)
+    return earlier
+
+
+def _updated(earlier: dict[str, Any] | None, pairs: dict[str, Any]) -> dict[str, Any]:
+    (earlier := earlier or {}).update(pairs)
+    return earlier
 
 
 def parse_bool(text: str) -> bool:

@@ -106,7 +106,7 @@ class Layers:
         """A flag replaces the files' value whole, except that feature gates add up."""
         values: dict[str, Any] = {}
         if isinstance(gates := self.raw("featureGates"), dict):
-            values["featureGates"] = gates
+            values["featureGates"] = dict(gates)
         for use in uses:
             entry = knowledge().target(use.flag)
             try:

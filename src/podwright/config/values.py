@@ -12,6 +12,7 @@ from typing import Any
 from podwright.config.knowledge import Entry, did_you_mean
 from podwright.config.settings import ShutdownStage, Taint
 from podwright.model.quantity import amount_of, whole
+from podwright.model.spans import covered
 from podwright.model.times import format_duration, parse_duration
 
 MAX_CPU_NUMBER = 8191
@@ -28,16 +29,16 @@ def convert(entry: Entry, raw: Any) -> Any:
             _one_of(item, tuple(entry.choices))
     show: Callable[[float], object] = format_duration if entry.type == "duration" else int
     if entry.min is not None and value < entry.min:
-        raise ValueError(f"{raw} is too small; the least is {show(entry.min)}")
+        raise ValueError(f"{str(raw)[:80]} is too small; the least is {show(entry.min)}")
     if entry.max is not None and value > entry.max:
-        raise ValueError(f"{raw} is too large; the most is {show(entry.max)}")
+        raise ValueError(f"{str(raw)[:80]} is too large; the most is {show(entry.max)}")
     return float(value) if entry.setting.endswith("_s") else value
 
 
 def is_zero(entry: Entry, raw: Any) -> bool:
     """Whether Go would see its zero value, which it cannot tell from a field left out."""
     if entry.type == "duration":
-        return raw == 0 or (isinstance(raw, str) and re.fullmatch(r"(0+(ns|us|ms|s|m|h)?)*", raw) is not None)
+        return raw == 0 or (isinstance(raw, str) and re.fullmatch(r"(?:0++(?:ns|us|ms|s|m|h)?)*+", raw) is not None)
     return not isinstance(raw, bool) and raw in (0, "", [], {})
 
 
@@ -134,7 +135,7 @@ def _cidrs(raw: Any) -> str:
 
 def _url(raw: Any) -> str:
     text = _string(raw)
-    if text and not re.fullmatch(r"https?://[^\s/]+\S*", text):
+    if text and not re.fullmatch(r"https?://[^\s/]\S*", text):
         raise ValueError("expected a URL that begins with http:// or https://")
     return text
 
@@ -156,14 +157,14 @@ def _reservation(raw: Any) -> dict[str, int]:
 
 
 def _cpus(raw: Any) -> frozenset[int]:
-    cpus: set[int] = set()
+    spans = []
     text = _string(raw)
     for part in text.split(",") if text else ():
         span = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part)
         if span is None or not int(span[1]) <= int(span[2] or span[1]) <= MAX_CPU_NUMBER:
             raise ValueError(f"{part[:40]!r} is not a CPU or range up to {MAX_CPU_NUMBER}; write such as 0-1,4")
-        cpus.update(range(int(span[1]), int(span[2] or span[1]) + 1))
-    return frozenset(cpus)
+        spans.append((int(span[1]), int(span[2] or span[1])))
+    return covered(spans)
 
 
 def _taint(raw: Any) -> Taint:

@@ -4,6 +4,7 @@ import enum
 import json
 import logging
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -29,8 +30,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     namespace: str
     stage: Stage
     uid: str = ""
-    attempt: int = 0
-    created_ns: int = 0
+    attempt: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
+    created_ns: Annotated[int, msgspec.Meta(ge=0)] = 0
     labels: dict[str, str] = {}
     network_mode: str = "none"  # Docker's word. Only "none" has a CNI network.
     ports: list[Obj] = []
@@ -55,8 +56,10 @@ class Checkpoints:
                 self.damaged.add(sandbox_id)
                 continue
             try:
-                self.by_id[sandbox_id] = _read(path) if path.suffix else _read_inherited(path)
-            except (BadStateError, ValueError, KeyError, TypeError, AttributeError) as error:
+                checkpoint = _read(path) if path.suffix else _read_inherited(path)
+                msgspec.json.encode(checkpoint)  # Refuses text that no reply could carry.
+                self.by_id[sandbox_id] = checkpoint
+            except (BadStateError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 log.warning("checkpoint %s is unusable (%s); its sandbox's other records stand in", path, error)
                 self.damaged.add(sandbox_id)
                 if path.suffix:

@@ -78,7 +78,7 @@ class Containers:
 
     async def _limit(self, entry: Entry, changes: Mapping[str, str]) -> None:
         """All of them each time, because an update makes systemd write its own values."""
-        files = {**json.loads(entry.raw_labels.get(naming.CGROUP_FILES, "{}")), **changes}
+        files = {**create_options.recorded_cgroup_files(entry), **changes}
         if files and entry.running:
             for fault in await in_thread(self._processes.write_limits, entry.id, entry.pid, files):
                 log.warning("container %s lacks a limit: %s", entry.id, fault)

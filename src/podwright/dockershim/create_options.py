@@ -6,6 +6,8 @@ import re
 import time
 from typing import Any
 
+import msgspec
+
 from podwright.dockershim import naming, ports, security
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.security import invalid, unsupported
@@ -17,6 +19,7 @@ API_WITH_RECURSIVE_MOUNTS = API_WITH_CDI = (1, 44)
 
 # Docker's own log is only a buffer for the copy in the CRI format: it must cover a restart of the shim.
 _LOG_BUFFER = {"Type": "json-file", "Config": {"max-size": "10m", "max-file": "3", "compress": "false"}}
+_CGROUP_FILE = re.compile(r"(cpu|cpuset|memory|io|pids|hugetlb|rdma|misc)(\.\w+)+")
 _NO_HEALTHCHECK = {"Test": ["NONE"]}
 _PROPAGATION = {pb.PROPAGATION_HOST_TO_CONTAINER: "rslave", pb.PROPAGATION_BIDIRECTIONAL: "rshared"}
 
@@ -151,9 +154,18 @@ def cgroup_files(resources: pb.LinuxContainerResources) -> dict[str, str]:
     files = {f"hugetlb.{each.page_size}.max": str(each.limit) for each in resources.hugepage_limits}
     files.update(resources.unified)
     for name in files:
-        if not re.fullmatch(r"(cpu|cpuset|memory|io|pids|hugetlb|rdma|misc)(\.\w+)+", name):
+        if not _CGROUP_FILE.fullmatch(name):
             raise invalid(f"{name[:64]!r} is not a cgroup controller's file")
     return files
+
+
+def recorded_cgroup_files(entry: Entry) -> dict[str, str]:
+    """Checked again: on a container that another shim made, the label can only have come from its image."""
+    try:
+        files = msgspec.json.decode(entry.raw_labels.get(naming.CGROUP_FILES, "{}"), type=dict[str, str])
+    except msgspec.DecodeError:
+        return {}
+    return {name: value for name, value in files.items() if _CGROUP_FILE.fullmatch(name)}
 
 
 def _variable(pair: pb.KeyValue) -> str:

@@ -25,7 +25,9 @@ class Hijacked:
                     yield "stdout", data
                 while first := await self._reader.read(1):
                     size = int.from_bytes((await self._reader.readexactly(7))[3:])
-                    yield "stderr" if first[0] >= _STDERR else "stdout", await self._reader.readexactly(size)
+                    for start in range(0, size, _CHUNK_BYTES):  # A frame may claim 4 GiB.
+                        data = await self._reader.readexactly(min(size - start, _CHUNK_BYTES))
+                        yield "stderr" if first[0] >= _STDERR else "stdout", data
         except (OSError, EOFError) as error:
             raise rpc_error(Code.UNAVAILABLE, f"Docker broke off the stream: {error}") from None
 

@@ -6,7 +6,9 @@ own: its last line's timestamp finds the place to go on from, so a restart loses
 
 import contextlib
 import glob
+import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,7 +30,7 @@ _decode = msgspec.json.Decoder(_Record).decode
 def _convert(line: bytes) -> bytes:
     try:
         record = _decode(line)
-    except ValueError:  # Torn by a power cut.
+    except (ValueError, RecursionError):  # Torn by a power cut.
         return b""
     text = record.log.removesuffix("\n")
     return f"{record.time} {record.stream} {'P' if text == record.log else 'F'} {text}\n".encode()
@@ -134,18 +136,29 @@ class LogCopy:
         needle = b'"time":"%s"}\n' % stamp
         for path in self._generations():
             file = path.open("rb")
-            content, end = file.read(), 0
-            while copied and (found := content.find(needle, end)) >= 0:
-                end, copied = found + len(needle), copied - 1
-            if not end:
+            ends = list(itertools.islice(_ends_of(needle, file), copied))
+            copied -= len(ends)
+            if not ends:
                 file.close()
                 continue
             if self._source:
                 self._source.close()
-            file.seek(end)
+            file.seek(ends[-1])
             self._source = file
             if not copied:
                 return
+
+
+def _ends_of(needle: bytes, file: BinaryIO) -> Iterator[int]:
+    """The offset after each occurrence. By default Docker's file has no limit, so it is read in batches."""
+    kept, offset = b"", 0
+    while batch := file.read(_BATCH_BYTES):
+        window, end = kept + batch, 0
+        while (found := window.find(needle, end)) >= 0:
+            end = found + len(needle)
+            yield offset + end
+        kept = window[max(end, len(window) - len(needle)) :]
+        offset += len(window) - len(kept)
 
 
 def _tail(file: BinaryIO) -> list[bytes]:

@@ -113,6 +113,8 @@ class Logs:
 
     def _follow(self, entry: Entry) -> _Followed | None:
         source, target = entry.details["LogPath"], entry.raw_labels.get(naming.LOG_PATH, "")
+        if entry.legacy:  # Its kubelet set no such label, so this one is its image's, and could name any file.
+            return None
         if not source or not target.startswith("/") or Path(target).is_symlink() or Path(target).is_dir():
             return None
         followed = _Followed(Path(source), Path(target))

@@ -31,7 +31,7 @@ class Remains:
         for path in self._directory.glob("*.json"):
             try:
                 self._hold((read_state(path, _VERSION) or {})["container"])
-            except (BadStateError, KeyError, TypeError, ValueError) as error:
+            except (BadStateError, KeyError, TypeError, ValueError, AttributeError) as error:
                 log.warning("cannot read %s (%s); kept as %s", path, error, set_aside(path))
 
     def get(self, docker_id: str) -> Entry | None:

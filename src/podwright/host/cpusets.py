@@ -4,18 +4,20 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from podwright.model.spans import covered
+
 MAX_CPU = 65535
 _RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
 def parse_cpus(text: str) -> frozenset[int]:
-    cpus: set[int] = set()
+    spans = []
     for part in text.strip().split(",") if text.strip() else ():
         match = _RANGE.fullmatch(part)
         if match is None or not int(match[1]) <= int(match[2] or match[1]) <= MAX_CPU:
             raise ValueError(f"{text[:64]!r} is not a list of CPUs; write one such as 0-3,8")
-        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return frozenset(cpus)
+        spans.append((int(match[1]), int(match[2] or match[1])))
+    return covered(spans)
 
 
 def format_cpus(cpus: Iterable[int]) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import tempfile
 from pathlib import Path
@@ -50,15 +51,22 @@ def write_state(path: Path, version: int, content: Obj, *, sync: bool = True) ->
 def read_state(path: Path, newest_version: int) -> Obj | None:
     """What `write_state` stored, or None if there is no such file."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
     except FileNotFoundError:
         return None
     except (ValueError, RecursionError) as error:
         raise BadStateError(f"{path} is damaged: {error}") from error
     version = content.get("version") if isinstance(content, dict) else None
     if not isinstance(version, int) or not 1 <= version <= newest_version:
-        raise BadStateError(f"{path} has format version {version!r}; this podwright reads up to {newest_version}")
+        raise BadStateError(f"{path} has format version {version!r:.40}; this podwright reads up to {newest_version}")
     return dict(content)
+
+
+def _finite(text: str) -> float:
+    """Python reads NaN and 1e999, which no reader expects and no writer of JSON could pass on."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
 
 
 def set_aside(path: Path) -> Path:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from podwright.config.documents import NotYamlError, decode, parse_document, read_bytes
 from podwright.host.commands import CommandError, run_command
 from podwright.images.reference import matches
 from podwright.model.errors import ConfigError
@@ -112,12 +111,10 @@ class CredentialProviders:
 
 def _entries(file: Path) -> list[Any]:
     try:
-        config = yaml.safe_load(file.read_bytes())
-    except OSError as error:
-        raise ValueError(error.strerror) from None
-    except (yaml.YAMLError, RecursionError):
-        raise ValueError("it is not valid YAML or JSON") from None
-    if not isinstance(config, dict) or config.get("kind") != "CredentialProviderConfig":
+        config = parse_document(decode(read_bytes(file), str(file)).content, str(file)).plain()
+    except NotYamlError as error:  # Its message may quote a plugin's secret.
+        raise ValueError(f"it is not valid YAML or JSON at line {error.line}") from None
+    if config.get("kind") != "CredentialProviderConfig":
         raise ValueError("its kind must be CredentialProviderConfig")
     if config.get("apiVersion") not in _CONFIG_VERSIONS:
         raise ValueError(f"its apiVersion must be {_CONFIG_VERSIONS[0]}")
@@ -141,7 +138,7 @@ def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
     program, args, env = bin_dir.absolute() / name, entry.get("args") or [], entry.get("env") or []
     need(entry.keys() <= _FIELDS, f"unknown field {min(map(str, entry.keys() - _FIELDS), default='')}")
     need(not entry.get("tokenAttributes"), "tokenAttributes is not supported; plugins get no service account token")
-    need(program.is_file() and os.access(program, os.X_OK), f"{program} is not an executable file")
+    need(os.path.isfile(program) and os.access(program, os.X_OK), f"{program} is not an executable file")
     need(entry.get("apiVersion") in _PLUGIN_VERSIONS, f"apiVersion must be {_PLUGIN_VERSIONS[0]}")
     need(entry.get("matchImages") and strings(entry["matchImages"]), "matchImages must list at least one pattern")
     need(isinstance(entry.get("defaultCacheDuration"), str), "defaultCacheDuration must be a duration such as 10m")

@@ -126,13 +126,14 @@ class ApiClient:
             with opened as response:
                 self._watches.add(response)
                 try:
-                    rest = b""
+                    rest = bytearray()
                     while response in self._watches:
                         async with asyncio.timeout(_SILENCE_S):
                             chunk = await response.content.readany()
                         if not chunk:
                             return
-                        *lines, rest = (rest + chunk).split(b"\n")
+                        rest += chunk
+                        *lines, rest = rest.split(b"\n") if b"\n" in chunk else [rest]
                         if len(rest) > MAX_EVENT_BYTES:
                             raise UnavailableError(f"an event of {path} exceeds {MAX_EVENT_BYTES} bytes")
                         for line in filter(None, lines):
@@ -251,7 +252,7 @@ def _encode(body: Obj) -> bytes:
         return json.dumps(body).encode()
 
 
-def _decode(data: bytes) -> Obj:
+def _decode(data: bytes | bytearray) -> Obj:
     try:
         return msgspec.json.decode(data, type=dict)
     except (msgspec.DecodeError, RecursionError, UnicodeError):

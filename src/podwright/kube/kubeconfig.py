@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from podwright.config.documents import NotYamlError, decode, parse_document
 from podwright.host.files import write_atomic
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
@@ -63,21 +64,21 @@ def read_limited(file: Path, origin: str) -> bytes:
 
 
 def load_kubeconfig(path: Path) -> Kubeconfig:
+    name = f"the kubeconfig {path}"
+    content = decode(read_limited(path, name), name).content
+    if not content.strip():
+        raise ConfigError(f"cannot use {name}: it is empty. {_REMEDY}")
     try:
-        document = yaml.safe_load(read_limited(path, f"the kubeconfig {path}"))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise ConfigError(f"the kubeconfig {path} is not valid YAML{where}. {_REMEDY}") from None
+        document = parse_document(content, name).plain()
+    except NotYamlError as error:
+        raise ConfigError(f"{name} is not valid YAML at line {error.line}. {_REMEDY}") from None
     try:
         return _current_context(path, document)
     except ValueError as error:
         raise ConfigError(f"cannot use the kubeconfig {path}: {error}. {_REMEDY}") from None
 
 
-def _current_context(path: Path, document: Any) -> Kubeconfig:
-    if not isinstance(document, dict):
-        raise ValueError("it is empty, or not a mapping")
+def _current_context(path: Path, document: Obj) -> Kubeconfig:
     if not _text(document, "current-context"):
         raise ValueError("it has no current-context")
     context = _named(document, "context", document["current-context"])
@@ -111,6 +112,8 @@ def _text(section: Obj, key: str) -> str:
     value = section.get(key) or ""
     if not isinstance(value, str):
         raise ValueError(f"{key} must be a string")
+    if "\0" in value:
+        raise ValueError(f"{key} holds a NUL character")
     return value
 
 

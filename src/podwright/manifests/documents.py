@@ -5,6 +5,7 @@ shares its anchor's value and is charged the size that a copy would have. No mes
 """
 
 import base64
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from podwright.manifests.text import (
     MAX_BYTES,
     UnreadableError,
     decode_text,
+    exceeds_as_json,
     json_events,
     json_fault,
 )
@@ -83,7 +85,7 @@ def _parse(text: str, findings: Findings) -> list[Document]:
     if not start:
         raise UnreadableError(0, "is empty", "put a manifest in it or remove it")
     not_json = None
-    if start in "{[" and (not_json := json_fault(text)) is None:
+    if start in "{[" and not exceeds_as_json(text, MAX_VALUES) and (not_json := json_fault(text)) is None:
         return _Composer(json_events(text), findings).documents()
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
@@ -101,14 +103,13 @@ def _yaml_events(text: str) -> Iterator[tuple[yaml.Event, int]]:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
-    lines = text.rstrip("\n").split("\n")
     mark = error.problem_mark
     if error.context_mark and "scanning a" in (error.context or "") and "tab" not in (error.problem or ""):
         mark = error.context_mark  # An open quote or a lone word is noticed only further down.
-    line = min(mark.line + 1, len(lines)) if mark else 1
+    line = min(mark.line + 1, text.rstrip("\n").count("\n") + 1) if mark else 1
     if "nesting depth" in (error.problem or ""):  # The parser's own limit, which its look-ahead can reach first.
         return UnreadableError(line, _TOO_DEEP, "flatten it")
-    nearby = "\n".join(lines[max(line - 3, 0) : line])
+    nearby = "".join(each[0] for each in itertools.islice(re.finditer(r".*\n?", text), max(line - 3, 0), line))
     otherwise = "check the indentation, colons and quotes on and above this line"
     remedy = next((remedy for sign, remedy in _USUAL_CAUSES if re.search(sign, nearby, re.MULTILINE)), otherwise)
     return UnreadableError(line, f"is not valid YAML ({error.problem})", remedy)

@@ -1,11 +1,14 @@
 """Bytes to text, and JSON text to the events that a YAML parser would give."""
 
 import codecs
+import itertools
 import json
 import re
 from collections.abc import Iterator
 
 import yaml
+
+from podwright.model.text import whole_characters
 
 MAX_BYTES = 10 * 2**20
 
@@ -16,7 +19,7 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's.
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SPACE = re.compile(r"[ \t\n]*")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}"]+')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]|[^\s,:\[\]{}"]+')
 _BRACKETS = {"{": yaml.MappingStartEvent, "[": yaml.SequenceStartEvent}
 JSON_NUMBER_TAG = "json number"  # With a space, so that no YAML file can carry it.
 
@@ -54,6 +57,12 @@ def _encoding_of(data: bytes) -> str:
     return "utf-8"
 
 
+def exceeds_as_json(text: str, most_values: int) -> bool:
+    """Whether `json_fault`, which holds the items of each open list, would spend memory on text that has too many."""
+    tokens = itertools.islice(_JSON_TOKEN.finditer(text), 2 * most_values, None)  # A list or mapping is two.
+    return text.count(",") > most_values and any(tokens)
+
+
 def json_fault(text: str) -> UnreadableError | None:
     """Why the text is not one or more JSON values, or None if it is."""
     scanner = json.JSONDecoder(parse_int=len, parse_float=len, object_pairs_hook=len)  # Builds no tree.
@@ -80,8 +89,7 @@ def json_events(text: str) -> Iterator[tuple[yaml.Event, int]]:
         elif token in ("}", "]"):
             yield yaml.CollectionEndEvent(), line
         elif token[0] == '"':
-            # As in Kubernetes, half a surrogate pair becomes the replacement character.
-            value = json.loads(token).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            value = whole_characters(json.loads(token))
             yield yaml.ScalarEvent(None, None, (False, True), value, style='"'), line
         else:
             tag = None if token in ("true", "false", "null") else JSON_NUMBER_TAG

@@ -7,12 +7,15 @@ Nor does it say which host ports a sandbox has.
 import contextlib
 import json
 import logging
+from typing import Any
+
+import msgspec
 
 from podwright.host.files import BadStateError, read_state, set_aside, write_atomic, write_state
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
-from podwright.policy.history import furthest, is_terminal, with_forgotten
+from podwright.policy.history import is_terminal, with_forgotten
 from podwright.policy.ledger import HostPort
 from podwright.runtime.observe import is_safe_name
 
@@ -21,6 +24,36 @@ log = logging.getLogger(__name__)
 VERSION = 1
 FILE_NAME = "podwright-status.json"
 PORTS_FILE_NAME = "podwright-ports.json"
+
+
+class _State(msgspec.Struct, rename="camel"):
+    exit_code: int = 0
+    reason: str = ""
+    message: str = ""
+    container_id: str = msgspec.field(default="", name="containerID")
+
+
+class _Container(msgspec.Struct, rename="camel"):
+    name: str
+    restart_count: int = 0
+    image: str = ""
+    image_id: str = msgspec.field(default="", name="imageID")
+    container_id: str = msgspec.field(default="", name="containerID")
+    state: dict[str, _State] = {}
+    last_state: dict[str, _State] = {}
+
+
+class _Status(msgspec.Struct, rename="camel"):
+    """The types that readers of a record rely on."""
+
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    start_time: str = ""
+    conditions: list[dict[str, Any]] = []
+    container_statuses: list[_Container] = []
+    init_container_statuses: list[_Container] = []
+    ephemeral_container_statuses: list[_Container] = []
 
 
 def write_record(layout: Layout, uid: str, status: Obj) -> None:
@@ -39,7 +72,8 @@ def read_records(layout: Layout) -> dict[str, Obj]:
             records[directory.name] = {}
             try:
                 status = (read_state(path, VERSION) or {"status": {}})["status"]
-                with_forgotten(Observed(), furthest(status))  # Fails on any other shape.
+                msgspec.convert(status, _Status)
+                with_forgotten(Observed(), status)  # Reads the times.
                 records[directory.name] = status
             except (BadStateError, OSError, LookupError, TypeError, AttributeError, ValueError) as error:
                 log.warning("%s cannot be used, so the pod's status is rebuilt from the runtime: %r", path, error)
@@ -58,5 +92,5 @@ def read_ports(layout: Layout, uid: str) -> list[HostPort]:
     """Empty if the pod has none, if another kubelet made it, or if the file is damaged."""
     with contextlib.suppress(BadStateError, OSError, LookupError, TypeError, ValueError):
         stored = read_state(layout.pod_dir(uid) / PORTS_FILE_NAME, VERSION) or {}
-        return [(str(protocol), int(number), str(address)) for protocol, number, address in stored["ports"]]
+        return msgspec.convert(stored["ports"], list[HostPort])
     return []

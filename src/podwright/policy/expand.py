@@ -6,6 +6,17 @@ from collections.abc import Mapping
 from podwright.model.errors import BlockedError
 
 MAX_GROWTH_CHARS = 128 * 1024  # Linux starts no program with a longer argument or variable.
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+
+
+def references(text: str) -> list[str]:
+    """The names that `expand` would look up."""
+    return [name for name in _REFERENCE.findall(text, 0, _end_of_references(text)) if name]
+
+
+def _end_of_references(text: str) -> int:
+    """No reference can end after the last ")". Searching only up to there keeps the time linear."""
+    return text.rfind(")") + 1
 
 
 def expand(text: str, env: Mapping[str, str]) -> str:
@@ -13,8 +24,7 @@ def expand(text: str, env: Mapping[str, str]) -> str:
 
     Raises BlockedError if the references come to too much: variables that double one another would fill any memory.
     """
-    # No reference can end after the last ")". Searching only up to there keeps the time linear.
-    end, growth = text.rfind(")") + 1, 0
+    end, growth = _end_of_references(text), 0
 
     def replace(match: re.Match[str]) -> str:
         nonlocal growth
@@ -25,4 +35,4 @@ def expand(text: str, env: Mapping[str, str]) -> str:
             raise BlockedError("CreateContainerConfigError", message, "Pass large values in a volume.")
         return value
 
-    return re.sub(r"\$\$|\$\(([^)]*)\)", replace, text[:end]) + text[end:].replace("$$", "$")
+    return _REFERENCE.sub(replace, text[:end]) + text[end:].replace("$$", "$")

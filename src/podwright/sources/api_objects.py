@@ -140,6 +140,9 @@ class ApiObjects:
             self._free_watches += 1
 
     async def _read(self, key: Key) -> Obj | None:
+        # The API server lets a pod refer to such a name, which no object has and which would make another URL.
+        if key[2] in ("", ".", "..") or "/" in key[2] or "%" in key[2]:
+            return None
         try:
             value = slim(await self._patiently("GET", path_of(*key), None))
         except NotFoundError:

@@ -66,7 +66,7 @@ def exit_code(status: bytes) -> int:
             if cause.get("reason") == "ExitCode":
                 return int(cause["message"])
         raise PodwrightError(result["message"])
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise PodwrightError(status.decode(errors="replace")) from None
 
 

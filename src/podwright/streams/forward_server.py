@@ -11,7 +11,7 @@ from podwright.model.errors import PodwrightError
 from podwright.streams.accepting import accept_spdy, accept_websocket, next_message, wants_websocket
 from podwright.streams.exec_client import Sink
 from podwright.streams.exec_server import Source
-from podwright.streams.spdy import Session, Stream, spdy_session
+from podwright.streams.spdy import MAX_STREAMS, Session, Stream, spdy_session
 
 _PROTOCOL = "portforward.k8s.io"
 _TUNNEL = f"SPDY/3.1+{_PROTOCOL}"
@@ -62,6 +62,9 @@ async def _over_spdy(session: Session, connect: Connect) -> None:
             if len(waiting[key]) == 2:
                 tasks.add(task := group.create_task(serve(**waiting.pop(key))))
                 task.add_done_callback(tasks.discard)
+            elif len(waiting) > MAX_STREAMS:  # Halves that the client has reset would otherwise pile up.
+                for half in waiting.pop(next(iter(waiting))).values():
+                    await half.reset()
         for task in tasks:
             task.cancel()
 

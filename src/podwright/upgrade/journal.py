@@ -14,6 +14,9 @@ import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+import msgspec
 
 from podwright.host.files import BadStateError, read_state, sync_directory, write_atomic, write_state
 from podwright.model.objects import Obj
@@ -43,6 +46,24 @@ class Entry:
     @property
     def changes(self) -> list[Change]:
         return [saved.change for saved in self.files]
+
+
+_Id = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+
+
+class _StoredFile(msgspec.Struct):
+    path: str
+    before: str | None
+    after: str | None
+    mode: Annotated[int, msgspec.Meta(ge=0, le=0o7777)]
+    owner: tuple[_Id, _Id] | None
+
+
+class _StoredEntry(msgspec.Struct, rename="camel"):
+    title: str
+    settled: bool
+    files: list[_StoredFile]
+    new_directories: list[str]
 
 
 class Journal:
@@ -75,8 +96,8 @@ class Journal:
         path = self._path(max(numbers))
         try:
             return _decode(max(numbers), read_state(path, FORMAT_VERSION) or {})
-        except (KeyError, TypeError, ValueError) as error:
-            raise BadStateError(f"{path} is damaged ({error!r}). Move it away to go on without it.") from None
+        except ValueError as error:
+            raise BadStateError(f"{path} is damaged ({error}). Move it away to go on without it.") from None
 
     def begin(self, title: str, changes: Sequence[Change]) -> Entry:
         files, directories = [], set()
@@ -166,12 +187,11 @@ def _decode(number: int, stored: Obj) -> Entry:
     def data(text: str | None) -> bytes | None:
         return None if text is None else base64.b64decode(text, validate=True)
 
-    files = [
-        Saved(
-            Change(file["path"], data(file["before"]), data(file["after"])),
-            int(file["mode"]),
-            file["owner"] and (int(file["owner"][0]), int(file["owner"][1])),
-        )
-        for file in stored["files"]
-    ]
-    return Entry(number, stored["title"], files, stored["newDirectories"], stored["settled"])
+    def path(text: str) -> str:
+        if not text.startswith("/") or b"\0" in os.fsencode(text):
+            raise ValueError(f"{text[:80]!r} is not an absolute path")
+        return text
+
+    entry = msgspec.convert(stored, _StoredEntry)
+    files = [Saved(Change(path(f.path), data(f.before), data(f.after)), f.mode, f.owner) for f in entry.files]
+    return Entry(number, entry.title, files, [path(each) for each in entry.new_directories], entry.settled)

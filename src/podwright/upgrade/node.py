@@ -25,6 +25,7 @@ KUBEADM_VARIABLE = "KUBELET_KUBEADM_ARGS"
 USUAL_VARIABLE_FILES = (KUBEADM_FLAGS, "/etc/default/kubelet", "/etc/sysconfig/kubelet")
 USUAL_VARIABLES = ("KUBELET_KUBECONFIG_ARGS", "KUBELET_CONFIG_ARGS", KUBEADM_VARIABLE, "KUBELET_EXTRA_ARGS")
 MAX_WORDS = 1000
+MAX_EXPANDED_CHARACTERS = 256 * 1024  # A short command can name a long variable thousands of times.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class KubeletSetup:
         self._draft = draft
         self.variables: dict[str, Assignment] = {}
         self._assignments: list[Assignment] = []
+        self._expanded = 0
         self.units = unit_sources(draft)
         directives = [directive for source in self.units for directive in service_directives(source)]
         commands = [each for each in directives if each.name == "ExecStart"]
@@ -142,7 +144,7 @@ class KubeletSetup:
         return flags
 
     def _words_of(self, name: str) -> list[Word]:
-        assignment = self.variables.get(name)
+        assignment = self._use(name)
         return split_words(assignment.source, assignment.chars) if assignment else []
 
     def _expand(self, command: Directive) -> list[Word]:
@@ -157,7 +159,17 @@ class KubeletSetup:
         return words
 
     def _text_of(self, name: str) -> str:
-        return self.variables[name].text if name in self.variables else ""
+        return assignment.text if (assignment := self._use(name)) else ""
+
+    def _use(self, name: str) -> Assignment | None:
+        if assignment := self.variables.get(name):
+            self._expanded += len(assignment.chars)
+            if self._expanded > MAX_EXPANDED_CHARACTERS:
+                raise UpgradeError(
+                    f"{assignment.source.place(assignment.end)}: with ${name[:80]}, the unit's variables expand to "
+                    f"over {MAX_EXPANDED_CHARACTERS // 1024} KiB. Move settings into --config."
+                )
+        return assignment
 
     def _read_config_files(self) -> Iterator[ConfigFile]:
         paths = [self.flag_text("config") or ("" if self.command else KUBEADM_CONFIG)]

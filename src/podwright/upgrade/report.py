@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from podwright.config.documents import decode
+from podwright.model import text as shared
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
 from podwright.upgrade.draft import Change
@@ -55,7 +56,7 @@ def plan_as_text(plan: Plan) -> str:
 
 def printable(text: str) -> str:
     """Files' own text is shown, so their control characters must not reach the terminal."""
-    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+    return shared.printable(text, keep="\n\t")
 
 
 def _action(change: Change) -> str:

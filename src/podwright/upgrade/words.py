@@ -85,10 +85,9 @@ def without_word(word: Word) -> str:
     if word.is_first:
         gap = re.compile(_GAP).match(content, end)
         return content[:start] + _between(word) + content[gap.end() if gap else end :]
-    head = content[:start]
-    while head.endswith((" ", "\t", "\\\n", "\\\r\n")):
-        head = head[:-1] if head[-1] in " \t" else head[: head.rindex("\\")]
-    return head + _between(word) + content[end:]
+    while content.endswith((" ", "\t", "\\\n", "\\\r\n"), 0, start):
+        start = start - 1 if content[start - 1] in " \t" else content.rindex("\\", 0, start)
+    return content[:start] + _between(word) + content[end:]
 
 
 def with_word_replaced(word: Word, text: str) -> str:

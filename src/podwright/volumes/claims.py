@@ -4,6 +4,8 @@ import dataclasses
 import logging
 from pathlib import Path
 
+import msgspec
+
 from podwright.host.files import BadStateError, read_state, write_state
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj, dig
@@ -53,8 +55,8 @@ class ClaimRecords:
     def read(self, uid: str) -> dict[str, Claim]:
         try:
             stored = read_state(self._path(uid), _VERSION) or {"volumes": {}}
-            return {name: Claim(**fields) for name, fields in stored["volumes"].items()}
-        except (BadStateError, LookupError, TypeError, AttributeError) as error:
+            return msgspec.convert(stored["volumes"], dict[str, Claim])
+        except (BadStateError, LookupError, ValueError) as error:
             log.warning("ignoring %s, so the API server is asked again: %s", self._path(uid), error)
             return {}
 

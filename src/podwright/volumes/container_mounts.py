@@ -1,10 +1,9 @@
 """What a container's volumeMounts ask of the runtime. No I/O."""
 
-import re
 from collections.abc import Mapping
 
 from podwright.model.objects import Obj
-from podwright.policy.expand import expand
+from podwright.policy.expand import expand, references
 from podwright.volumes.base import VolumeError, quoted
 from podwright.wire import cri_pb2 as pb
 
@@ -19,8 +18,7 @@ def sub_path_of(mount: Obj, env: Mapping[str, str]) -> str:
     sub_path: str = mount.get("subPath") or ""
     if expression := mount.get("subPathExpr"):
         # An empty value would mount the directory above, and with it other pods' data.
-        named = {name for name in re.findall(r"\$\$|\$\(([^)]*)\)", expression) if name}
-        if missing := sorted(name for name in named if not env.get(name)):
+        if missing := sorted({name for name in references(expression) if not env.get(name)}):
             raise VolumeError(f"missing value for {', '.join(missing)}", "Set it in the container's env.")
         sub_path = expand(expression, env)
     if sub_path.startswith("/") or ".." in sub_path.split("/") or "\0" in sub_path:

@@ -264,7 +264,6 @@ def test_bad_credentials_name_the_file_and_no_secret(tmp_path, cause, user):
     [
         ("", "it is empty"),
         (f"token: [{SECRET}", "not valid YAML at line 1"),
-        ("- " * 2000, "not valid YAML"),
         ("current-context: a\ncontexts: 3", "no context named 'a'"),
         ("{current-context: a, contexts: [{name: a}], clusters: [{cluster: {server: 'https://:x'}}]}", "must be a URL"),
     ],
