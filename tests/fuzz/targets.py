@@ -146,7 +146,8 @@ def number(data, _):
         assert amount.value == value
         assert abs(value) > 2**62 or parse_quantity(str(amount)) == value
     for seconds in parsed(parse_duration):
-        assert abs(parse_duration(format_duration(seconds)) - seconds) <= 0.001 + abs(seconds) / 1e12
+        assert abs(seconds) < 1e10
+        assert abs(seconds) > 9e9 or abs(parse_duration(format_duration(seconds)) - seconds) < 0.001
     for seconds in parsed(parse_time):
         assert abs(seconds) < 1e12
     for cpus in parsed(parse_cpus):

@@ -154,6 +154,7 @@ CASES = {  # What is tried, and words of its refusal or of its bounded result.
     "quantity: exponent": (lambda: parse_quantity("1e999999999"), "not a quantity"),
     "quantity: length": (lambda: parse_quantity("1" * _MIB), "not a quantity"),
     "duration: length": (lambda: parse_duration("1s" * _MIB), "not a duration"),
+    "duration: value": (lambda: parse_duration("2562048h"), "at most 2562047h"),
     "image name: length": (lambda: parse_image_name("a-" * _MIB), "invalid reference format"),
     "CPUs: number": (lambda: parse_cpus("0-65536"), "not a list of CPUs"),
     "CPUs: repeated ranges": (lambda: f"{len(parse_cpus('0-65535,' * 100_000 + '0'))} CPUs", "65536 CPUs"),

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_MOST_S = 2**63 / 1e9
 _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
 
 
@@ -29,6 +30,8 @@ def parse_duration(text: str) -> float:
     if len(body) > 64 or not re.fullmatch(f"(?:{_PART})+", body):
         raise ValueError(f"{text[:64]!r} is not a duration; write one such as 500ms, 30s or 1h30m")
     seconds = sum(float(number) * _UNITS_S[unit] for number, unit in re.findall(_PART, body))
+    if seconds > _MOST_S:
+        raise ValueError(f"{text!r} is longer than Kubernetes' longest duration; write at most 2562047h")
     return -seconds if text.startswith("-") else seconds
 
 

@@ -318,3 +318,19 @@ def test_no_proxy_knows_networks_and_domains(monkeypatch, host, proxied):
     monkeypatch.setenv("HTTPS_PROXY", "proxy.example:3128")
     monkeypatch.setenv("NO_PROXY", "10.0.0.0/8, .corp")
     assert proxy_for(f"https://{host}:6443") == ("http://proxy.example:3128" if proxied else None)
+
+
+async def test_an_endless_event_ends_its_watch(connect):
+    async def endless(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(b'{"type": "BOOKMARK"}\n')
+        with contextlib.suppress(ConnectionError):
+            for _ in range(32):
+                await response.write(b"x" * 2**20)
+        return response
+
+    async with connect(endless) as client, contextlib.aclosing(client.watch("/api/v1/pods", {})) as events:
+        assert await anext(events) == {"type": "BOOKMARK"}
+        with pytest.raises(UnavailableError, match="exceeds 16777216 bytes"):
+            await anext(events)

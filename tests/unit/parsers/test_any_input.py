@@ -38,6 +38,7 @@ def status(**container):
 
 SANDBOX = '{"version": 1, "namespace": "a", "stage": "up", '
 FOUND = [
+    ("number", "9" * 59 + "m"),
     ("configuration", HEAD + 'providerID: "\\UFFFFFFFF"'),
     ("credentials", "a: !!bool y"),
     ("credentials", "a: !!timestamp b"),
