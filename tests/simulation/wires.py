@@ -6,7 +6,7 @@ import contextlib
 from simulation.host import outside_the_agent
 
 from podwright.cri import methods
-from podwright.kube.api import GoneError
+from podwright.kube.api import GoneError, NotFoundError
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.rpc.calls import Code, RpcError, rpc_error
 from support.memory_api import MemoryApi
@@ -170,6 +170,9 @@ class ApiWire:
         life, world, writes = self._life, self._world, method != "GET" and "/pods" in path
         life.effect(f"{method} {path}") if writes else life.check()
         fault = world.rng.choice(("fail", "hang", "lost", "late")) if world.unlucky() else ""
+        if method == "DELETE" and fault == "fail":  # As from a server whose admission has an empty cache.
+            world.note(f"fault: DELETE {path} is not found", counted="API call: false 404")
+            raise NotFoundError(404, "not found")
         if fault:
             world.note(f"fault: {method} {path.partition('/events')[0]} {fault}", counted=f"API call: {fault}")
         if writes:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import glob
 import itertools
+import json
 import os
 import random
 import re
@@ -129,7 +130,9 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
 
                 def back():
                     assert held() == baseline
-                    return len(ns.list("pods")) == len(steady)
+                    left = [pod for pod in ns.list("pods") if pod["metadata"]["name"] not in steady]
+                    assert not left, [json.dumps(pod | {"spec": None}) for pod in left]
+                    return True
 
                 lab.wait_for(back, "the baseline", timeout_s=120)
                 return agent_size()

@@ -137,6 +137,8 @@ class MemoryApi:
             raise NotFoundError(404, f"{plural} {name} not found")
         if (dig(body, "preconditions", "uid") or dig(body, "metadata", "uid")) not in (None, stored["metadata"]["uid"]):
             raise ConflictError(409, "the UID differs")
+        if plural == "pods" and dig(body, "metadata", "resourceVersion") not in (None, _version(stored)):
+            raise ConflictError(409, "the object has been modified")
         if method == "DELETE":
             return self.remove(plural, name, namespace)
         return self.patch(plural, name, body, namespace) if method == "PATCH" else stored
@@ -158,3 +160,7 @@ class MemoryApi:
                     yield {"type": kind, "object": copy.deepcopy(obj)}
         finally:
             self.watches.remove(path)
+
+
+def _version(obj):
+    return obj["metadata"]["resourceVersion"]

@@ -39,6 +39,7 @@ def has_started(attempt: Attempt | None, work: Work) -> bool:
 def next_init(pod: Pod, observed: Observed, sandbox_id: str, work: Work) -> int | None:
     """The index of the init container that the pod waits for in this sandbox, or None once all are through."""
     here = {attempt.name for attempt in observed.attempts if attempt.sandbox_id == sandbox_id}
+    here |= {each.name for each in work.running if isinstance(each, Launch) and each.sandbox_id == sandbox_id}
     if any(container.name in here for container in pod.containers):
         return None
     # One that has begun shows that those before it were through, whatever has become of them since.

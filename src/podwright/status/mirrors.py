@@ -71,7 +71,7 @@ class Mirrors:
             name = _name_of(mirror)
             if name in before and before[name].pod.uid == mirror.uid:
                 self._stored[name] = before[name]
-                before[name].pod = mirror
+                before[name].relisted(mirror)
             else:
                 self._stored[name] = StoredPod(self._api, mirror)
         self._spent = {name: uid for name, uid in self._spent.items() if name in self._stored}

@@ -71,7 +71,7 @@ class ApiReporter:
             self._forget(uid)
         for pod in real.values():
             self.changed(pod, deleted=False)
-            self._stored[pod.uid].pod = pod  # Even an older version: etcd may have been restored.
+            self._stored[pod.uid].relisted(pod)
 
     def changed(self, pod: Pod, *, deleted: bool) -> None:
         if MIRROR_ANNOTATION in pod.annotations:
@@ -86,6 +86,7 @@ class ApiReporter:
 
     def _forget(self, uid: str) -> None:
         self._stored.pop(uid, None)
+        self._workers.wake(uid)  # It may be waiting for this news.
         self._latest.pop(uid, None)
         self._released.discard(uid)
         self._stop_waiting(uid)

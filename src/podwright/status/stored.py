@@ -1,6 +1,8 @@
-"""One pod object as the API server stores it, and the two writes that a node makes to it."""
+"""One pod object as the API server stores it, and the two writes that a node makes to it.
 
-import contextlib
+Only the watch can say that it is gone: an API server that has just started answers 404 from an empty cache.
+"""
+
 import math
 
 from podwright.aio import clock
@@ -11,13 +13,15 @@ from podwright.model.pod import MIRROR_ANNOTATION, Pod
 from podwright.model.times import format_time
 from podwright.status.pacing import patience_s
 from podwright.status.patch import forward_only, our_part, status_patch
+from podwright.status.workers import AwaitWatchError
 
 
 class StoredPod:
     def __init__(self, api: Api, pod: Pod) -> None:
         self._api = api
         self.pod = pod
-        self.deleted = False  # By us, or found missing. The watch will say so too.
+        self.deleted = False  # By us. The watch will say so too.
+        self._listed = False
         # An older API server drops fields that it does not know, so what we sent and what it kept may differ.
         self._sent: Obj | None = None
         self._kept: Obj | None = None
@@ -25,6 +29,10 @@ class StoredPod:
     def observe(self, pod: Pod) -> None:
         if not is_older(pod.raw, self.pod.raw):
             self.pod = pod
+
+    def relisted(self, pod: Pod) -> None:
+        """Take even an older version, or one that we deleted: etcd may have been restored."""
+        self.pod, self.deleted, self._listed = pod, False, True
 
     async def send(self, ours: Obj, waited_s: float = math.inf) -> float:
         """Patch the status, unless the stored one says the same. If it can wait longer, only say how long."""
@@ -36,11 +44,12 @@ class StoredPod:
         if (left_s := patience_s(wanted, found, deleting=pod.deleting) - waited_s) > 0:
             return left_s
         patch = {"metadata": {"uid": pod.uid}, "status": status_patch(status, stored)}
+        if self._listed and "startTime" in status.keys() - stored.keys():  # An earlier agent's may be on its way.
+            patch["metadata"]["resourceVersion"] = pod.metadata["resourceVersion"]
         try:
             reply = await self._api.request("PATCH", path_of("Pod", pod.namespace, pod.name, "status"), patch)
-        except NotFoundError:
-            self.deleted = True
-            return 0
+        except (NotFoundError, ConflictError):
+            raise AwaitWatchError from None
         answer = Pod(slim(reply))
         self._sent, self._kept = ours, our_part(answer.api_status, status)
         self.observe(answer)
@@ -51,6 +60,8 @@ class StoredPod:
         if self.deleted:
             return
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod.uid}}
-        with contextlib.suppress(NotFoundError, ConflictError):
+        try:
             await self._api.request("DELETE", path_of("Pod", self.pod.namespace, self.pod.name), options)
+        except (NotFoundError, ConflictError):
+            raise AwaitWatchError from None
         self.deleted = True

@@ -20,6 +20,10 @@ _MOST_OUTAGE_PAUSE_S = 5.0
 _MOST_REFUSAL_PAUSE_S = 60.0
 
 
+class AwaitWatchError(Exception):
+    """A refusal that the watch will explain at once if it is true, as by a deletion. Until then, try again quietly."""
+
+
 class Workers(Generic[Key]):
     """Calls `step(key)` after each `wake(key)`, never twice at once for a key, and again until it succeeds."""
 
@@ -65,6 +69,8 @@ class Workers(Generic[Key]):
                 self._in_outage = True
                 asked_s = error.retry_after_s if isinstance(error, ThrottledError) else 0
                 await asyncio.sleep(max(asked_s, min(pause_s, _MOST_OUTAGE_PAUSE_S) * random.uniform(0.7, 1)))
+            except AwaitWatchError:
+                await clock.wait_for_event(woken, min(pause_s, _MOST_OUTAGE_PAUSE_S))
             except Exception as error:
                 if str(error) != logged:
                     logged = str(error)

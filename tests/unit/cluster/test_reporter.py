@@ -2,7 +2,7 @@ from asyncio import sleep
 
 import pytest
 
-from podwright.kube.api import ForbiddenError, InvalidError
+from podwright.kube.api import ForbiddenError, InvalidError, NotFoundError
 from podwright.model.pod import FILE, HASH_ANNOTATION, MIRROR_ANNOTATION, SEEN_ANNOTATION
 from support.directory import running_state
 from support.fakes import make_pod
@@ -312,3 +312,46 @@ async def test_an_event_needs_no_status_to_follow(api, join, reason, wait_s):
         member.events.pod(pod, "Normal", reason, "")
         await sleep(wait_s + 0.1)
         assert writes == [reason]
+
+
+@pytest.mark.parametrize("refused", ["/pods/web", PATCHES])
+async def test_a_404_from_a_server_that_has_just_started_does_not_strand_a_pod(api, join, refused, caplog):
+    pod = add(api, **DELETING)
+    async with join() as member:
+        refuse(api, refused, NotFoundError(404, 'pod "web" not found'))
+        member.reporter.status(pod, DONE)
+        member.reporter.released(pod)
+        await sleep(60)
+        assert "web" in member.pods
+        writes = watch_writes(api)
+        await sleep(6)
+        assert "web" not in member.pods
+        assert writes == (["Succeeded"] if refused == PATCHES else [])
+        assert "cannot send" not in caplog.text
+
+
+async def test_a_true_404_ends_with_the_watch(api, join):
+    pod = add(api)
+    async with join() as member:
+        member.reporter.status(pod, RUNNING)
+        api.remove("pods", "web")
+        await sleep(1)
+        writes = watch_writes(api)
+        await sleep(60)
+        assert not writes
+
+
+async def test_an_earlier_agents_late_first_status_keeps_its_start_time(api, join):
+    pod = add(api)
+    async with join() as member:
+
+        def land_first(method, path, body):
+            if path.endswith(PATCHES):
+                api.intercept = lambda *_: None
+                api.patch("pods", "web", {"status": {"startTime": "2029-01-01T00:00:00Z"}})
+
+        api.intercept = land_first
+        member.reporter.status(pod, RUNNING | {"startTime": "2030-01-01T00:00:00Z"})
+        await sleep(1)
+        status = api.get("pods", "web")["status"]
+        assert (status["phase"], status["startTime"]) == ("Running", "2029-01-01T00:00:00Z")

@@ -160,3 +160,16 @@ async def test_a_post_start_hook_waits_out_an_outage_of_the_runtime(rig):
     rig.handlers[methods.EXEC_SYNC] = working
     await rig.until(lambda: rig.ready(pod))
     assert [each.files for each in rig.runtime.running()] == [{"/done"}]
+
+
+@on_rig()
+async def test_an_init_container_that_is_pruned_as_the_next_one_starts_does_not_run_beside_it(rig):
+    pod = rig.put("web", initContainers=[app("sleep 1", "first"), app("sleep 5", "second")])
+    await rig.until(lambda: rig.created())
+    slow_down(rig, methods.CREATE_CONTAINER, 2)
+    await rig.until(lambda: "terminated" in rig.entry(pod, "first").get("state", ()))
+    request = pb.RemoveContainerRequest(container_id=rig.container_id(pod, "first"))
+    await rig.runtime.handlers[methods.REMOVE_CONTAINER](request)
+    rig.pods.hint(pod.uid)
+    await rig.until(lambda: rig.ready(pod))
+    assert len(rig.created()) == 3
