@@ -8,7 +8,7 @@ MINUTES ?= 30
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: demo docs fuzz test test-events-off test-fast test-lab test-long lint lock simulate soak wire
+.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -48,8 +48,13 @@ test-events-off: $(VENV)/installed
 	$(call on_host,--timeout 700,tests/node)
 	$(call on_host,--timeout 1400 --cluster,tests/cluster)
 
+# The pod and cluster suites on real Docker, in the guest.
+test-docker: $(VENV)/installed
+	$(call on_host,--timeout 3600 --runtime docker,tests/node)
+	$(call on_host,--timeout 7200 --runtime docker --cluster,tests/cluster)
+
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
-test-long: test-events-off
+test-long: test-events-off test-docker
 	for version in $$(PYTHONPATH=tests $(BIN)/python -c 'from support.kubelets import VERSIONS; print(*VERSIONS)'); do \
 		ls $(CACHE)/*-$$version/bin/kubelet || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done

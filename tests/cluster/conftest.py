@@ -1,6 +1,7 @@
 import pytest
 
 from support import cluster
+from support.in_guest import _clients_outside_the_guest, pytest_itemcollected  # noqa: F401
 
 
 @pytest.fixture

@@ -3,13 +3,17 @@
 import json
 
 from support import cluster, lab
-from support.resources import MIB, asking_for, identity, pod_cgroup_values
+from support.resources import MIB, asking_for, identity, pod_cgroup_values, shares_as_read
 
 LIMITS = ("cpu.shares", "cpu.cfs_quota_us", "memory.limit_in_bytes")
 
 
 def numbers(pod, **where):
     return [int(text) for text in pod_cgroup_values(pod, *LIMITS, **where)]
+
+
+def limited(shares, quota_us, memory_mib):
+    return [shares_as_read(shares), quota_us, memory_mib * MIB]
 
 
 def resize(ns, name, **resources):
@@ -32,8 +36,8 @@ def test_a_pod_is_resized_in_place_within_what_the_node_has_and_the_pod_uses(ns)
     before = identity(pod := ns.running("web"))
     lab.wait_for(lambda: int(*pod_cgroup_values(pod, "memory.usage_in_bytes")) > 40 * MIB)
     for size, expected in [
-        ({"cpu": "500m", "memory": "128Mi"}, [512, 50_000, 128 * MIB]),
-        ({"cpu": "125m", "memory": "64Mi"}, [128, 12_500, 64 * MIB]),
+        ({"cpu": "500m", "memory": "128Mi"}, limited(512, 50_000, 128)),
+        ({"cpu": "125m", "memory": "64Mi"}, limited(128, 12_500, 64)),
     ]:
         resize(ns, "web", **size)
         pod = resized_to(ns, "web", **size)
@@ -43,7 +47,7 @@ def test_a_pod_is_resized_in_place_within_what_the_node_has_and_the_pod_uses(ns)
     ns.await_pod("web", lambda pod: cluster.condition(pod, "PodResizePending")["reason"] == "Infeasible")
     resize(ns, "web", cpu="125m", memory="16Mi")
     ns.await_pod("web", lambda pod: "below current usage" in cluster.condition(pod, "PodResizeInProgress")["message"])
-    assert numbers(pod) == [128, 12_500, 64 * MIB]
+    assert numbers(pod) == limited(128, 12_500, 64)
     resize(ns, "web", memory="80Mi")
     pod = resized_to(ns, "web", cpu="125m", memory="80Mi")
     assert (numbers(pod)[2], identity(pod)) == (80 * MIB, before)
@@ -56,7 +60,7 @@ def test_a_container_that_asks_for_it_is_restarted_at_its_new_size(ns):
     resize(ns, "web", memory="32Mi")
     ns.await_pod("web", lambda pod: identity(pod)[0][1] == 1 and cluster.holds(pod, "Ready"), "a restart")
     pod = resized_to(ns, "web", cpu="250m", memory="32Mi")
-    assert numbers(pod) == numbers(pod, container_name="app") == [256, 25_000, 32 * MIB]
+    assert numbers(pod) == numbers(pod, container_name="app") == limited(256, 25_000, 32)
 
 
 def test_a_runtime_class_adds_its_overhead_to_the_pod_alone(ns):
@@ -65,8 +69,8 @@ def test_a_runtime_class_adds_its_overhead_to_the_pod_alone(ns):
     cluster.request("POST", cluster.path("runtimeclasses"), body)
     ns.pod("web", containers=[asking_for(limits={"cpu": "250m", "memory": "64Mi"})], runtimeClassName=ns.name)
     pod = ns.running("web")
-    assert numbers(pod) == [512, 50_000, 96 * MIB]
-    assert numbers(pod, container_name="app") == [256, 25_000, 64 * MIB]
+    assert numbers(pod) == limited(512, 50_000, 96)
+    assert numbers(pod, container_name="app") == limited(256, 25_000, 64)
     ns.delete("pods", "web")
     ns.gone("web")
     assert pod_cgroup_values(pod, *LIMITS) == [None] * 3

@@ -35,7 +35,7 @@ def behind_a_freezer(directory, settings=None):
 
 
 def test_finished_pods_keep_their_addresses_and_give_back_their_leases(ns):
-    names = [f"short-{number}" for number in range(30)]
+    names = [f"short-{number}" for number in range(8 if lab.GUEST else 30)]
     with cluster.Watch(ns.path("pods")) as watch:
         for name in names:
             ns.pod(name, "true", restartPolicy="Never", automountServiceAccountToken=False)
@@ -51,9 +51,9 @@ def test_finished_pods_keep_their_addresses_and_give_back_their_leases(ns):
 
 
 def test_restarts_of_the_agent_change_no_readiness(ns):
-    slow = {"exec": {"command": ["sleep", "1"]}, "timeoutSeconds": 30, "periodSeconds": 1}
+    slow = {"exec": {"command": ["sleep", "1"]}, **lab.PROBE_TIMES, "timeoutSeconds": 30}
     ns.pod("ready", containers=[container(startupProbe=slow, readinessProbe=slow)])
-    ns.pod("never", containers=[container(readinessProbe={"exec": {"command": ["false"]}, "periodSeconds": 1})])
+    ns.pod("never", containers=[container(readinessProbe={"exec": {"command": ["false"]}, **lab.PROBE_TIMES})])
     before = {
         "ready": ns.running("ready"),
         "never": ns.await_pod("never", lambda pod: pod["status"]["containerStatuses"][0]["started"]),

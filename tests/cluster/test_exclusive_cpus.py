@@ -14,7 +14,7 @@ from support.resources import asking_for, identity, pod_cgroup_values
 ONE_CPU = {"cpu": "1", "memory": "32Mi"}
 SHOW = "awk '/Cpus_allowed_list/ {print $2}' /proc/self/status"
 CHECKPOINT = Path("/var/lib/kubelet/cpu_manager_state")
-*RESERVED, FREE = (cpu.id for cpu in read_machine(CgroupTree.find()).cpus)
+*RESERVED, FREE = (0, 1) if lab.GUEST else (cpu.id for cpu in read_machine(CgroupTree.find()).cpus)
 
 
 @pytest.fixture(scope="module", autouse=True)

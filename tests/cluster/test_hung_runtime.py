@@ -8,7 +8,7 @@ from podwright.cri import methods
 from podwright.rpc.calls import Method
 from podwright.rpc.client import SocketChannel
 from podwright.rpc.server import serving
-from support import cluster, lab
+from support import cluster, lab, runtime
 from support.cluster import pod_spec
 from support.kubelet_api import local_pods
 from support.manifest_dir import ManifestDir, container_id, entry, in_runtime
@@ -38,7 +38,10 @@ def proxy(socket, hangs):
     thread = threading.Thread(target=asyncio.run, args=(serve(),))
     thread.start()
     try:
-        yield f"unix://{socket}"
+        on_node = f"/run/{socket.name}" if lab.GUEST else socket
+        if lab.GUEST:
+            lab.forward_socket("-R", on_node, socket)
+        yield f"unix://{on_node}"
     finally:
         done.set()
         thread.join()
@@ -51,9 +54,7 @@ def test_a_hung_status_call_a_restart_and_no_events(tmp_path):
         asked.append(method)
         return method is methods.CONTAINER_STATUS and request.container_id in hung
 
-    def end(pod):
-        lab.run("ctr", "tasks", "kill", "--signal", "KILL", container_id(pod))
-
+    runtime.let_containers_outlive_it()
     with (
         proxy(tmp_path / "cri.sock", hangs) as endpoint,
         lab.agent_configured({"containerRuntimeEndpoint": endpoint}, ["--runtime-events=false"]),
@@ -66,7 +67,7 @@ def test_a_hung_status_call_a_restart_and_no_events(tmp_path):
 
         hung.add(container_id(victim))
         asked.clear()
-        end(victim)
+        runtime.kill(container_id(victim))
         lab.wait_for(lambda: methods.CONTAINER_STATUS in asked)
         pods.put("later", pod_spec())
         later = pods.ready("later")
@@ -75,7 +76,7 @@ def test_a_hung_status_call_a_restart_and_no_events(tmp_path):
         hung.clear()
 
         lab.run("lab-runtime", "stop")
-        lab.run("runc", "--root", "/run/containerd/runc/k8s.io", "kill", container_id(other), "KILL")
+        runtime.kill(container_id(other))
         lab.run("lab-runtime", "start")
         pods.until("other", lambda pod: entry(pod)["restartCount"] == 1 and entry(pod)["ready"])
         assert len(in_runtime("other")) == 3  # The sandbox, the dead container and one new one.

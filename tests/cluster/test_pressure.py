@@ -1,25 +1,34 @@
-"""Eviction and image collection on real containerd: a small private filesystem, and a capped cgroup."""
+"""Eviction and image collection on a real runtime: a small private filesystem, and a capped cgroup."""
 
 import contextlib
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
 from podwright.model.times import parse_time
-from support import cluster, lab
+from support import cluster, lab, runtime
 from support.cluster import FOREVER, container, holds
-from support.small_disk import small_disk
+from support.small_disk import free_bytes, small_disk
 
 MIB = 1024**2
 DEAF = "trap 'date +%s > /notes/term' TERM; {} & while :; do sleep 3600 & wait; done"
 BRIEF = {"evictionPressureTransitionPeriod": "2s"}
 
 
-def images():
-    return set(lab.run("ctr", "images", "list", "--quiet").split())
+def load_large_images():
+    """About 45 MiB on disk, which the agent finds all at once. containerd keeps a layer twice, and Docker once."""
+    names = {f"lab.local/large:{number}" for number in range(2 if lab.DOCKER else 1)}
+    pid = lab.agent_pid()
+    lab.on_node("kill", "-STOP", pid)  # Pressure with no image to remove yet would evict a pod.
+    try:
+        for name in names:
+            lab.load_image(name, {"/filler": os.urandom((22 if lab.DOCKER else 20) * MIB)})
+        assert free_bytes() < 50 * MIB
+    finally:
+        lab.on_node("kill", "-CONT", pid)
+    return names
 
 
 def node_has(condition):
@@ -28,8 +37,8 @@ def node_has(condition):
 
 @pytest.fixture(scope="module")
 def disk():
-    with small_disk(96) as disk:
-        yield disk
+    with small_disk(96):
+        yield
 
 
 @contextlib.contextmanager
@@ -40,7 +49,7 @@ def node_with(settings):
         cluster.await_schedulable()
         with cluster.Namespace() as ns:
             yield ns
-        lab.wait_for(lambda: not lab.run("ctr", "containers", "list", "--quiet"), "the pods to go")
+        lab.wait_for(lambda: not runtime.containers(), "the pods to go")
 
 
 def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes(disk):
@@ -49,7 +58,7 @@ def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes
     lab.load_image("lab.local/unused:1", {"/filler": b"x"})
     thresholds = {"evictionHard": {"nodefs.available": "50Mi", "imagefs.available": "50Mi"}}
     with node_with(thresholds | {"imageGCHighThresholdPercent": 2, "imageGCLowThresholdPercent": 1}) as ns:
-        lab.wait_for(lambda: "lab.local/unused:1" not in images(), "collection by threshold")
+        lab.wait_for(lambda: "lab.local/unused:1" not in runtime.images(), "collection by threshold")
         fates = json.loads(lab.run("podwright", "gc", "--dry-run", "--all", "-o", "json"))["images"]
         assert [(each["names"][0], each["why"]) for each in fates] == [(lab.PAUSE, "it is the sandbox image")]
         lab.load_image(lab.BUSYBOX)
@@ -57,9 +66,9 @@ def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes
             ns.pod(name, containers=[container(**mounted)], **scratch)
         pods = {name: ns.running(name) for name in ("quiet", "modest", "greedy")}
 
-        lab.load_image("lab.local/large:1", {"/filler": os.urandom(20 * MIB)})
-        lab.wait_for(lambda: "lab.local/large:1" not in images(), "collection under pressure")
-        lab.wait_for(lambda: not node_has("DiskPressure") and shutil.disk_usage(disk).free > 50 * MIB)
+        large = load_large_images()
+        lab.wait_for(lambda: not large & runtime.images(), "collection under pressure")
+        lab.wait_for(lambda: not node_has("DiskPressure") and free_bytes() > 50 * MIB)
         assert [ns.get("pods", name)["status"]["phase"] for name in pods] == ["Running"] * 3
 
         for name, size in (("modest", 2), ("greedy", 45)):
@@ -81,10 +90,10 @@ def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes
             "The node was low on resource: ephemeral-storage.",
         )
         ns.event("greedy", "Evicted")
-        lab.wait_for(lambda: not node_has("DiskPressure") and shutil.disk_usage(disk).free > 50 * MIB)
+        lab.wait_for(lambda: not node_has("DiskPressure") and free_bytes() > 50 * MIB)
         assert [ns.get("pods", name)["status"]["phase"] for name in ("quiet", "modest")] == ["Running"] * 2
         uid = pods["greedy"]["metadata"]["uid"]
-        assert not lab.run("ctr", "containers", "list", "--quiet", f'labels."io.kubernetes.pod.uid"=={uid}')
+        assert not runtime.containers("io.kubernetes.pod.uid", uid)
         assert not list(Path("/var/lib/kubelet/pods", uid).glob("volumes/*/*"))
 
 

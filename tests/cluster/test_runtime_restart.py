@@ -1,12 +1,13 @@
-"""containerd restarts under a pod that one failed probe would end."""
+"""The runtime restarts under a pod that one failed probe would end."""
 
-from support import cluster, lab
+from support import cluster, lab, runtime
 from support.cluster import container, holds
 
-PROBE = {"exec": {"command": ["true"]}, "periodSeconds": 1, "failureThreshold": 1, "timeoutSeconds": 30}
+PROBE = {"exec": {"command": ["true"]}, **lab.PROBE_TIMES, "failureThreshold": 1, "timeoutSeconds": 30}
 
 
 def test_neither_the_node_nor_the_pod_stops_being_ready(ns):
+    runtime.let_containers_outlive_it()
     ns.pod("probed", containers=[container(livenessProbe=PROBE, readinessProbe=PROBE)])
     before = ns.await_pod("probed", lambda pod: holds(pod, "Ready"))["status"]
     ready_since = cluster.condition(cluster.node(), "Ready")["lastTransitionTime"]

@@ -1,12 +1,15 @@
 """The controllers, the scheduler, kubectl and kube-proxy, as a cluster's user meets them."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 
 from support import cluster, lab
 from support.cluster import condition, container, holds, pod_spec
+
+TIMEOUT = f"--timeout={lab.PATIENCE_S}s"
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +33,7 @@ def ready_pods(ns, count):
 
 def web_server(text):
     script = f"echo {text} > /index.html; httpd -p 8080 -h /; {cluster.FOREVER}"
-    probe = {"httpGet": {"port": "http"}, "periodSeconds": 1}
+    probe = {"httpGet": {"port": "http"}, **lab.PROBE_TIMES, "periodSeconds": 1}
     ports = [{"name": "http", "containerPort": 8080}]
     return pod_spec(containers=[container(script, ports=ports, readinessProbe=probe)])
 
@@ -38,10 +41,10 @@ def web_server(text):
 def test_a_deployment_rolls_over_without_losing_a_replica(ns):
     strategy = {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}
     workload(ns, "deployments", "web", web_server("$(VERSION)"), replicas=2, strategy=strategy)
-    ns.kubectl("rollout", "status", "deployment/web", "--timeout=60s")
+    ns.kubectl("rollout", "status", "deployment/web", TIMEOUT)
     with cluster.Watch(ns.path("deployments")) as watch:
         ns.kubectl("set", "env", "deployment/web", "VERSION=two")
-        ns.kubectl("rollout", "status", "deployment/web", "--timeout=60s")
+        ns.kubectl("rollout", "status", "deployment/web", TIMEOUT)
     assert min(each["status"]["availableReplicas"] for each in watch.versions("web")) >= 2
     for pod in ready_pods(ns, 2):
         assert lab.on_node("busybox", "wget", "-qO-", f"http://{pod['status']['podIP']}:8080") == "two\n"
@@ -51,8 +54,8 @@ def test_jobs_complete_and_fail(ns):
     for name, script, fields in (("good", "true", {"completions": 3, "parallelism": 2}), ("bad", "exit 3", {})):
         template = {"spec": pod_spec(script, restartPolicy="Never")}
         ns.create("jobs", name, spec={"template": template, "backoffLimit": 0, **fields})
-    ns.kubectl("wait", "--for=condition=Complete", "job/good", "--timeout=60s")
-    ns.kubectl("wait", "--for=condition=Failed", "job/bad", "--timeout=60s")
+    ns.kubectl("wait", "--for=condition=Complete", "job/good", TIMEOUT)
+    ns.kubectl("wait", "--for=condition=Failed", "job/bad", TIMEOUT)
     codes = [pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] for pod in ns.list("pods")]
     assert sorted(codes) == [0, 0, 0, 3]
 
@@ -73,7 +76,7 @@ def test_drain_evicts_a_deployment_and_leaves_a_daemon_set(ns):
     daemon, web = ready_pods(ns, 2)
     try:
         with cluster.Watch(ns.path("pods")) as watch:
-            cluster.kubectl("drain", name, "--ignore-daemonsets", "--pod-selector=app in (web,daemon)", "--timeout=60s")
+            cluster.kubectl("drain", name, "--ignore-daemonsets", "--pod-selector=app in (web,daemon)", TIMEOUT)
             lab.wait_for(lambda: "DELETED" in dict(watch.seen))
         assert condition(dict(watch.seen)["DELETED"], "DisruptionTarget")["reason"] == "EvictionByEvictionAPI"
         assert not cluster.traces(web) and holds(ns.get("pods", daemon["metadata"]["name"]), "Ready")
@@ -174,15 +177,16 @@ def test_a_runtime_class_chooses_the_handler(ns):
         cluster.request("POST", cluster.path("runtimeclasses"), {"metadata": {"name": name}, "handler": handler})
         ns.pod(handler, runtimeClassName=name)
     ns.running("runc")
-    assert '"absent"' in ns.event("absent", "FailedCreatePodSandBox")["message"]
+    refusal = "runtime specified absent" if lab.DOCKER else '"absent"'
+    assert refusal in ns.event("absent", "FailedCreatePodSandBox")["message"]
 
 
-def test_a_service_reaches_its_pods_through_kube_proxy(ns):
+def test_a_service_reaches_its_pods_through_kube_proxy(ns, tmp_path):
     workload(ns, "deployments", "web", web_server("served"))
     spec = {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": "http"}]}
     address = ns.create("services", "web", spec=spec)["spec"]["clusterIP"]
     flags = [
-        f"--kubeconfig={lab.env('KUBECONFIG')}",
+        f"--kubeconfig={shutil.copy(lab.env('KUBECONFIG'), tmp_path)}",
         f"--hostname-override={lab.env('LAB_NODE')}",
         "--masquerade-all",
         "--iptables-localhost-nodeports=false",
@@ -193,7 +197,9 @@ def test_a_service_reaches_its_pods_through_kube_proxy(ns):
         "--oom-score-adj=0",
     ]
     with open(f"{lab.env('LAB_LOGS')}/kube-proxy.log", "ab") as log:
-        proxy = subprocess.Popen(["kube-proxy", *flags], stdout=log, stderr=log)
+        command = ["lab-node", "sh", "-c", 'echo $$; exec kube-proxy "$@" >&2', "sh", *flags]
+        proxy = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log)
+    pid = int(proxy.stdout.readline())
     try:
         ready_pods(ns, 1)
         fetch = 'until timeout 2 wget -qO- "http://$WEB_SERVICE_HOST:$WEB_SERVICE_PORT"; do sleep 0.2; done'
@@ -201,6 +207,6 @@ def test_a_service_reaches_its_pods_through_kube_proxy(ns):
         ns.in_phase("client", "Succeeded")
         assert ns.logs("client").split() == [f"tcp://{address}:80", "served"]
     finally:
-        proxy.terminate()
-        proxy.wait()
-        lab.run("kube-proxy", "--cleanup", check=False)
+        lab.on_node("kill", pid)
+        proxy.communicate()
+        lab.on_node("kube-proxy", "--cleanup", check=False)

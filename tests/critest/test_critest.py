@@ -8,7 +8,6 @@ import json
 import os
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,8 @@ from support import critest_images, lab
 from support.registry import running_registry
 
 BY_DIGEST = "public image with digest"  # No stand-in can have the digest that the case names.
+# Side by side in the guest, where one alone leaves a CPU idle.
+HALVES = [["--ginkgo.focus=Security Context"], ["--ginkgo.skip=Security Context"]]
 # Words from the name of each case that cannot pass.
 KNOWN_FAILURES = {
     "containerd": [
@@ -47,22 +48,30 @@ def test_only_the_known_cases_fail(tmp_path):
     binary = os.environ.get("CRITEST", "")
     assert os.path.isfile(binary), "set CRITEST to the path of a critest binary (cri-tools 1.34)"
     shutil.copy(binary, tmp_path / "critest")
-    endpoint, report = lab.env("LAB_RUNTIME_ENDPOINT"), tmp_path / "report.json"
-    flags = [f"--runtime-endpoint={endpoint}", f"--image-endpoint={endpoint}", f"--ginkgo.json-report={report}"]
-    flags += ["--ginkgo.no-color", "--ginkgo.v", *shlex.split(os.environ.get("CRITEST_FLAGS", ""))]
+    endpoint, more = lab.env("LAB_RUNTIME_ENDPOINT"), shlex.split(os.environ.get("CRITEST_FLAGS", ""))
+    command = [str(tmp_path / "critest"), f"--runtime-endpoint={endpoint}", f"--image-endpoint={endpoint}"]
+    command += ["--ginkgo.no-color", "--ginkgo.v"]
+    parts = HALVES if lab.GUEST and not more else [more]
+    outputs = [tmp_path / f"critest-{number}" for number in range(len(parts))]
+    commands = [
+        f"{shlex.join([*command, *part])} --ginkgo.json-report={output}.json >{output}.log 2>&1 &"
+        for part, output in zip(parts, outputs, strict=True)
+    ]
     with running_registry(tmp_path) as registry:
         critest_images.push_all(registry, tmp_path)
         answer_for_public_registries(registry)
-        command = f"{shlex.join([str(tmp_path / 'critest'), *flags])} >{tmp_path}/critest.log 2>&1"
-        lab.on_node("sh", "-c", command, check=False, timeout_s=3500)
-    for name in ("critest.log", "report.json"):
-        shutil.copy(tmp_path / name, Path(lab.env("LAB_LOGS"), name))
-    cases = [case for case in json.loads(report.read_text())[0]["SpecReports"] if case["LeafNodeType"] == "It"]
-    print(counts := collections.Counter(case["State"] for case in cases))
-    failed = [
-        " ".join([*case["ContainerHierarchyTexts"], case["LeafNodeText"]])
-        for case in cases
-        if case["State"] not in ("passed", "skipped")
-    ]
+        lab.on_node("sh", "-c", " ".join([*commands, "wait"]), timeout_s=3500)
+    for file in tmp_path.glob("critest-*"):
+        shutil.copy(file, lab.env("LAB_LOGS"))
+    states = {}
+    for output in outputs:
+        for case in json.loads(output.with_suffix(".json").read_text())[0]["SpecReports"]:
+            if case["LeafNodeType"] == "It":
+                name = " ".join([*case["ContainerHierarchyTexts"], case["LeafNodeText"]])
+                key = name, case["LeafNodeLocation"]["LineNumber"]
+                if states.get(key, "skipped") == "skipped":
+                    states[key] = case["State"]
+    print(counts := collections.Counter(states.values()))
+    failed = [name for (name, _), state in states.items() if state not in ("passed", "skipped")]
     known = KNOWN_FAILURES[lab.env("LAB_RUNTIME")]
     assert counts["passed"] and [name for name in failed if not any(words in name for words in known)] == []

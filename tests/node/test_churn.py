@@ -4,24 +4,27 @@ from pathlib import Path
 
 import pytest
 
-from support import lab
+from support import lab, runtime
 from support.cluster import FOREVER, pod_spec
 from support.manifest_dir import ManifestDir, in_runtime, leases, slow_network
 
 
-@pytest.mark.parametrize("count", [12, pytest.param(300, marks=[pytest.mark.long, pytest.mark.timeout(1800)])])
+# The shim gives the held plugin two minutes, which the guest would need for a dozen pods.
+@pytest.mark.parametrize(
+    "count", [4 if lab.GUEST else 12, pytest.param(300, marks=[pytest.mark.long, pytest.mark.timeout(1800)])]
+)
 def test_churn_returns_to_the_baseline_and_spares_a_sandbox_in_the_making(tmp_path, count):
     def held():
         directories = [*Path("/var/lib/kubelet/pods").glob("*"), *Path("/var/log/pods").glob("*")]
-        return lab.run("ctr", "containers", "list", "--quiet").split(), leases(), directories
+        return runtime.containers(), leases(), directories
 
-    baseline = held()
+    baseline, at_once = held(), 6 if lab.GUEST else 30
     with slow_network(tmp_path) as (entered, release), ManifestDir() as pods:
         pods.put("steady", pod_spec(FOREVER))
         lab.wait_for(entered.exists)
         [address] = leases() - baseline[1]
-        for first in range(0, count, 30):
-            names = [f"short{index}" for index in range(first, min(first + 30, count))]
+        for first in range(0, count, at_once):
+            names = [f"short{index}" for index in range(first, min(first + at_once, count))]
             with ManifestDir() as batch:
                 for name in names:
                     batch.put(name, pod_spec("true", restartPolicy="Never"))

@@ -1,4 +1,4 @@
-"""`podwright explain` names the true cause, on real containerd."""
+"""`podwright explain` names the true cause, on a real runtime."""
 
 import json
 from pathlib import Path
@@ -41,7 +41,7 @@ CAUSES = {
 
 @pytest.fixture(scope="module")
 def pods():
-    slow = {"terminationGracePeriodSeconds": 6}
+    slow = {"terminationGracePeriodSeconds": 12 if lab.GUEST else 6}
     with ManifestDir() as pods:
         pods.put("hook", one(ports=PORT, lifecycle={"preStop": {"exec": {"command": ["sleep", "999"]}}}) | slow)
         pods.put("deaf", pod_spec("exec sleep 999") | slow)
@@ -82,7 +82,9 @@ def test_no_cni_configuration(pods):
     try:
         lab.run("lab-agent", "restart")  # Sooner than its next look at the runtime's status.
         pods.put("offline", pod_spec())
-        explains("offline", "NetworkNotReady", "cni plugin not initialized")
+        explains(
+            "offline", "NetworkNotReady", "no network is configured" if lab.DOCKER else "cni plugin not initialized"
+        )
     finally:
         config.write_text(text)
     pods.ready("offline")

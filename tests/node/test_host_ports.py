@@ -42,7 +42,7 @@ def test_only_a_true_clash_is_rejected_and_a_new_pod_takes_over_the_ports():
         old_ip = pods.ready("first")["status"]["podIP"]
         pods.ready("beside")
         assert [page(node, port) for port in (18001, 18002, 18003)] == ["first"] * 3
-        assert page("127.0.0.1", 18003) == "beside"
+        assert lab.on_node("busybox", "wget", "-qO-", "http://127.0.0.1:18003/") == "beside\n"
         assert datagram_arrives("first", node, 18001)
 
         pods.put("clash", serving("clash", {"hostPort": 18002}))

@@ -1,6 +1,5 @@
 """The etcd and API server manifests that real kubeadm writes, unchanged, on images of the real binaries."""
 
-import shutil
 from pathlib import Path
 
 import yaml
@@ -54,4 +53,4 @@ def test_they_turn_ready_by_their_own_probes(tmp_path):
         pods.remove("kube-apiserver")  # Before etcd, without which it takes long to stop.
         pods.gone("kube-apiserver")
     (tmp_path / "image.tar").unlink()
-    shutil.rmtree("/var/lib/etcd")
+    lab.on_node("rm", "-r", "/var/lib/etcd")

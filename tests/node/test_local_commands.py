@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 
 import pytest
@@ -83,16 +82,17 @@ def test_a_crash_ends_the_follower_and_is_explained_and_retried(talker):
 
 def test_only_root_may_use_the_socket_and_only_known_callers_the_port():
     script = "import os, sys; from podwright.app.main import main; import podwright.app.pods; os.setuid(65534); "
-    refused = piped("lab-node", sys.executable, "-c", script + "sys.argv[1:] = ['pods']; sys.exit(main())")
+    refused = piped("lab-node", lab.PYTHON, "-c", script + "sys.argv[1:] = ['pods']; sys.exit(main())")
     assert refused.returncode == 1
     assert b"sudo" in refused.stderr
     assert call("GET", "/pods", client_tls()) == (401, "Unauthorized\n")
 
 
 def test_a_follower_misses_no_line_across_rotations():
+    pause_s = 0.2 if lab.GUEST else 0.01
     script = (
         "until [ -e /tmp/go ]; do sleep 0.1; done; n=0; "
-        "until [ -e /tmp/stop ]; do seq $n $((n+199)); n=$((n+200)); sleep 0.01; done; echo last"
+        f"until [ -e /tmp/stop ]; do seq $n $((n+199)); n=$((n+200)); sleep {pause_s}; done; echo last"
     )
     small = {"containerLogMaxSize": "20Ki", "containerLogMaxFiles": 3, "containerLogMonitorInterval": "3s"}
     with (

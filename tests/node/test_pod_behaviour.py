@@ -1,14 +1,12 @@
-"""What containers see of their spec, on real containerd. One batch of pods serves every test."""
+"""What containers see of their spec, on a real runtime. One batch of pods serves every test."""
 
-import json
-import os
 from pathlib import Path
 
 import pytest
 
-from support import lab
+from support import lab, runtime
 from support.cluster import container, pod_spec
-from support.manifest_dir import ManifestDir, container_id, entry, runtime_spec, waiting
+from support.manifest_dir import ManifestDir, container_id, entry, in_runtime, waiting
 
 STATUS = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\\t'"
 NAMESPACES = "for kind in net pid ipc; do readlink /proc/self/ns/$kind; done"
@@ -104,24 +102,31 @@ def test_commands_env_and_the_downward_api(pods):
 
 
 def test_requests_and_limits_reach_the_runtime(pods):
-    resources = runtime_spec(pods.finished("env"))["linux"]["resources"]
-    assert resources["memory"]["limit"] == 64 * 1024**2
-    assert [resources["cpu"][key] for key in ("shares", "quota", "period")] == [102, 25000, 100000]
+    assert runtime.limits(container_id(pods.finished("env"))) == [64 * 1024**2, 102, 25000, 100000]
 
 
 def test_labels_logs_and_directories_are_a_kubelets(pods):
     pod = pods.finished("env")
     uid, id = pod["metadata"]["uid"], container_id(pod)
-    labels = json.loads(lab.run("ctr", "containers", "info", id))["Labels"]
+    log = Path(f"/var/log/pods/default_env-lab_{uid}/app/0.log")
+    labels, of_the_runtime = runtime.labels(id), {"io.cri-containerd.kind": "container"}
+    if lab.DOCKER:
+        labels = {key: value for key, value in labels.items() if not key.startswith(("annotation.", "io.podwright."))}
+        [sandbox] = set(in_runtime("env")) - {id}
+        of_the_runtime = {
+            "io.kubernetes.docker.type": "container",
+            "io.kubernetes.container.logpath": str(log),
+            "io.kubernetes.sandbox.id": sandbox,
+        }
     assert labels == {
-        "io.cri-containerd.kind": "container",
+        **of_the_runtime,
         "io.kubernetes.container.name": "app",
         "io.kubernetes.pod.name": "env-lab",
         "io.kubernetes.pod.namespace": "default",
         "io.kubernetes.pod.uid": uid,
     }
     link = Path(f"/var/log/containers/env-lab_default_app-{id}.log")
-    assert link.readlink() == Path(f"/var/log/pods/default_env-lab_{uid}/app/0.log")
+    assert link.readlink() == log
     assert " stdout F arg-one|" in link.read_text()
     assert Path(f"/var/lib/kubelet/pods/{uid}/etc-hosts").is_file()
 
@@ -135,7 +140,7 @@ def test_hostname_hosts_and_resolver(pods):
 
 
 def test_host_and_shared_namespaces(pods):
-    assert pods.output("host").split() == [os.readlink(f"/proc/self/ns/{kind}") for kind in ("net", "pid", "ipc")]
+    assert pods.output("host") == lab.on_node("sh", "-c", NAMESPACES)
     assert pods.finished("host")["status"]["podIP"] == lab.env("LAB_NODE_IP")
     assert pods.output("shared").strip() in ("pause", "catatonit")
 

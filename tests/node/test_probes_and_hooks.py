@@ -15,7 +15,7 @@ from support.kubelet_api import local_pods
 from support.manifest_dir import ManifestDir, entry, in_runtime
 
 WEB = f"echo ok > /tmp/ok; httpd -p 80 -h /tmp; {FOREVER}"
-QUICK = {"periodSeconds": 1, "failureThreshold": 1, "timeoutSeconds": 10}
+QUICK = {**lab.PROBE_TIMES, "failureThreshold": 1}
 
 
 def noting(directory, script, **lifecycle):
@@ -61,9 +61,12 @@ async def test_a_grpc_probe(pods):
     status = ServiceStatus()
     status.set(True)
     server = Server([Health({OVERALL: [status]})])
-    await server.start(lab.env("LAB_NODE_IP"), 18081)
+    await server.start(lab.env("LAB_HOST_IP"), 18081)
     try:
-        app = container(readinessProbe={"grpc": {"port": 18081}, **QUICK})
+        relay = (
+            f"nc -ll -p 18081 -e nc {lab.env('LAB_HOST_IP')} 18081 & " if lab.GUEST else ""
+        )  # The node is elsewhere.
+        app = container(relay + FOREVER, readinessProbe={"grpc": {"port": 18081}, **QUICK})
         pods.put("grpc", pod_spec(containers=[app], hostNetwork=True))
         await asyncio.to_thread(pods.ready, "grpc")
         status.set(False)

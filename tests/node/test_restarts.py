@@ -40,11 +40,13 @@ def test_after_kill_every_container_has_the_same_id_and_restart_count():
 
 def test_a_kill_during_network_set_up_leaves_one_sandbox_and_one_lease(tmp_path):
     before = leases()
-    with slow_network(tmp_path) as (entered, _), ManifestDir() as pods:
+    with slow_network(tmp_path) as (entered, release), ManifestDir() as pods:
         pods.put("web", pod_spec(f"echo hi > /tmp/index.html; httpd -p 80 -h /tmp; {FOREVER}"))
         lab.wait_for(entered.exists)
         assert len(leases() - before) == 1
         kill_and_start()
+        if lab.DOCKER:  # The shim finishes a set-up whose caller has left, where containerd kills the plugin.
+            release.touch()
         ip = pods.ready("web")["status"]["podIP"]
         lab.wait_for(lambda: leases() - before == {ip} and len(in_runtime("web")) == 2)
         lab.wait_for(lambda: lab.run("busybox", "wget", "-qO-", f"http://{ip}/") == "hi\n")
@@ -87,6 +89,7 @@ def test_static_pods_from_a_url():
 
     with http.server.HTTPServer(("127.0.0.1", 0), Answer) as server, ManifestDir() as pods:
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        lab.run("lab-forward", "to-host", server.server_port)
         settings = {"staticPodURL": f"http://127.0.0.1:{server.server_port}/", "staticPodURLHeader": {"X-Key": ["k"]}}
         with lab.agent_configured(settings):
             assert pods.ready("fetched")["metadata"]["annotations"]["kubernetes.io/config.source"] == "http"

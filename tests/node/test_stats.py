@@ -23,7 +23,7 @@ def pods():
     holder = container(
         HOLD,
         resources={"limits": {"memory": "256Mi"}},
-        readinessProbe={"exec": {"command": ["true"]}, "periodSeconds": 2, "timeoutSeconds": 30},
+        readinessProbe={"exec": {"command": ["true"]}, "periodSeconds": 10 if lab.GUEST else 2, "timeoutSeconds": 30},
         **MOUNTED,
     )
     steady = container("while :; do :; done", "steady", resources={"limits": {"cpu": "100m"}})

@@ -21,7 +21,7 @@ import urllib.parse
 
 import yaml
 
-from support import lab
+from support import lab, runtime
 
 FOREVER = "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done"
 _GROUPS = {
@@ -249,12 +249,12 @@ def node_user():
 
 def traces(pod):
     """What the node still has of a pod: containers and sandboxes, mounts, cgroups and its directory."""
-    return lab.on_node("sh", "-c", _TRACES, "sh", pod["metadata"]["uid"], lab.env("LAB_RUNTIME")).splitlines()
+    uid = pod["metadata"]["uid"]
+    held = [f"container {each}" for each in runtime.containers("io.kubernetes.pod.uid", uid)]
+    return held + lab.on_node("sh", "-c", _TRACES, "sh", uid).splitlines()
 
 
 _TRACES = """
-if test "$2" = docker; then docker ps --all --quiet --filter "label=io.kubernetes.pod.uid=$1"
-else ctr containers ls --quiet "labels.\\"io.kubernetes.pod.uid\\"==$1"; fi | sed 's/^/container /'
 grep "$1" /proc/self/mountinfo | sed 's/^/mount /'
 find /sys/fs/cgroup -type d -name "*pod$(echo "$1" | tr - '?')*" 2>/dev/null | sed 's/^/cgroup /'
 if test -e "/var/lib/kubelet/pods/$1"; then echo directory; fi

@@ -29,12 +29,15 @@ def _effective_uid_printer(directory):
 
 
 def _toolbox(directory):
-    """Debian's busybox lacks ipcs and pgrep. One case masks /bin/ls, which as a link would hide every applet."""
+    """Debian's busybox lacks ipcs and pgrep. One case masks /bin/ls, so that is neither a link nor built into sh."""
+    busybox, shell = Path(shutil.which("busybox")), directory / "shell"
+    shell.write_bytes(busybox.read_bytes().replace(b"\0ls\0lsmod\0", b"\0lr\0lsmod\0"))  # Its sorted applet names.
+    shell.chmod(0o755)
     pgrep = directory / "pgrep"
     pgrep.write_text('#!/bin/sh\nexec pidof "$@"\n')
     pgrep.chmod(0o755)
     files = with_libraries(Path(shutil.which("ipcs")), "/bin/ipcs")
-    return {"files": {**files, "/bin/pgrep": pgrep, "/bin/ls": Path(shutil.which("busybox"))}}
+    return {"files": {**files, "/bin/pgrep": pgrep, "/bin/ls": busybox, "/bin/sh": shell}}
 
 
 def push_all(registry, directory):

@@ -1,7 +1,7 @@
 """Running the scenarios on whichever agent the node has, and what came of each, less times and IDs.
 
 containerd keeps the configuration that each sandbox and container was created with, so that is read back as
-the agent's CRI requests.
+the agent's CRI requests. Docker does not, so there a result has only the status and the Events.
 """
 
 import asyncio
@@ -21,8 +21,8 @@ from support.cluster import holds
 from support.scenarios import OBJECTS, SCENARIOS
 
 RECORDING = Path(__file__).parents[1] / "fixtures/go_kubelet_scenarios.json"
-_AT_ONCE = 10
-_LATE_EVENTS_S = 10 if lab.PATIENCE_S > 60 else 2
+_AT_ONCE = 6 if lab.DOCKER else 10
+_LATE_EVENTS_S = 10 if lab.GUEST else 2
 
 _VARYING = (
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),
@@ -38,6 +38,12 @@ _VARYING = (
     (r"/kubepods//", "/kubepods/"),
     (r"back-off \w+ restarting", "back-off PAUSE restarting"),
 )
+_ON_DOCKER = (
+    ("containerd://", "docker://"),
+    ('imageID": "sha256:', 'imageID": "docker://sha256:'),
+    ("Error: failed to create containerd task: ", "Error: failed to start container: "),
+    ("failed to create containerd task: ", ""),
+)
 _OF_THE_HOST = (
     "unified",
     "hugepage_limits",
@@ -52,11 +58,11 @@ def _at_rest(state, pod, reasons):
     return begun and (state in (status["phase"], *waiting, *reasons) or (state == "Ready" and holds(pod, "Ready")))
 
 
-def _start_scenarios(ns):
+def _start_scenarios(ns, names):
     """Returns each pod as it was when it came to rest."""
     for plural, name, fields in OBJECTS:
         ns.create(plural, name, **fields)
-    waiting, unsettled, rested = list(SCENARIOS), set(), {}
+    waiting, unsettled, rested = list(names), set(), {}
 
     def all_at_rest():
         pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
@@ -76,16 +82,17 @@ def _start_scenarios(ns):
     return rested
 
 
-def run_scenarios(ns):
+def run_scenarios(ns, names=SCENARIOS):
     """Returns the raw results of all of them, and leaves the pods as they are."""
-    rested = _start_scenarios(ns)
+    rested = _start_scenarios(ns, names)
     time.sleep(_LATE_EVENTS_S)
     pods = {pod["metadata"]["name"]: pod for pod in ns.list("pods")}
-    pods["crash-loop"] = rested["crash-loop"]  # The one that never stays still.
-    requests, events = asyncio.run(_requests(pods)), ns.list("events")
+    if "crash-loop" in names:
+        pods["crash-loop"] = rested["crash-loop"]  # The one that never stays still.
+    requests, events = {} if lab.DOCKER else asyncio.run(_requests(pods)), ns.list("events")
     return {
         name: {
-            **requests[name],
+            **requests.get(name, {}),
             "status": pods[name]["status"],
             "events": [
                 [each["type"], each["reason"], each["involvedObject"].get("fieldPath", ""), each["message"]]
@@ -93,7 +100,7 @@ def run_scenarios(ns):
                 if each["involvedObject"]["name"] == name
             ],
         }
-        for name in SCENARIOS
+        for name in names
     }
 
 
@@ -138,6 +145,17 @@ def comparable(name, result):
         elif path.endswith("oom_score_adj") and 2 <= flat[path] < 1000:
             flat[path] = "BY MEMORY"
     return flat
+
+
+def recorded(name):
+    """The Go kubelet's result, in the words of the lab's runtime."""
+    result = json.loads(RECORDING.read_text())[name]
+    if not lab.DOCKER:
+        return result
+    text = json.dumps({path: value for path, value in result.items() if path.startswith(("status", "events"))})
+    for containerds, dockers in _ON_DOCKER:
+        text = text.replace(containerds, dockers)
+    return json.loads(text)
 
 
 def _flattened(value, path):

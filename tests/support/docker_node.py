@@ -1,5 +1,6 @@
 """The lab's guest when its runtime is Docker."""
 
+import functools
 import http.client
 import re
 import urllib.request
@@ -14,9 +15,15 @@ SHIM_FLAGS = f"--streaming-bind-addr=127.0.0.1:{STREAMING_PORT} --metrics-bind-a
 CHECKPOINTS = "/var/lib/cri-dockerd/podwright/sandboxes"
 
 
+@functools.cache
+def engine_socket():
+    lab.forward_socket("-L", _ENGINE_SOCKET, "/run/docker.sock")
+    return _ENGINE_SOCKET
+
+
 def forward():
     """Bring the guest's Engine, and the shim's two ports, within reach of the tests."""
-    lab.run("ssh", "-F", "/run/lab/ssh_config", "-O", "forward", f"-L{_ENGINE_SOCKET}:/run/docker.sock", "guest")
+    engine_socket()
     for port in (STREAMING_PORT, METRICS_PORT):
         lab.run("lab-forward", "to-node", port)
 

@@ -6,6 +6,7 @@ import inspect
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +17,12 @@ from podwright.host.image_archive import busybox_files, write_image
 
 BUSYBOX = "lab.local/busybox:1"
 PAUSE = "lab.local/pause:1"
-PATIENCE_S = 240 if os.environ.get("LAB_GUEST") else 60
+GUEST = bool(os.environ.get("LAB_GUEST"))
+DOCKER = os.environ.get("LAB_RUNTIME") == "docker"
+PYTHON = "python3" if GUEST else sys.executable  # The node's, which can import podwright.
+PATIENCE_S = int(os.environ.get("PATIENCE_S", 240 if GUEST else 60))
+# An exec costs the guest most of a second of CPU, so a few probes each second would leave it none.
+PROBE_TIMES = {"periodSeconds": 4, "timeoutSeconds": 60} if GUEST else {"periodSeconds": 1, "timeoutSeconds": 10}
 
 
 def env(name):
@@ -64,7 +70,7 @@ class _Patience:
     def pause_s(self, last):
         waited_s = time.monotonic() - self._started
         assert waited_s < self._timeout_s, f"waited {self._timeout_s} s for {self._what}; last saw {last!r}"
-        return min(0.5, 0.02 + waited_s / 10)
+        return min(1, 0.2 + waited_s / 10) if GUEST else min(0.5, 0.02 + waited_s / 10)
 
 
 def run(*argv, stdin="", check=True, timeout_s=PATIENCE_S * 2):
@@ -80,6 +86,11 @@ def run(*argv, stdin="", check=True, timeout_s=PATIENCE_S * 2):
 def on_node(*argv, **options):
     """Like `run`, but on the node: use it for /proc, /sys, mounts and signals."""
     return run("lab-node", *argv, **options)
+
+
+def forward_socket(direction, listening, target):
+    """Join Unix sockets across the guest's link: with -L the tests reach the guest's, and with -R the reverse."""
+    run("ssh", "-F", "/run/lab/ssh_config", "-O", "forward", f"{direction}{listening}:{target}", "guest")
 
 
 def agent_pid():
@@ -115,7 +126,7 @@ def busybox_archive(path, name, files=None, **settings):
 
 def load_archive(archive):
     """Put an archive from under /tmp or the checkout into the node's runtime."""
-    if env("LAB_RUNTIME") == "docker":
+    if DOCKER:
         on_node("docker", "load", "--input", archive)
     else:
         on_node("ctr", "images", "import", archive)
@@ -136,7 +147,7 @@ def reboot(while_down=lambda: None):
     `while_down` runs just before the agent starts. For a real reboot of the guest, run `lab-reboot`.
     """
     run("lab-agent", "stop")
-    on_node("bash", "-c", _KILL_DOCKER if env("LAB_RUNTIME") == "docker" else _KILL_CONTAINERD)
+    on_node("bash", "-c", _KILL_DOCKER if DOCKER else _KILL_CONTAINERD)
     mounted = [line.split()[4] for line in on_node("cat", "/proc/self/mountinfo").splitlines()]
     volumes = [path for path in reversed(mounted) if path.startswith("/var/lib/kubelet/")]
     if volumes:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from podwright.policy.history import container_statuses
-from support import lab
+from support import lab, runtime
 from support.cluster import holds
 from support.kubelet_api import local_pods
 
@@ -82,15 +82,9 @@ def container_id(pod, name="app"):
     return entry(pod, name)["containerID"].partition("://")[2]
 
 
-def runtime_spec(pod, name="app"):
-    """The OCI specification that containerd made for a container."""
-    return json.loads(lab.run("ctr", "containers", "info", container_id(pod, name)))["Spec"]
-
-
 def in_runtime(name):
     """The IDs of a static pod's sandboxes and containers."""
-    selector = f'labels."io.kubernetes.pod.name"=={name}-{lab.env("LAB_NODE")}'
-    return lab.run("ctr", "containers", "list", "--quiet", selector).split()
+    return runtime.containers("io.kubernetes.pod.name", f"{name}-{lab.env('LAB_NODE')}")
 
 
 def leases():

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,12 +16,19 @@ from podwright.model.pod import Pod
 from podwright.resources.node_resources import NodeResources
 from podwright.rpc.direct import DirectChannel
 from podwright.wire import cri_pb2 as pb
+from support import lab
 from support.cluster import FOREVER, container
 from support.directory import FakeDirectory
 from support.fakes import RecordedEvents
 from support.lab import BUSYBOX, eventually
 
 MIB, GIB = 2**20, 2**30
+_IN_V2 = {
+    "cpu.shares": "cpu.weight",
+    "cpu.cfs_quota_us": "cpu.max",
+    "memory.limit_in_bytes": "memory.max",
+    "memory.usage_in_bytes": "memory.current",
+}
 
 
 def sized(name="app", requests=None, limits=None, **fields):
@@ -102,9 +110,28 @@ def identity(pod):
 
 
 def pod_cgroup_values(pod, *files, container_name=None):
-    """On a confined host: files of the pod's cgroup, or of one of its containers'."""
-    cgroup = CgroupNames().pod(Pod(pod))
+    """Files of the pod's cgroup or of one of its containers', by their names in cgroup v1; None once it has gone.
+
+    Under v2, cpu.shares gives the weight: compare it with `shares_as_read`.
+    """
+    cgroup = CgroupNames("systemd" if lab.GUEST else "cgroupfs").pod(Pod(pod))
     for status in pod["status"].get("containerStatuses", ()):
         if status["name"] == container_name:
-            cgroup += "/" + status["containerID"].partition("://")[2]
-    return [CgroupTree.find().read(file.partition(".")[0], cgroup, file) for file in files]
+            cgroup += f"/*{status['containerID'].partition('://')[2]}*"
+    if _has_cgroup_v2():
+        paths = [f"{cgroup}/{_IN_V2.get(file, file)}" for file in files]
+    else:
+        paths = [f"/{file.partition('.')[0]}{cgroup}/{file}" for file in files]
+    script = 'for path; do read -r first rest <"$(echo /sys/fs/cgroup$path)" && echo "$first" || echo; done'
+    return [
+        {"": None, "max": "-1"}.get(each, each) for each in lab.on_node("sh", "-c", script, "sh", *paths).splitlines()
+    ]
+
+
+def shares_as_read(shares):
+    return 1 + (shares - 2) * 9999 // 262142 if _has_cgroup_v2() else shares
+
+
+@functools.cache
+def _has_cgroup_v2():
+    return lab.on_node("stat", "--file-system", "--format=%T", "/sys/fs/cgroup").strip() == "cgroup2fs"

@@ -3,7 +3,6 @@
 import contextlib
 import secrets
 import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -63,8 +62,7 @@ def driver_on_node(name, **policy):
     cluster.request("POST", cluster.path("csidrivers"), {"metadata": {"name": name}, "spec": policy})
     with scratch_on_node() as state:
         driver = csi_driver.CsiDriver(state, name)
-        python = "python3" if lab.env("LAB_GUEST") else sys.executable
-        with subprocess.Popen(["lab-node", python, csi_driver.__file__, state, ROOT, name]):
+        with subprocess.Popen(["lab-node", lab.PYTHON, csi_driver.__file__, state, ROOT, name]):
             pid = lab.wait_for(lambda: (state / "pid").exists() and (state / "pid").read_text(), "the driver")
             try:
                 lab.wait_for(lambda: name in listed_drivers(), "the driver in the CSINode")

@@ -1,6 +1,8 @@
-"""The server's side of Kubernetes' remote command protocol, versions 4 and 5, over SPDY and WebSocket."""
+"""The server's side of Kubernetes' remote command protocol: versions 4 and 5 over SPDY, and all over WebSocket."""
 
 import asyncio
+import base64
+import binascii
 import contextlib
 import functools
 import json
@@ -17,6 +19,9 @@ from podwright.streams.exec_client import Sink
 from podwright.streams.spdy import Stream
 
 _PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
+# Before version 4 a failure is plain text, and a success is silence.
+_WITHOUT_STATUS = ("channel.k8s.io", "base64.channel.k8s.io")
+_WEBSOCKET_PROTOCOLS = (*_PROTOCOLS, "v4.base64.channel.k8s.io", *_WITHOUT_STATUS)
 _CHANNELS = {"stdin": 0, "stdout": 1, "stderr": 2, "error": 3, "resize": 4}
 _CLOSE = 255  # Version 5: the next byte names the channel that has ended.
 _STREAMS_S = 30
@@ -79,12 +84,18 @@ async def serve_command(request: web.BaseRequest, streams: Collection[str], comm
 
 
 async def _over_websocket(request: web.BaseRequest, streams: Collection[str], command: Command) -> web.StreamResponse:
-    socket = await accept_websocket(request, _PROTOCOLS)
+    socket = await accept_websocket(request, _WEBSOCKET_PROTOCOLS)
+    as_text = "base64" in str(socket.ws_protocol)  # The channel is then a digit.
     queues = {_CHANNELS[name]: asyncio.Queue[bytes](8) for name in ("stdin", "resize") if name in streams}
 
     async def receive() -> None:
         while message := await next_message(socket):
             channel, data = message[0], message[1:]
+            if as_text:
+                try:
+                    channel, data = channel - ord("0"), base64.b64decode(data)
+                except binascii.Error:
+                    return
             if channel == _CLOSE and data and socket.ws_protocol == _PROTOCOLS[0]:
                 if queue := queues.pop(data[0], None):
                     await queue.put(b"")
@@ -92,18 +103,23 @@ async def _over_websocket(request: web.BaseRequest, streams: Collection[str], co
                 await queues[channel].put(data)
 
     async def send(channel: int, data: bytes) -> None:
-        await socket.send_bytes(bytes([channel]) + data)
+        if as_text:
+            await socket.send_str(f"{channel}{base64.b64encode(data).decode()}")
+        else:
+            await socket.send_bytes(bytes([channel]) + data)
 
     sources = {name: queues[number].get for name, number in _CHANNELS.items() if number in queues}
     names = [name for name in ("stdout", "stderr", "error") if name in {"error", *streams}]
     client = Client(sources, {name: functools.partial(send, _CHANNELS[name]) for name in names})
     await client.write(names[0], b"")  # Tells the client that the session is open.
-    await _run(command, client, receive())
+    await _run(command, client, receive(), with_status=socket.ws_protocol not in _WITHOUT_STATUS)
     await socket.close()
     return socket
 
 
-async def _run(command: Command, client: Client, until_gone: Coroutine[Any, Any, object]) -> None:
+async def _run(
+    command: Command, client: Client, until_gone: Coroutine[Any, Any, object], *, with_status: bool = True
+) -> None:
     async def run_and_report() -> None:
         with contextlib.suppress(ConnectionError):
             try:
@@ -111,7 +127,10 @@ async def _run(command: Command, client: Client, until_gone: Coroutine[Any, Any,
             except PodwrightError as error:
                 message = f"Internal error occurred: {getattr(error, 'message', error)}"
                 status = {"status": "Failure", "reason": "InternalError", "code": 500, "message": message}
-            await client.write("error", json.dumps({"metadata": {}, **status}).encode())
+            if with_status:
+                await client.write("error", json.dumps({"metadata": {}, **status}).encode())
+            elif "message" in status:
+                await client.write("error", str(status["message"]).encode())
 
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(run_and_report()), group.create_task(until_gone)]

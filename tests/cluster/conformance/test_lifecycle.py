@@ -21,14 +21,14 @@ WEB = f"touch /tmp/ok; httpd -p {{port}} -h /tmp; {FOREVER}"
 RUNS = [{"name": "runs", "mountPath": "/runs"}]
 # Fails, then succeeds, then stays.
 BY_TURNS = f"echo >> /runs/all; case $(wc -l < /runs/all) in 1) exit 1;; 2) exit 0;; esac; {FOREVER}"
-EACH_SECOND = {"periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 1}
+OFTEN = {**lab.PROBE_TIMES, "failureThreshold": 1}
 DELAY_S = 4
 
 
 def lively(name, script, handler):
     """Its liveness is probed only once the same probe has passed, however slowly the container starts."""
-    startup = {**handler, **EACH_SECOND, "failureThreshold": 240}
-    return container(script, name, startupProbe=startup, livenessProbe={**handler, **EACH_SECOND})
+    startup = {**handler, **OFTEN, "failureThreshold": 240}
+    return container(script, name, startupProbe=startup, livenessProbe={**handler, **OFTEN})
 
 
 def probed_containers():
@@ -41,9 +41,9 @@ def probed_containers():
         lively("http-doomed", WEB.format(port=8004), {"httpGet": {"port": 8004, "path": "/ok"}}),
         lively("tcp", WEB.format(port=8002), {"tcpSocket": {"port": 8002}}),
         lively("grpc", relay, {"grpc": {"port": 5000}}),
-        container(name="grpc-closed", livenessProbe={"grpc": {"port": 5001}, **EACH_SECOND}),
-        container(WEB.format(port=8003), "http-404", livenessProbe={"httpGet": {"port": 8003}, **EACH_SECOND}),
-        container(name="never", readinessProbe={"exec": {"command": ["false"]}, **EACH_SECOND}),
+        container(name="grpc-closed", livenessProbe={"grpc": {"port": 5001}, **OFTEN}),
+        container(WEB.format(port=8003), "http-404", livenessProbe={"httpGet": {"port": 8003}, **OFTEN}),
+        container(name="never", readinessProbe={"exec": {"command": ["false"]}, **OFTEN}),
     ]
 
 
@@ -82,7 +82,7 @@ def batch():
             ns.pod(f"init-{policy.lower()}", initContainers=inits, **spec)
             failing = [container("exit 1", "first"), inits[1]]
             ns.pod(f"init-fails-{policy.lower()}", initContainers=failing, **spec)
-        probe = {"exec": {"command": ["true"]}, "initialDelaySeconds": DELAY_S, **EACH_SECOND}
+        probe = {"exec": {"command": ["true"]}, "initialDelaySeconds": DELAY_S, **OFTEN}
         ns.pod("delayed", containers=[container(readinessProbe=probe)])
         ns.pod("web", "exec httpd -f -vv -p 80 -h /tmp", {"labels": {"stage": "first"}})
         yield ns, watch

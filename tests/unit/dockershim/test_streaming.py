@@ -63,6 +63,30 @@ async def test_a_request_that_cannot_be_served_says_why(cri, container):
             await cri(m.EXEC, container_id=container, cmd=["true"], **streams)
 
 
+@pytest.mark.parametrize(
+    ("protocol", "sent", "echoed"),
+    [
+        ("channel.k8s.io", b"\0hi", b"\1hi"),
+        ("base64.channel.k8s.io", "0aGk=", "1aGk="),
+        ("v4.base64.channel.k8s.io", "0aGk=", "1aGk="),
+    ],
+)
+async def test_older_and_textual_websocket_protocols(cri, container, protocol, sent, echoed):
+    url = (await cri(m.ATTACH, container_id=container, stdin=True, stdout=True)).url
+    async with aiohttp.ClientSession() as http, http.ws_connect(url, protocols=[protocol]) as channels:
+        await (channels.send_str if isinstance(sent, str) else channels.send_bytes)(sent)
+        assert [(await channels.receive()).data for _ in range(2)] == [echoed[:1], echoed]
+
+
+@pytest.mark.parametrize(
+    ("code", "said"), [(0, []), (3, [b"\3command terminated with non-zero exit code: 3"])], ids=["success", "failure"]
+)
+async def test_before_version_4_only_a_failure_is_reported(cri, container, code, said):
+    url = (await cri(m.EXEC, container_id=container, cmd=["sh", "-c", f"exit {code}"], stdout=True)).url
+    async with aiohttp.ClientSession() as http, http.ws_connect(url, protocols=["channel.k8s.io"]) as channels:
+        assert [message.data async for message in channels] == [b"\1", *said]
+
+
 async def forward_twice(session, port):
     """To a closed port, and then to an open one: the first failure must not end the session."""
     results = []
