@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -15,19 +16,20 @@ CRI = "io.containerd.grpc.v1.cri"
 
 
 @contextlib.contextmanager
-def containerd_in(root, *, cri):
+def containerd_in(root, *, cri, socket="run/containerd/containerd.sock"):
     lab.env("LAB_NODE")
+    home = root / Path(socket).stem
     disabled = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs", *([] if cri else [CRI])]
     config = f"""version = 2
-root = "{root}/data"
-state = "{root}/state"
+root = "{home}/data"
+state = "{home}/state"
 disabled_plugins = {json.dumps(disabled)}
-grpc.address = "{root}/run/containerd/containerd.sock"
+grpc.address = "{root}/{socket}"
 plugins."{CRI}".containerd.snapshotter = "native"
 """
-    write_files(root, {"containerd.toml": config})
-    log = root / "containerd.log"
-    with log.open("w") as file, subprocess.Popen(["containerd", "-c", root / "containerd.toml"], stderr=file) as daemon:
+    write_files(home, {"containerd.toml": config})
+    log = home / "containerd.log"
+    with log.open("w") as file, subprocess.Popen(["containerd", "-c", home / "containerd.toml"], stderr=file) as daemon:
         try:
             lab.wait_for(lambda: "successfully booted" in log.read_text(), "containerd")
             yield
@@ -57,3 +59,19 @@ async def test_a_containerd_without_cri_is_no_runtime(root):
         assert (await plan_upgrade(NodeRoot(root), Wishes(34))).endpoint == ""
         (error,) = (await plan_upgrade(NodeRoot(root), Wishes(34, cri_socket=CONTAINERD))).findings.errors
     assert "does not serve CRI" in error
+
+
+async def test_a_record_gets_one_prefix_a_dead_one_is_reported_and_two_live_runtimes_are_named(root):
+    async def plan(recorded=""):
+        write_files(root, {FLAGS: flags_file(recorded and f"--container-runtime-endpoint={recorded}")})
+        return await plan_upgrade(NodeRoot(root), Wishes(34))
+
+    with containerd_in(root, cri=True):
+        for recorded in (CONTAINERD, CONTAINERD.removeprefix("unix://")):
+            assert (await plan(recorded)).endpoint == CONTAINERD
+        (error,) = (await plan("/var/run/dockershim.sock")).findings.errors
+        assert "dockershim.sock, is dead" in error and CONTAINERD in error
+        with containerd_in(root, cri=True, socket="run/crio/crio.sock"):
+            (error,) = (await plan()).findings.errors
+        assert f"{CONTAINERD} and unix:///run/crio/crio.sock" in error
+        assert (await plan()).endpoint == CONTAINERD  # The second has left a stale file.

@@ -131,7 +131,7 @@ class Reporting:
                 message = f"Back-off restarting failed container {container.name} in pod {pod.long_name}"
                 events.pod(pod, "Warning", "BackOff", message, container)
                 for wait in explain.waits(intent, self._slot.observed, self._slot.work, status):
-                    if wait.container == container.name:
+                    if wait.container == container.name and wait.reason != "InProgress":
                         events.pod(pod, "Normal", "StillWaiting", wait.message, container)
             elif waiting[0] == "ImagePullBackOff":
                 events.pod(pod, "Normal", "BackOff", f'Back-off pulling image "{container.image}"', container)

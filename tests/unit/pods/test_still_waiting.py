@@ -62,3 +62,10 @@ async def test_a_long_pull_is_told_ever_more_rarely_and_the_hook_after_it_at_onc
     assert 3 <= len(told(rig)) <= 7 and all("1.0 of 4.0 MiB" in each for each in told(rig))
     release.set()
     await rig.until(lambda: told(rig)[-1] == "the postStart hook of container app has not returned", within_s=11)
+
+
+@on_rig()
+async def test_a_crash_loop_is_told_in_explains_words_and_nothing_else_is(rig):
+    pod = rig.put("web", "exit 7")
+    await asyncio.sleep(60)
+    assert set(told(rig)) == {rig.pods.waits(pod.uid)[0].message}
