@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import sys
 from typing import Any, NamedTuple
 
 Samples = dict[str, dict[str, list[float]]]  # By row, then "ours" or "theirs".
@@ -36,6 +37,7 @@ ROWS = {
 
 
 def add(samples: Samples, row: str, who: str, value: float) -> None:
+    print(f"{row} {who} {value:.4g}", file=sys.stderr)  # So that a run that is cut short leaves something.
     samples.setdefault(row, {}).setdefault(who, []).append(value)
 
 

@@ -32,6 +32,7 @@ class FileDriver:
 
     def __init__(self, tree: CgroupTree) -> None:
         self._tree = tree
+        self._roots = tree.directories("/")
 
     async def apply(self, cgroup: str, limits: Limits) -> None:
         await in_thread(self._apply, cgroup, limits)
@@ -49,7 +50,9 @@ class FileDriver:
         """Nothing is held open."""
 
     def _apply(self, cgroup: str, limits: Limits) -> None:
-        for root in self._tree.directories("/"):
+        for root in self._roots:
+            if self._tree.version == 1 and root.name != "cpuset" and _made_leaf(f"{root}/{cgroup}"):
+                continue
             directory = root
             for part in cgroup.strip("/").split("/"):
                 if self._tree.version == 2:
@@ -83,6 +86,17 @@ class FileDriver:
                     _kill_members(Path(directory))
                     gone = False
         return gone
+
+
+def _made_leaf(path: str) -> bool:
+    """False if its parent is missing."""
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        pass
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _hand_down_controllers(directory: Path) -> None:

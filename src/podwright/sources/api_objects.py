@@ -22,6 +22,8 @@ from podwright.sources.api_tokens import Tokens
 MAX_WATCHES = 400
 POLL_S = 60
 FIRST_READ_S = 3.0
+ROOT_CA_KEPT_S = 30  # Nearly every pod mounts it, so a namespace's next pod need not list it and connect again.
+_ROOT_CA = ("ConfigMap", "kube-root-ca.crt")
 _AUTHORIZER_PAUSES_S = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
 _KEPT_FOR_OUTAGES = ("RuntimeClass", "CSIDriver")  # Few, small and all but immutable.
 
@@ -37,6 +39,7 @@ class _Held:
     missed: bool = False  # Someone asked before it was known.
     error: PodwrightError | None = None
     task: asyncio.Task[None] | None = None
+    expiry: asyncio.TimerHandle | None = None
 
 
 class ApiObjects:
@@ -66,6 +69,8 @@ class ApiObjects:
         self._keys[pod.uid] = keys
         for key in keys:
             held = self._held.setdefault(key, _Held())
+            if held.expiry:
+                held.expiry.cancel()
             # Even an immutable object may have been deleted and made again, so a new pod reads it anew.
             if pod.uid not in held.holders and (held.task is None or held.task.done() or held.error):
                 self._start(key, held)
@@ -109,10 +114,16 @@ class ApiObjects:
         for key in keys:
             held = self._held[key]
             del held.holders[uid]
-            if not held.holders:
-                del self._held[key]
-                if held.task:
-                    held.task.cancel()
+            if held.holders:
+                continue
+            if key[::2] == _ROOT_CA and held.known and not held.error and self._free_watches > 0:
+                held.expiry = asyncio.get_running_loop().call_later(ROOT_CA_KEPT_S, self._drop, key)
+            else:
+                self._drop(key)
+
+    def _drop(self, key: Key) -> None:
+        if task := self._held.pop(key).task:
+            task.cancel()
 
     async def _follow(self, key: Key, held: _Held) -> None:
         kind, namespace, name = key

@@ -141,3 +141,26 @@ async def test_a_token_waits_for_admission_to_hear_of_the_pod(api):
 
     api.intercept = lagging
     assert (await ApiObjects(api).token(user(), None, None)).text == "token-3"
+
+
+async def test_the_root_ca_is_still_watched_when_a_namespaces_next_pod_comes(api, join):
+    def pod(name):
+        return make_pod(name, volumes=[{"name": "v", "configMap": {"name": "kube-root-ca.crt"}}])
+
+    def publish(text):
+        api.put("configmaps", {"metadata": {"name": "kube-root-ca.crt", "namespace": "default"}, "data": {"a": text}})
+
+    publish("old")
+    async with join() as member:
+        member.objects.hold(pod("a"), lambda: None)
+        await sleep(1)
+        member.objects.release("uid-a")
+        publish("new")
+        await sleep(20)
+        member.objects.hold(pod("b"), lambda: None)
+        await sleep(60)
+        assert (await member.objects.get("ConfigMap", "default", "kube-root-ca.crt"))["data"] == {"a": "new"}
+        assert api.watches.count(PATH) == [path for _, path, _ in api.requests].count(PATH) - 1 == 1
+        member.objects.release("uid-b")
+        await sleep(31)
+        assert PATH not in api.watches
