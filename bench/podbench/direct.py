@@ -1,4 +1,4 @@
-"""The floor: the CRI calls that start a pod, and nothing else. Their requests and files are made beforehand."""
+"""The floor: the CRI calls that start a pod, and nothing else. Their requests, files and cgroups are made beforehand."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from podwright.cri import methods
+from podwright.host.cgroup_drivers import FileDriver
+from podwright.host.cgroup_limits import Limits
+from podwright.host.cgroups import CgroupTree
 from podwright.model import labels
 from podwright.model.layout import Layout
 from podwright.model.pod import API, Pod
@@ -36,12 +39,12 @@ def start_directly(count: int, *, with_token: bool) -> float:
 
 
 def _configs(layout: Layout, with_token: bool) -> _Configs:
-    """What the agent would send, but with no pod UID label, so that it leaves these alone, and no new cgroup."""
+    """What the agent would send, but with no pod UID label, so that it leaves these alone."""
     uid = str(uuid.uuid4())
     pod = Pod({"metadata": {"name": uid, "namespace": "floor", "uid": uid}, "spec": pod_spec()}, API)
     app = pod.containers[0]
     sandbox = requests.sandbox_config(pod, 0, Resolver(["10.96.0.10"], ["cluster.local"]), layout, "cluster.local")
-    sandbox.linux.cgroup_parent = "/floor"
+    sandbox.linux.cgroup_parent = f"/floor/besteffort/pod{uid}"
     container = requests.container_config(pod, app, 0, "", {})
     security = container_security(pod, app, pb.Image(), seccomp_root=layout.root, seccomp_default=False)
     container.linux.security_context.CopyFrom(security)
@@ -62,10 +65,14 @@ def _configs(layout: Layout, with_token: bool) -> _Configs:
 async def _start_and_remove(pods: list[_Configs]) -> float:
     with contextlib.closing(SocketChannel(lab.env("LAB_RUNTIME_ENDPOINT"), timeout_s=600)) as runtime:
         await runtime.call(methods.VERSION, pb.VersionRequest())  # Connecting is not part of it.
+        cgroups = FileDriver(CgroupTree.find())
+        for each in pods:
+            await cgroups.apply(each.sandbox.linux.cgroup_parent, Limits(cpu_shares=_BEST_EFFORT.cpu_shares))
         began = time.time()
         sandboxes = await asyncio.gather(*(_start(runtime, *each) for each in pods))
         took_s = time.time() - began
         await asyncio.gather(*(_remove(runtime, id) for id in sandboxes))
+        await cgroups.remove("/floor/besteffort")
         return took_s
 
 

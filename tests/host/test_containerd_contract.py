@@ -2,9 +2,13 @@
 
 import pytest
 
+from podwright.cri import methods
+from podwright.model.observed import Observed
 from podwright.rpc.client import SocketChannel
+from podwright.runtime.early_exit import early_exit
+from podwright.runtime.observe import observe
 from support import lab
-from support.cri_contract import CriContract, driving
+from support.cri_contract import CriContract, driving, until
 
 
 @pytest.fixture
@@ -17,3 +21,19 @@ async def cri(tmp_path):
 
 class TestContract(CriContract):
     pass
+
+
+async def test_the_task_service_tells_an_end_as_cri_will(cri, tmp_path):
+    sandbox = await cri.sandbox()
+    container = await cri.create(sandbox, "sleep 0.5; exit 3")
+    await cri(methods.START_CONTAINER, container_id=container)
+
+    async def look():
+        return (await observe(cri.channel, cri.configs[sandbox].metadata.uid, tmp_path, Observed())).attempts[0]
+
+    async def ended():
+        return None if (attempt := await look()).may_run else attempt
+
+    early, shown = await early_exit(cri.channel, await look()), await until(ended)
+    assert (early.exit_code, early.reason) == (3, "Error")
+    assert early == shown

@@ -146,6 +146,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
         )
         async with serving(served):
             gc.collect()
+            gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
             gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
             notify("READY=1")
             for number in (signal.SIGTERM, signal.SIGINT):

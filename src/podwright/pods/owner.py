@@ -11,7 +11,7 @@ from podwright.aio.clock import wait_for_event
 from podwright.model import actions as do
 from podwright.model.hashing import container_hash
 from podwright.model.image_names import full_image_name
-from podwright.model.observed import Observed, State
+from podwright.model.observed import Attempt, Observed, State
 from podwright.model.state import Stage, Stop, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent
@@ -28,7 +28,7 @@ from podwright.policy.plan import Plan, plan_pod
 from podwright.policy.progress import usable_sandbox
 from podwright.rpc.calls import RpcError, RpcUnavailableError
 from podwright.runtime.exits import ExitWatch
-from podwright.runtime.observe import observe
+from podwright.runtime.observe import observe, observe_more
 
 _REREAD_S = 1
 _RESAVE_S = 5
@@ -71,7 +71,7 @@ class Owner:
             async with asyncio.TaskGroup() as group:
                 jobs = Jobs(group, slot, context.events, self._perform)
                 probing = Probing(group, context, slot)
-                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped)
+                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped, self._ended_early)
                 with contextlib.closing(jobs), contextlib.closing(probing), contextlib.closing(exits):
                     while slot.stage is not Stage.RELEASED:
                         slot.wake.clear()
@@ -87,6 +87,10 @@ class Owner:
     def _is_being_stopped(self, id: str) -> bool:
         running = self._slot.work.running
         return any(isinstance(each, do.StopContainer | do.StopSandbox) and each.id == id for each in running)
+
+    def _ended_early(self, attempt: Attempt) -> None:
+        self._slot.ended_early[attempt.id] = attempt
+        self._slot.wake.set()
 
     async def _step(self, jobs: Jobs) -> None:
         slot = self._slot
@@ -111,10 +115,15 @@ class Owner:
     async def _look(self, jobs: Jobs) -> bool:
         """Read the runtime if it may have changed, until no mutation has ended during a read."""
         context, slot = self._context, self._slot
-        while slot.stale:
-            slot.stale, mutations = False, jobs.mutations
+        while slot.stale or slot.made:
+            whole, made, mutations = slot.stale, slot.made, jobs.mutations
+            slot.stale, slot.made = False, []
+            pod_dir = context.layout.pod_dir(slot.pod.uid)
             try:
-                read = await observe(context.runtime, slot.pod.uid, context.layout.pod_dir(slot.pod.uid), self._read)
+                if whole:
+                    read = await observe(context.runtime, slot.pod.uid, pod_dir, self._read)
+                else:
+                    read = await observe_more(context.runtime, made, pod_dir, self._read)
             except RpcError as error:
                 slot.stale = True
                 since = slot.unreadable.since if slot.unreadable else clock.now()

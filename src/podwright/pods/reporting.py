@@ -7,6 +7,7 @@ from prometheus_client import Histogram
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.model.objects import Obj, dig
+from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.state import Stage
 from podwright.model.work import Intent
@@ -66,7 +67,9 @@ class Reporting:
         if slot.orphan or self._too_early():
             return
         previous = slot.status
-        status = slot.verdict or pod_status(intent, slot.observed, slot.work, previous, self._place(), clock.now())
+        status = slot.verdict or pod_status(
+            intent, self._as_reported(), slot.work, previous, self._place(), clock.now()
+        )
         if status != previous:
             slot.status = status
             self._tell_changes(intent, previous, status)
@@ -99,6 +102,15 @@ class Reporting:
         except OSError as error:  # A full disk must not keep an eviction from freeing it.
             self.save_failed = True
             log.warning("pod %s: cannot record its status: %s", slot.pod, error)
+
+    def _as_reported(self) -> Observed:
+        slot = self._slot
+        if not slot.ended_early:
+            return slot.observed
+        alive = {each.id for each in slot.observed.attempts if each.may_run}
+        slot.ended_early = {id: attempt for id, attempt in slot.ended_early.items() if id in alive}
+        attempts = tuple(slot.ended_early.get(each.id, each) for each in slot.observed.attempts)
+        return Observed(slot.observed.sandboxes, attempts)
 
     def _too_early(self) -> bool:
         slot = self._slot

@@ -5,11 +5,12 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from podwright.model.objects import Obj
-from podwright.model.observed import Observed
+from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Pod
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
 from podwright.model.work import Work
 from podwright.pods.deadline import Deadline
+from podwright.wire import cri_pb2 as pb
 
 TIMELINE_STEPS = 64
 
@@ -35,12 +36,14 @@ class Slot:
     # Anyone may raise these flags. The owner lowers them.
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     stale: bool = False  # The runtime must be read again.
+    made: list[pb.PodSandbox | pb.Container] = field(default_factory=list)  # Or at least these must.
     impatient: bool = False  # Failed jobs should not wait for their next try.
 
     # The owner writes these. They outlive a crash of its task.
     stage: Stage = Stage.WAITING
     status: Obj = field(default_factory=dict)
     observed: Observed = field(default_factory=Observed)
+    ended_early: dict[str, Attempt] = field(default_factory=dict)  # By ID, for the status: `observed` has them running.
     work: Work = field(default_factory=Work)
     unreadable: Wait | None = None  # Why the runtime cannot be read.
     unwatched: bool = False  # An exit of one of its processes would give no hint.

@@ -83,10 +83,11 @@ class Starting:
         try:
             with job.uninterrupted():
                 timeout_s = 2 * context.settings.runtime_request_timeout_s
-                await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
+                reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
         except RpcError as error:
             remedy = "Check the runtime, its sandbox image and the CNI configuration."
             raise BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy) from None
+        job.made = pb.PodSandbox(id=reply.pod_sandbox_id, metadata=config.metadata, state=pb.SANDBOX_READY)
 
     async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
         """The sandbox's configuration and runtime handler, which each container's creation repeats."""
@@ -145,6 +146,11 @@ class Starting:
                 # The hook's output may hold secrets, so it stays out of the Event.
                 context.events.pod(pod, "Warning", "FailedPostStartHook", "PostStartHook failed", container)
                 slot.work.condemned[container_id] = do.Kill("FailedPostStartHook")
+        else:
+            metadata = pb.ContainerMetadata(name=action.name, attempt=action.number)
+            job.made = pb.Container(
+                id=container_id, pod_sandbox_id=action.sandbox_id, metadata=metadata, state=pb.CONTAINER_RUNNING
+            )
 
     async def _create(self, job: Job, action: do.Launch, container: Container) -> str:
         context, slot, pod = self._context, self._slot, self._slot.pod

@@ -8,6 +8,7 @@ from dataclasses import replace
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
+from podwright.model import actions as do
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
@@ -237,7 +238,9 @@ class PodTable:
         keep_dead, nothing = self._dead_to_keep(), Listed()
         for uid, slot in self._slots.items():
             slot.impatient |= after_outage
-            if after_outage or keep_dead != slot.keep_dead or not pods.get(uid, nothing).matches(slot.observed):
+            growing = any(isinstance(action, do.RunSandbox | do.Launch) for action in slot.work.running)
+            same = pods.get(uid, nothing).matches(slot.observed, growing=growing)
+            if after_outage or keep_dead != slot.keep_dead or not same:
                 slot.keep_dead = keep_dead
                 slot.hint()
         # A call that timed out may take effect after its pod was released, while a finalizer keeps the object.

@@ -8,23 +8,31 @@ from pathlib import Path
 
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.calls import Channel, RpcError
+from podwright.runtime.early_exit import early_exit
 from podwright.runtime.observe import is_listed_alive
 
 # The runtime shows an exit only when it has cleaned up after it, so it is asked until it does.
 _FIRST_PAUSE_S, _LAST_PAUSE_S, _PAUSE_GROWTH = 0.01, 2.0, 1.12
+_PAUSE_OVER_CALL, _MOST_YIELD_S = 4, 0.2  # On a slow node, asking must not take the CPU that the clean-up needs.
 
 
 class ExitWatch:
     """Holds a pidfd for each running process of one pod. An exit is only a hint to look again.
 
-    `expected(id)` says that a call to stop it is under way, whose return will tell as much.
+    `expected(id)` says that a call to stop it is under way, whose return will tell as much. `told` gets an
+    attempt whose end is known before the runtime lists it as exited.
     """
 
     def __init__(
-        self, group: asyncio.TaskGroup, runtime: Channel, hint: Callable[[], None], expected: Callable[[str], bool]
+        self,
+        group: asyncio.TaskGroup,
+        runtime: Channel,
+        hint: Callable[[], None],
+        expected: Callable[[str], bool],
+        told: Callable[[Attempt], None] | None = None,
     ) -> None:
         self._group, self._runtime = group, runtime
-        self._hint, self._expected = hint, expected
+        self._hint, self._expected, self._told = hint, expected, told
         self._descriptors: dict[str, int | None] = {}  # None: that process cannot be watched.
         self._askers: dict[str, asyncio.Task[None]] = {}
 
@@ -67,12 +75,17 @@ class ExitWatch:
         self._askers[thing.id] = self._group.create_task(self._ask_until_it_shows(thing))
 
     async def _ask_until_it_shows(self, thing: Sandbox | Attempt) -> None:
-        pause_s = _FIRST_PAUSE_S
+        if self._expected(thing.id):
+            return
+        loop, pause_s = asyncio.get_running_loop(), _FIRST_PAUSE_S
+        asked_at = loop.time()
+        if self._told and isinstance(thing, Attempt) and (ended := await early_exit(self._runtime, thing)):
+            self._told(ended)
         while pause_s < _LAST_PAUSE_S:
-            await asyncio.sleep(pause_s)
-            pause_s *= _PAUSE_GROWTH
+            await asyncio.sleep(max(pause_s, min((loop.time() - asked_at) * _PAUSE_OVER_CALL, _MOST_YIELD_S)))
+            pause_s, asked_at = pause_s * _PAUSE_GROWTH, loop.time()
             with contextlib.suppress(RpcError):
-                if not self._expected(thing.id) and not await is_listed_alive(self._runtime, thing):
+                if not await is_listed_alive(self._runtime, thing):
                     break
         self._hint()
 

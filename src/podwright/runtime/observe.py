@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -34,11 +34,13 @@ class Listed:
     sandboxes: list[pb.PodSandbox] = field(default_factory=list)
     containers: list[pb.Container] = field(default_factory=list)
 
-    def matches(self, observed: Observed) -> bool:
+    def matches(self, observed: Observed, *, growing: bool = False) -> bool:
+        """A pod that is `growing` may have more: the job that makes it will have it read."""
         listed: set[tuple[str, int]] = {(each.id, each.state == pb.SANDBOX_READY) for each in self.sandboxes}
         listed |= {(each.id, each.state) for each in self.containers}
         seen: set[tuple[str, int]] = {(each.id, each.ready) for each in observed.sandboxes}
-        return listed == seen | {(each.id, each.state) for each in observed.attempts if each.sandbox_id}
+        seen |= {(each.id, each.state) for each in observed.attempts if each.sandbox_id}
+        return seen <= listed if growing else seen == listed
 
 
 def is_safe_name(text: str) -> bool:
@@ -74,6 +76,21 @@ async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -
     return await inspect(runtime, listed, pod_dir, before)
 
 
+async def observe_more(
+    runtime: Channel, made: Sequence[pb.PodSandbox | pb.Container], pod_dir: Path, before: Observed
+) -> Observed:
+    """`before`, and the status of what has just been made or started. It needs no listing."""
+    listed = Listed(
+        [each for each in made if isinstance(each, pb.PodSandbox)],
+        [each for each in made if isinstance(each, pb.Container)],
+    )
+    found, ids = await inspect(runtime, listed, pod_dir, Observed()), {each.id for each in made}
+    return _newest_first(
+        [*found.sandboxes, *(each for each in before.sandboxes if each.id not in ids)],
+        [*found.attempts, *(each for each in before.attempts if each.id not in ids)],
+    )
+
+
 async def inspect(runtime: Channel, listed: Listed, pod_dir: Path, before: Observed) -> Observed:
     """Ask for the status of all that has changed state since `before`."""
     old_sandboxes = {(each.id, each.ready): each for each in before.sandboxes}
@@ -86,7 +103,10 @@ async def inspect(runtime: Channel, listed: Listed, pod_dir: Path, before: Obser
         return old_attempts.get((item.id, item.state)) or await _attempt(runtime, item, pod_dir)
 
     sandboxes = await _each(map(sandbox, listed.sandboxes))
-    attempts = await _each(map(attempt, listed.containers))
+    return _newest_first(sandboxes, await _each(map(attempt, listed.containers)))
+
+
+def _newest_first(sandboxes: list[Sandbox], attempts: list[Attempt]) -> Observed:
     return Observed(
         tuple(sorted(sandboxes, key=lambda each: (each.number, each.created_at), reverse=True)),
         tuple(sorted(attempts, key=lambda each: (each.number, each.created_at), reverse=True)),

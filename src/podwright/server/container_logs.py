@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from podwright.aio.clock import now
+from podwright.aio.clock import now, wait_for_event
 from podwright.cri.log_format import STDERR, STDOUT
 from podwright.cri.logs import LogError, LogOptions, follow_log, read_log, when_ended
 from podwright.model.objects import dig
@@ -16,6 +16,7 @@ from podwright.server.lookup import container_statuses, named_pod
 from podwright.server.served import Call, RefusedError, query_flag
 
 _STREAMS = {"All": (STDOUT, STDERR), "Stdout": (STDOUT,), "Stderr": (STDERR,)}
+_LAST_LINES_S = 5
 _WAITING_FOR = {
     "ErrImagePull": "image can't be pulled",
     "ImagePullBackOff": "trying and failing to pull image",
@@ -35,6 +36,8 @@ async def container_logs(call: Call) -> web.StreamResponse:
     path = Path(attempt.log_path)
     response = web.StreamResponse(headers={"Content-Type": "text/plain", "X-Content-Type-Options": "nosniff"})
     with when_ended(call.node.pods, state.pod.uid, container_id) as ended:
+        if reference in _ended_runs(state) and attempt.may_run:  # The runtime may be writing its last lines.
+            await wait_for_event(ended, _LAST_LINES_S)
         follow = query_flag(request, "follow") and not ended.is_set()
         chunks = follow_log(path, options, ended) if follow else read_log(path, options)
         async with contextlib.aclosing(chunks):
@@ -49,6 +52,11 @@ async def container_logs(call: Call) -> web.StreamResponse:
                 except LogError as error:
                     await response.write(f"{error}\n".encode(errors="replace"))
     return response
+
+
+def _ended_runs(state: PodState) -> set[str]:
+    statuses = container_statuses(state).values()
+    return {dig(each, key, "terminated", "containerID") for each in statuses for key in ("state", "lastState")}
 
 
 def _container_reference(state: PodState, name: str, previous: bool) -> str:

@@ -16,6 +16,7 @@ from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType
 from podwright.model.times import format_time
+from podwright.status.rush import Rush
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class ApiEvents:
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
         self._hurried = asyncio.Event()
+        self._rush = Rush(self._enqueue)
         self._serial = 0
 
     def hurry(self) -> None:
@@ -110,12 +112,15 @@ class ApiEvents:
         series.last_at, series.message = now, message
         budget = _remember(self._budgets, (uid, type), lambda: RateLimit(1 / REFILL_S, BURST_PER_OBJECT))
         if series not in self._queue and budget.allow():
-            self._queue[series] = None
-            if len(self._queue) > MAX_QUEUED:
-                self._queue.popitem(last=False)
-            self._queued.set()
+            self._rush.offer(uid, reason, series)
         if reason not in _ROUTINE:
             self.hurry()
+
+    def _enqueue(self, series: _Series) -> None:
+        self._queue[series] = None
+        if len(self._queue) > MAX_QUEUED:
+            self._queue.popitem(last=False)
+        self._queued.set()
 
     def _name(self, subject: Obj) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))

@@ -4,7 +4,7 @@ from podwright.model.objects import Obj, dig
 from podwright.policy.history import container_statuses
 
 FIRST_STATUS_S = 0.5  # A pod that runs by then costs one write, not three.
-SIDE_NEWS_S = 5.0
+SIDE_NEWS_S = 20.0
 _UNDER_WAY = ("ContainerCreating", "PodInitializing")
 _SANDBOX_CONDITION = "PodReadyToStartContainers"
 

@@ -268,7 +268,7 @@ async def test_a_quick_start_costs_one_patch_which_its_events_follow(api, join):
 
 WAITS = {  # What the API server has, what the node then says, and how long that waits.
     "a slow start is acknowledged": (None, starting(), 0.5),
-    "an address alone": (starting(), starting(podIP="10.1.0.2"), 5),
+    "an address alone": (starting(), starting(podIP="10.1.0.2"), 20),
     "a fault at first": (None, starting("ErrImagePull"), 0),
     "a fault later": (starting(), starting("ErrImagePull"), 0),
     "readiness": (RUNNING, RUNNING | {"conditions": [{"type": "Ready", "status": "False"}]}, 0),
@@ -355,3 +355,22 @@ async def test_an_earlier_agents_late_first_status_keeps_its_start_time(api, joi
         await sleep(1)
         status = api.get("pods", "web")["status"]
         assert (status["phase"], status["startTime"]) == ("Running", "2029-01-01T00:00:00Z")
+
+
+@pytest.mark.parametrize("last_one_starts", [True, False])
+async def test_routine_events_wait_out_a_rush_but_a_warning_does_not(api, join, last_one_starts):
+    pods = [add(api, f"p{number}") for number in range(20)]
+    async with join() as member:
+        await sleep(1)
+        writes = watch_writes(api)
+        for pod in pods:
+            member.events.pod(pod, "Normal", "Created", "")
+        member.events.pod(pods[10], "Warning", "Failed", "")
+        for pod in pods[:10] + pods[11:-1]:
+            member.events.pod(pod, "Normal", "Started", "")
+        await sleep(10)
+        assert writes == ["Created"] * 8 + ["Failed"]  # Seven came before the rush.
+        if last_one_starts:
+            member.events.pod(pods[-1], "Normal", "Started", "")
+        await sleep(2 if last_one_starts else 22)
+        assert len(writes) == 39 + last_one_starts

@@ -3,10 +3,15 @@
 import asyncio
 import contextlib
 import subprocess
+from dataclasses import replace
 
 import pytest
 
-from podwright.model.observed import Observed, Sandbox
+from podwright.cri.methods import CONTAINER_STATUS
+from podwright.model import labels
+from podwright.model.observed import Attempt, Observed, Sandbox, State
+from podwright.rpc.direct import DirectChannel
+from podwright.runtime.early_exit import WAIT_FOR_TASK, early_exit
 from podwright.runtime.exits import ExitWatch
 from podwright.wire import cri_pb2 as pb
 from support.lab import eventually
@@ -24,14 +29,8 @@ class SlowRuntime:
         return pb.ListPodSandboxResponse(items=[pb.PodSandbox(id=ID, state=self.state)])
 
 
-@pytest.mark.parametrize("being_stopped", [False, True])
-async def test_the_hint_comes_once_the_runtime_shows_the_exit(being_stopped):
-    runtime, hints, stop_calls = SlowRuntime(), [], []
-
-    def expected(id):
-        stop_calls.append(id)
-        return being_stopped
-
+@contextlib.asynccontextmanager
+async def after_an_exit(runtime, hints, expected):
     async with asyncio.TaskGroup() as group:
         watch = ExitWatch(group, runtime, lambda: hints.append(runtime.state), expected)
         with contextlib.closing(watch), subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
@@ -39,8 +38,47 @@ async def test_the_hint_comes_once_the_runtime_shows_the_exit(being_stopped):
             watch.follow(Observed((sandbox,), ()))
             assert watch.complete
             process.stdin.close()
-            await eventually(lambda: len(stop_calls) >= 3)
-            assert not hints
-            assert bool(runtime.asked) != being_stopped
-            runtime.state, being_stopped = pb.SANDBOX_NOTREADY, False
-            assert await eventually(lambda: hints) == [pb.SANDBOX_NOTREADY]
+            yield
+
+
+async def test_the_hint_comes_once_the_runtime_shows_the_exit():
+    runtime, hints = SlowRuntime(), []
+    async with after_an_exit(runtime, hints, lambda id: False):
+        await eventually(lambda: runtime.asked >= 3)
+        assert not hints
+        runtime.state = pb.SANDBOX_NOTREADY
+        assert await eventually(lambda: hints) == [pb.SANDBOX_NOTREADY]
+
+
+async def test_nothing_is_asked_about_what_is_being_stopped():
+    runtime, hints, noticed = SlowRuntime(), [], []
+    async with after_an_exit(runtime, hints, lambda id: not noticed.append(id)):
+        await eventually(lambda: noticed)
+        await asyncio.sleep(0.05)
+        assert (runtime.asked, hints) == (0, [])
+
+
+FALLS_BACK = {labels.MESSAGE_POLICY: "FallbackToLogsOnError"}
+ENDS = {  # The task's exit code, CRI's reason so far, the annotations, and the reason to report now.
+    "a success": (0, "", FALLS_BACK, "Completed"),
+    "a failure": (3, "", {}, "Error"),
+    "a child's OOM kill": (1, "OOMKilled", {}, "OOMKilled"),
+    "a kill, perhaps for memory": (137, "", {}, None),
+    "a message from the log": (3, "", FALLS_BACK, None),
+    "another runtime": (None, "", {}, None),
+}
+
+
+@pytest.mark.parametrize("code, so_far, annotations, reason", ENDS.values(), ids=list(ENDS))
+async def test_an_end_is_told_early_only_if_it_is_settled(tmp_path, code, so_far, annotations, reason):
+    async def wait(request):
+        return WAIT_FOR_TASK.reply(exit_status=code, exited_at={"seconds": 50, "nanos": 500_000_000})
+
+    async def status(request):
+        return pb.ContainerStatusResponse(status={"state": pb.CONTAINER_RUNNING, "reason": so_far})
+
+    runtime = DirectChannel({CONTAINER_STATUS: status} | ({} if code is None else {WAIT_FOR_TASK: wait}))
+    (words := tmp_path / "message").write_text("bye")
+    running = Attempt("c", "app", "s", State.RUNNING, annotations=annotations, message_file=str(words))
+    told = replace(running, state=State.EXITED, exit_code=code, finished_at=50.5, reason=reason, message="bye")
+    assert await early_exit(runtime, running) == (reason and told)
