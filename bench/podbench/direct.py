@@ -1,4 +1,4 @@
-"""The floor: the CRI calls that start a pod, and nothing else. Their requests, files and cgroups are made beforehand."""
+"""The floor: the CRI calls that start a pod, and nothing else. Requests, files and cgroups are made beforehand."""
 
 import asyncio
 import contextlib

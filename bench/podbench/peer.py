@@ -21,7 +21,9 @@ def measure(pods: int, turns: int) -> Samples:
     lab.run("lab-agent", "start", "podwright")
     with watched_namespace() as watched:
         for who in in_turns(turns):
-            _time_a_life({}, who, watched, next(names), next(names), 0)  # A new agent's first pods warm it up.
+            watched.start([first := next(names)])  # A new agent's first pod warms it up.
+            watched.delete([first])
+            time.sleep(_QUIET_S)
             for life in range(_LIVES_A_TURN):
                 _time_a_life(samples, who, watched, next(names), next(names), life / _LIVES_A_TURN)
     return samples

@@ -26,7 +26,7 @@ class Rush(Generic[T]):
             self._limit = self._limit or asyncio.get_running_loop().call_later(MOST_WAIT_S, self._end)
         else:
             self._starting.discard(uid)
-        rushed = len(self._starting) >= MANY_STARTS or (self._held and self._starting)
+        rushed = len(self._starting) >= MANY_STARTS or bool(self._held and self._starting)
         self._held.setdefault(uid, []).append(event)
         if not rushed or reason not in (*_UNDER_WAY, "Started"):
             for each in self._held.pop(uid):
