@@ -1,0 +1,26 @@
+"""An exit is reported before CRI shows it, so the first report must be the final one, and the log whole by then."""
+
+import pytest
+
+from support.cluster import Watch, container
+
+LINES = 20_000
+ENDS = {"a success": (0, "Completed"), "a failure": (3, "Error")}
+
+
+@pytest.mark.parametrize("code, reason", ENDS.values(), ids=list(ENDS))
+def test_the_first_report_of_an_exit_is_final_and_the_log_is_whole(ns, code, reason):
+    script = f"sleep 1; echo bye >/dev/termination-log; seq {LINES}; exit {code}"
+
+    def end_of(pod):
+        return pod["status"].get("containerStatuses", [{"state": {}}])[0]["state"].get("terminated")
+
+    with Watch(ns.path("pods")) as watch:
+        ns.pod("job", containers=[container(script)], restartPolicy="Never")
+        ns.await_pod("job", end_of, "the exit")
+        assert len(ns.logs("job").splitlines()) == LINES
+        final = end_of(ns.in_phase("job", "Failed" if code else "Succeeded"))
+    assert (final["exitCode"], final["reason"], final["message"]) == (code, reason, "bye\n")
+    ends = [end_of(pod) for pod in watch.versions("job")]
+    first = ends.index(next(filter(None, ends)))
+    assert ends[first:] == [final] * (len(ends) - first)
