@@ -32,6 +32,8 @@ class MeteredChannel:
         self._channel = channel
 
     async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
+        if not method.path.startswith("/runtime."):  # A runtime's own API is a bonus, and its refusal no error.
+            return await self._channel.call(method, request, timeout_s=timeout_s)
         operation, began = _operation(method.name), time.monotonic()
         try:
             return await self._channel.call(method, request, timeout_s=timeout_s)

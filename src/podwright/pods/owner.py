@@ -71,7 +71,8 @@ class Owner:
             async with asyncio.TaskGroup() as group:
                 jobs = Jobs(group, slot, context.events, self._perform)
                 probing = Probing(group, context, slot)
-                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped, self._ended_early)
+                told = self._ended_early if context.facts.runtime_name == "containerd" else None
+                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped, told)
                 with contextlib.closing(jobs), contextlib.closing(probing), contextlib.closing(exits):
                     while slot.stage is not Stage.RELEASED:
                         slot.wake.clear()
@@ -156,6 +157,8 @@ class Owner:
         known = {each.id for each in observed.attempts} | {each.id for each in observed.sandboxes}
         work.done = {action for action in work.done if getattr(action, "id", None) in (None, *known)}
         work.excused &= known
+        for id in self._slot.ended_early.keys() - {each.id for each in observed.attempts if each.may_run}:
+            del self._slot.ended_early[id]
         if not work.running:  # A job may know of a container that has not been observed yet.
             work.streaks = {id: count for id, count in work.streaks.items() if id in known}
             work.condemned = {id: kill for id, kill in work.condemned.items() if id in known}

@@ -7,7 +7,6 @@ from prometheus_client import Histogram
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.model.objects import Obj, dig
-from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.state import Stage
 from podwright.model.work import Intent
@@ -15,7 +14,7 @@ from podwright.pods.context import Context
 from podwright.pods.record import write_record
 from podwright.pods.slot import Slot
 from podwright.policy import explain
-from podwright.policy.history import container_statuses, is_terminal
+from podwright.policy.history import container_statuses, is_terminal, reported_ends
 from podwright.policy.status import Place, pod_status
 
 log = logging.getLogger(__name__)
@@ -67,9 +66,9 @@ class Reporting:
         if slot.orphan or self._too_early():
             return
         previous = slot.status
-        status = slot.verdict or pod_status(
-            intent, self._as_reported(), slot.work, previous, self._place(), clock.now()
-        )
+        if self._sent is None:  # An earlier agent may have known more than the runtime shows yet.
+            slot.ended_early |= {each.id: each for each in reported_ends(slot.observed, previous)}
+        status = slot.verdict or pod_status(intent, slot.as_reported(), slot.work, previous, self._place(), clock.now())
         if status != previous:
             slot.status = status
             self._tell_changes(intent, previous, status)
@@ -103,15 +102,6 @@ class Reporting:
             self.save_failed = True
             log.warning("pod %s: cannot record its status: %s", slot.pod, error)
 
-    def _as_reported(self) -> Observed:
-        slot = self._slot
-        if not slot.ended_early:
-            return slot.observed
-        alive = {each.id for each in slot.observed.attempts if each.may_run}
-        slot.ended_early = {id: attempt for id, attempt in slot.ended_early.items() if id in alive}
-        attempts = tuple(slot.ended_early.get(each.id, each) for each in slot.observed.attempts)
-        return Observed(slot.observed.sandboxes, attempts)
-
     def _too_early(self) -> bool:
         slot = self._slot
         if slot.pod.static and not slot.admitted and slot.verdict is None and not (slot.adopted and slot.stop):
@@ -142,7 +132,7 @@ class Reporting:
             if waiting[0] == "CrashLoopBackOff":
                 message = f"Back-off restarting failed container {container.name} in pod {pod.long_name}"
                 events.pod(pod, "Warning", "BackOff", message, container)
-                for wait in explain.waits(intent, self._slot.observed, self._slot.work, status):
+                for wait in explain.waits(intent, self._slot.as_reported(), self._slot.work, status):
                     if wait.container == container.name and wait.reason != "InProgress":
                         events.pod(pod, "Normal", "StillWaiting", wait.message, container)
             elif waiting[0] == "ImagePullBackOff":

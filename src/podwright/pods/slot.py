@@ -62,6 +62,13 @@ class Slot:
     def state(self) -> PodState:
         return PodState(self.pod, self.stage, self.status, self.observed)
 
+    def as_reported(self) -> Observed:
+        """The observation, with the ends that it does not show yet. For words, never for a plan."""
+        if not self.ended_early:
+            return self.observed
+        attempts = (self.ended_early.get(each.id, each) if each.may_run else each for each in self.observed.attempts)
+        return Observed(self.observed.sandboxes, tuple(attempts))
+
     def hint(self) -> None:
         self.stale = True
         self.wake.set()

@@ -55,11 +55,17 @@ class Starting:
         context, slot = self._context, self._slot
         names = ", ".join(volume["name"] for volume in slot.pod.volumes)
         job.say(f"setting up volumes {names}", "Check the volumes' drivers and servers.")
+
+        async def volumes_first() -> float | None:
+            try:
+                return await context.volumes.set_up(slot.pod)
+            finally:
+                job.say("setting up its cgroup and devices", "Check the device plugins, and systemd's journal.")
+
         if any(isinstance(action, do.Prepare) for action in slot.work.done):
             again_at = await context.volumes.set_up(slot.pod)
         else:
-            resources = context.resources.set_up(slot.work.sized_as or slot.pod)
-            _, again_at = await both(resources, context.volumes.set_up(slot.pod))
+            _, again_at = await both(context.resources.set_up(slot.work.sized_as or slot.pod), volumes_first())
         self.close()
         if again_at is not None:
             self._refresh = asyncio.get_running_loop().call_later(max(again_at - clock.now(), 1), slot.refresh)

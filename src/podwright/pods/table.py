@@ -283,7 +283,7 @@ class PodTable:
         slot = self._slots.get(uid)
         if slot is None:
             return []
-        found = explain.waits(intent_of(self._context, slot), slot.observed, slot.work, slot.status)
+        found = explain.waits(intent_of(self._context, slot), slot.as_reported(), slot.work, slot.status)
         return [slot.unreadable, *found] if slot.unreadable else found
 
     def timeline(self, uid: str) -> Sequence[Step]:
@@ -291,7 +291,7 @@ class PodTable:
 
     def retry(self, uid: str) -> None:
         if slot := self._slots.get(uid):
-            slot.work.excused |= {attempt.id for attempt in slot.observed.attempts if not attempt.may_run}
+            slot.work.excused |= {attempt.id for attempt in slot.as_reported().attempts if not attempt.may_run}
             slot.impatient = True
             slot.hint()
 

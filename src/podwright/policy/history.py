@@ -53,6 +53,16 @@ def with_forgotten(observed: Observed, previous: Obj) -> Observed:
     return replace(observed, attempts=tuple(attempts))
 
 
+def reported_ends(observed: Observed, previous: Obj) -> list[Attempt]:
+    """The attempts that are listed as alive, though their exit has been reported."""
+    ends = {each.id: each for each in map(_remembered, container_statuses(previous)) if each}
+    return [
+        replace(end, sandbox_id=each.sandbox_id, user=each.user)
+        for each in observed.attempts
+        if each.may_run and (end := ends.get(each.id)) and end.reason != LOST_REASON
+    ]
+
+
 def _remembered(entry: Obj) -> Attempt | None:
     if (running := dig(entry, "state", "running")) is not None:
         ended = {**running, "exitCode": LOST_EXIT_CODE, "reason": LOST_REASON, "message": _LOST_MESSAGE}

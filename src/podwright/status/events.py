@@ -111,8 +111,7 @@ class ApiEvents:
         series.count += 1
         series.last_at, series.message = now, message
         budget = _remember(self._budgets, (uid, type), lambda: RateLimit(1 / REFILL_S, BURST_PER_OBJECT))
-        if series not in self._queue and budget.allow():
-            self._rush.offer(uid, reason, series)
+        self._rush.offer(uid, reason, series if series not in self._queue and budget.allow() else None)
         if reason not in _ROUTINE:
             self.hurry()
 
