@@ -108,14 +108,14 @@ def test_requests_and_limits_reach_the_runtime(pods):
 def test_labels_logs_and_directories_are_a_kubelets(pods):
     pod = pods.finished("env")
     uid, id = pod["metadata"]["uid"], container_id(pod)
-    log = Path(f"/var/log/pods/default_env-lab_{uid}/app/0.log")
+    log = f"/var/log/pods/default_env-lab_{uid}/app/0.log"
     labels, of_the_runtime = runtime.labels(id), {"io.cri-containerd.kind": "container"}
     if lab.DOCKER:
         labels = {key: value for key, value in labels.items() if not key.startswith(("annotation.", "io.podwright."))}
         [sandbox] = set(in_runtime("env")) - {id}
         of_the_runtime = {
             "io.kubernetes.docker.type": "container",
-            "io.kubernetes.container.logpath": str(log),
+            "io.kubernetes.container.logpath": log,
             "io.kubernetes.sandbox.id": sandbox,
         }
     assert labels == {
@@ -125,9 +125,9 @@ def test_labels_logs_and_directories_are_a_kubelets(pods):
         "io.kubernetes.pod.namespace": "default",
         "io.kubernetes.pod.uid": uid,
     }
-    link = Path(f"/var/log/containers/env-lab_default_app-{id}.log")
-    assert link.readlink() == log
-    assert " stdout F arg-one|" in link.read_text()
+    link = f"/var/log/containers/env-lab_default_app-{id}.log"
+    assert lab.on_node("readlink", link) == f"{log}\n"
+    assert " stdout F arg-one|" in lab.on_node("cat", link)
     assert Path(f"/var/lib/kubelet/pods/{uid}/etc-hosts").is_file()
 
 
