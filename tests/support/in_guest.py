@@ -9,7 +9,7 @@ import pytest
 from podwright.app.local import DEFAULT_SOCKET
 from support import lab
 
-_SOCKET = f"/run/lab/guest-podwright-{os.getpid()}.sock"
+_SOCKET = f"/run/lab/guest-podwright-{os.getpid()}.sock"  # Several pytests may share a host.
 _CLIENTS = "pods|logs|exec|explain|retry|gc"
 
 
