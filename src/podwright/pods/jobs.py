@@ -14,7 +14,7 @@ from podwright.model.state import Step
 from podwright.model.work import Failure, Progress
 from podwright.pods.slot import Slot
 from podwright.policy.explain import job_wait
-from podwright.wire import cri_pb2 as pb
+from podwright.runtime.observe import Touched
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Job:
         self.action = action
         self.task: asyncio.Task[None] | None = None
         self.slow: asyncio.TimerHandle | None = None
-        self.made: pb.PodSandbox | pb.Container | None = None  # Set last, if it is all that the job has changed.
+        self.touched: Touched | None = None  # Set last, if it is all that the job has changed.
         self._slot = slot
         self._protected = False
         self._unwanted = False
@@ -124,10 +124,10 @@ class Jobs:
             del self._jobs[action], self._work.running[action]
             if action.mutates:
                 self.mutations += 1
-                if job.made is None:
+                if job.touched is None:
                     self._slot.stale = True
                 else:
-                    self._slot.made.append(job.made)
+                    self._slot.touched.append(job.touched)
             self._slot.wake.set()
 
         job.task.add_done_callback(ended)

@@ -28,7 +28,7 @@ from podwright.policy.plan import Plan, plan_pod
 from podwright.policy.progress import usable_sandbox
 from podwright.rpc.calls import RpcError, RpcUnavailableError
 from podwright.runtime.exits import ExitWatch
-from podwright.runtime.observe import observe, observe_more
+from podwright.runtime.observe import observe, observe_part
 
 _REREAD_S = 1
 _RESAVE_S = 5
@@ -116,15 +116,15 @@ class Owner:
     async def _look(self, jobs: Jobs) -> bool:
         """Read the runtime if it may have changed, until no mutation has ended during a read."""
         context, slot = self._context, self._slot
-        while slot.stale or slot.made:
-            whole, made, mutations = slot.stale, slot.made, jobs.mutations
-            slot.stale, slot.made = False, []
+        while slot.stale or slot.touched:
+            whole, touched, mutations = slot.stale, slot.touched, jobs.mutations
+            slot.stale, slot.touched = False, []
             pod_dir = context.layout.pod_dir(slot.pod.uid)
             try:
                 if whole:
                     read = await observe(context.runtime, slot.pod.uid, pod_dir, self._read)
                 else:
-                    read = await observe_more(context.runtime, made, pod_dir, self._read)
+                    read = await observe_part(context.runtime, touched, pod_dir, self._read)
             except RpcError as error:
                 slot.stale = True
                 since = slot.unreadable.since if slot.unreadable else clock.now()

@@ -10,7 +10,7 @@ from podwright.model.pod import Pod
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
 from podwright.model.work import Work
 from podwright.pods.deadline import Deadline
-from podwright.wire import cri_pb2 as pb
+from podwright.runtime.observe import Touched
 
 TIMELINE_STEPS = 64
 
@@ -36,7 +36,7 @@ class Slot:
     # Anyone may raise these flags. The owner lowers them.
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     stale: bool = False  # The runtime must be read again.
-    made: list[pb.PodSandbox | pb.Container] = field(default_factory=list)  # Or at least these must.
+    touched: list[Touched] = field(default_factory=list)  # Or at least these must.
     impatient: bool = False  # Failed jobs should not wait for their next try.
 
     # The owner writes these. They outlive a crash of its task.

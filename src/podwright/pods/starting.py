@@ -93,7 +93,7 @@ class Starting:
         except RpcError as error:
             remedy = "Check the runtime, its sandbox image and the CNI configuration."
             raise BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy) from None
-        job.made = pb.PodSandbox(id=reply.pod_sandbox_id, metadata=config.metadata, state=pb.SANDBOX_READY)
+        job.touched = pb.PodSandbox(id=reply.pod_sandbox_id, metadata=config.metadata, state=pb.SANDBOX_READY)
 
     async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
         """The sandbox's configuration and runtime handler, which each container's creation repeats."""
@@ -154,7 +154,7 @@ class Starting:
                 slot.work.condemned[container_id] = do.Kill("FailedPostStartHook")
         else:
             metadata = pb.ContainerMetadata(name=action.name, attempt=action.number)
-            job.made = pb.Container(
+            job.touched = pb.Container(
                 id=container_id, pod_sandbox_id=action.sandbox_id, metadata=metadata, state=pb.CONTAINER_RUNNING
             )
 

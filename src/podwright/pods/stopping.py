@@ -17,6 +17,7 @@ from podwright.pods.starting import target_of
 from podwright.probes.hooks import run_hook
 from podwright.rpc.calls import Code, RpcError
 from podwright.runtime import files
+from podwright.runtime.observe import Removed
 from podwright.wire import cri_pb2 as pb
 
 MIN_GRACE_S = 2  # Between TERM and KILL, even where a hook has used up the grace period.
@@ -74,12 +75,22 @@ class Stopping:
             )
             async with slot.deadline.limit(None, earliest=now + MIN_GRACE_S):
                 await self._signal(action.id, grace_s)
+                job.touched = self._as_exited(action.id)
                 return
         job.say(
             f"container {action.name} has not exited after KILL",
             "Look for a hung mount or device, and at the runtime's log.",
         )
         await self._signal(action.id, 0)
+
+    def _as_exited(self, container_id: str) -> pb.Container | None:
+        for each in self._slot.observed.attempts:
+            if each.id == container_id:
+                metadata = pb.ContainerMetadata(name=each.name, attempt=each.number)
+                return pb.Container(
+                    id=each.id, pod_sandbox_id=each.sandbox_id, metadata=metadata, state=pb.CONTAINER_EXITED
+                )
+        return None
 
     async def _signal(self, container_id: str, grace_s: int) -> None:
         request = pb.StopContainerRequest(container_id=container_id, timeout=grace_s)
@@ -103,6 +114,7 @@ class Stopping:
                 await in_thread(files.remove_container_files, context.layout, slot.pod, attempt)
             with _already_gone_is_fine():
                 await context.runtime.call(methods.REMOVE_CONTAINER, pb.RemoveContainerRequest(container_id=action.id))
+        job.touched = Removed(action.id)
 
     async def remove_sandbox(self, job: Job, action: do.RemoveSandbox) -> None:
         with job.uninterrupted(), _already_gone_is_fine():

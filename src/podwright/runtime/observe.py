@@ -27,6 +27,14 @@ class _Verbose(msgspec.Struct):
     pid: int = 0
 
 
+@dataclass(frozen=True)
+class Removed:
+    id: str
+
+
+Touched = pb.PodSandbox | pb.Container | Removed  # The first two as a listing should now have them.
+
+
 @dataclass
 class Listed:
     """A pod's part of a listing."""
@@ -76,15 +84,14 @@ async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -
     return await inspect(runtime, listed, pod_dir, before)
 
 
-async def observe_more(
-    runtime: Channel, made: Sequence[pb.PodSandbox | pb.Container], pod_dir: Path, before: Observed
-) -> Observed:
-    """`before`, and the status of what has just been made or started. It needs no listing."""
+async def observe_part(runtime: Channel, touched: Sequence[Touched], pod_dir: Path, before: Observed) -> Observed:
+    """`before`, with the status of what successful calls have just changed. It needs no listing."""
+    latest = {each.id: each for each in touched}
     listed = Listed(
-        [each for each in made if isinstance(each, pb.PodSandbox)],
-        [each for each in made if isinstance(each, pb.Container)],
+        [each for each in latest.values() if isinstance(each, pb.PodSandbox)],
+        [each for each in latest.values() if isinstance(each, pb.Container)],
     )
-    found, ids = await inspect(runtime, listed, pod_dir, Observed()), {each.id for each in made}
+    found, ids = await inspect(runtime, listed, pod_dir, Observed()), latest.keys()
     return _newest_first(
         [*found.sandboxes, *(each for each in before.sandboxes if each.id not in ids)],
         [*found.attempts, *(each for each in before.attempts if each.id not in ids)],
