@@ -4,7 +4,7 @@ import pytest
 
 from support.cluster import Watch, container
 
-LINES = 20_000
+LINES = 3000  # containerd 1.6 drops what its pipe still holds at an exit, from about 32 KiB on.
 ENDS = {"a success": (0, "Completed"), "a failure": (3, "Error")}
 
 

@@ -6,10 +6,12 @@ import glob
 import math
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
 from podwright.model import actions as do
+from podwright.model.observed import State
 from podwright.pods.context import Context
 from podwright.pods.jobs import Job
 from podwright.pods.slot import Slot
@@ -110,10 +112,16 @@ class Stopping:
         self._due.pop(action.id, None)
         with job.uninterrupted():
             # The files go first: once the runtime has forgotten the container, nothing names them.
-            for attempt in [each for each in slot.observed.attempts if each.id == action.id]:
-                await in_thread(files.remove_container_files, context.layout, slot.pod, attempt)
+            # But one that never ran may yet be started, so it keeps its termination log while it is there.
+            found = [each for each in slot.observed.attempts if each.id == action.id]
+            unused = [each for each in found if each.state is State.CREATED]
+            for attempt in found:
+                but_for_that = replace(attempt, message_file="") if unused else attempt
+                await in_thread(files.remove_container_files, context.layout, slot.pod, but_for_that)
             with _already_gone_is_fine():
                 await context.runtime.call(methods.REMOVE_CONTAINER, pb.RemoveContainerRequest(container_id=action.id))
+            for attempt in unused:
+                await in_thread(files.remove_container_files, context.layout, slot.pod, attempt)
         job.touched = Removed(action.id)
 
     async def remove_sandbox(self, job: Job, action: do.RemoveSandbox) -> None:

@@ -151,6 +151,9 @@ class PodTable:
         old, slot.wanted = slot.wanted, pod
         if pod.deleting:
             slot.end_within(pod.grace_s)
+        if is_terminal(ended := pod.api_status) and not (pod.static or is_terminal(slot.status)):
+            # As by an earlier agent's last write, landing late. Its room may go to another pod now.
+            slot.ask_to_stop(Stop(ended.get("reason", ""), ended.get("message", "")))
         if (old.labels, old.annotations, old.spec) != (pod.labels, pod.annotations, pod.spec):
             slot.revision += 1
             if slot.stage is Stage.ACTIVE and old.references() != pod.references():

@@ -173,3 +173,30 @@ async def test_an_init_container_that_is_pruned_as_the_next_one_starts_does_not_
     rig.pods.hint(pod.uid)
     await rig.until(lambda: rig.ready(pod))
     assert len(rig.created()) == 3
+
+
+@on_rig()
+async def test_a_pod_that_the_api_server_has_as_failed_is_stopped(rig):
+    pod = await rig.running()
+    rig.update(pod, status={"phase": "Failed", "reason": "OutOfcpu", "message": "no room"})
+    await rig.until(lambda: rig.phase(pod) == "Failed")
+    assert (rig.last(pod)["reason"], sandboxes_up(rig)) == ("OutOfcpu", [])
+
+
+@on_rig()
+async def test_a_container_whose_removal_failed_can_still_start_with_its_termination_log(rig):
+    async def refuse(request):
+        raise rpc_error(Code.UNAVAILABLE, "not now")
+
+    start = rig.handlers[methods.START_CONTAINER]
+    rig.handlers[methods.START_CONTAINER] = rig.handlers[methods.REMOVE_CONTAINER] = refuse
+    wanted = app(terminationMessagePath="/dev/termination-log")
+    pod = rig.put("web", containers=[wanted])
+    await rig.until(lambda: rig.created())
+    rig.update(pod, spec={"containers": [wanted | {"image": "lab.local/other:1"}]})
+    await rig.until(lambda: "FailedKillPod" in rig.events.reasons())
+    rig.handlers[methods.START_CONTAINER] = start
+    rig.update(pod, spec={"containers": [wanted]})
+    await rig.until(lambda: rig.ready(pod))
+    assert len(rig.created()) == 1
+    assert len(list(rig.layout.container_dir(pod.uid, "app").iterdir())) == 1
