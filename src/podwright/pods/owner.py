@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +17,7 @@ from podwright.model.state import Stage, Stop, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent
 from podwright.pods.context import Context
+from podwright.pods.head_start import HeadStart
 from podwright.pods.jobs import Job, Jobs
 from podwright.pods.probing import Probing
 from podwright.pods.reporting import Reporting
@@ -62,6 +64,7 @@ class Owner:
         self._on_stopped, self._on_change = on_stopped, on_change
         self._starting, self._stopping = Starting(context, slot), Stopping(context, slot)
         self._reporting = Reporting(context, slot)
+        self._head_start = HeadStart(context.runtime, slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
@@ -71,8 +74,7 @@ class Owner:
             async with asyncio.TaskGroup() as group:
                 jobs = Jobs(group, slot, context.events, self._perform)
                 probing = Probing(group, context, slot)
-                told = self._ended_early if context.facts.runtime_name == "containerd" else None
-                exits = ExitWatch(group, context.runtime, slot.hint, self._is_being_stopped, told)
+                exits = self._watch_exits(group)
                 with contextlib.closing(jobs), contextlib.closing(probing), contextlib.closing(exits):
                     while slot.stage is not Stage.RELEASED:
                         slot.wake.clear()
@@ -85,8 +87,16 @@ class Owner:
                         probing.follow()
                         await self._step(jobs)
 
+    def _watch_exits(self, group: asyncio.TaskGroup) -> ExitWatch:
+        watch = functools.partial(ExitWatch, group, self._context.runtime, self._slot.hint, self._is_being_stopped)
+        if self._context.facts.runtime_name != "containerd":
+            return watch()
+        return watch(self._ended_early, lambda id: self._head_start.died(id, group))
+
     def _is_being_stopped(self, id: str) -> bool:
         running = self._slot.work.running
+        if id in self._head_start.given:
+            return True
         return any(isinstance(each, do.StopContainer | do.StopSandbox) and each.id == id for each in running)
 
     def _ended_early(self, attempt: Attempt) -> None:
@@ -98,14 +108,14 @@ class Owner:
         before = (slot.stage, slot.status, slot.settled)
         plan = self._plan()
         # Nothing of a pod is removed until its outcome is on disk, or a crash could lose it.
-        removes = plan.stage >= Stage.STOPPED
+        removes = plan.stage >= Stage.STOPPED or plan.removes_early
         if not removes:
             jobs.apply(plan.actions)
         self._reporting.update(intent_of(self._context, slot))
         if removes:
-            await self._reporting.save()
+            await self._reporting.save(force=plan.removes_early)
             jobs.apply(plan.actions)
-        slot.settled = removes and not plan.actions and not slot.work.running
+        slot.settled = plan.stage >= Stage.STOPPED and not plan.actions and not slot.work.running
         saw_more = self._reporting.saw_more()
         if saw_more or before != (slot.stage, slot.status, slot.settled):
             self._on_change(slot)
@@ -247,6 +257,7 @@ class Owner:
             case do.StopContainer() as action:
                 await self._stopping.stop_container(job, action)
             case do.StopSandbox() as action:
+                await self._head_start.let_finish(action.id)
                 await self._stopping.stop_sandbox(job, action)
             case do.RemoveContainer() as action:
                 await self._stopping.remove_container(job, action)

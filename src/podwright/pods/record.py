@@ -56,11 +56,11 @@ class _Status(msgspec.Struct, rename="camel"):
     ephemeral_container_statuses: list[_Container] = []
 
 
-def write_record(layout: Layout, uid: str, status: Obj) -> None:
+def write_record(layout: Layout, uid: str, status: Obj, force: bool = False) -> None:
     """Only an outcome is forced to disk: all else can be seen again after a power cut."""
     content = json.dumps({"version": VERSION, "status": status}).encode()
     with contextlib.suppress(FileNotFoundError):  # No directory: nothing of the pod has been set up.
-        write_atomic(layout.pod_dir(uid) / FILE_NAME, content, sync=is_terminal(status))
+        write_atomic(layout.pod_dir(uid) / FILE_NAME, content, sync=force or is_terminal(status))
 
 
 def read_records(layout: Layout) -> dict[str, Obj]:

@@ -59,6 +59,7 @@ class Reporting:
         self._sent: tuple[Pod, Obj] | None = None
         self._saved = slot.status
         self._observed = slot.observed
+        self._forced = False
         self.save_failed = False
 
     def update(self, intent: Intent) -> None:
@@ -84,20 +85,21 @@ class Reporting:
         before, self._observed = self._observed, self._slot.observed
         return before != self._observed
 
-    async def save(self) -> None:
+    async def save(self, *, force: bool = False) -> None:
+        """With `force`, even a status that is not terminal survives a power cut."""
         slot = self._slot
         # A static pod that the node has stopped, as for a shutdown, runs again under the next agent.
         if (
-            (slot.status is self._saved and not self.save_failed)
+            (slot.status is self._saved and not self.save_failed and (self._forced or not force))
             or slot.stage is Stage.RELEASED
             or (slot.pod.static and (slot.stop or slot.remove))
         ):
             return
         if slot.status.get("phase") == "Pending" and not slot.observed.attempts:
             return  # Nothing has happened that the next agent needs to know.
-        self._saved, self.save_failed = slot.status, False
+        self._saved, self.save_failed, self._forced = slot.status, False, force or self._forced
         try:
-            await in_thread(write_record, self._context.layout, slot.pod.uid, slot.status)
+            await in_thread(write_record, self._context.layout, slot.pod.uid, slot.status, self._forced)
         except OSError as error:  # A full disk must not keep an eviction from freeing it.
             self.save_failed = True
             log.warning("pod %s: cannot record its status: %s", slot.pod, error)

@@ -20,6 +20,7 @@ class Plan:
     stage: Stage
     actions: list[do.Action] = field(default_factory=list)
     wake_at: float | None = None  # Unix seconds.
+    removes_early: bool = False  # Containers go before the stage STOPPED, so how they ended must be on disk.
 
 
 def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan:
@@ -34,7 +35,9 @@ def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan
         case Stage.ACTIVE:
             planner.run()
         case Stage.STOPPING:
-            if planner.halt() and not work.running:
+            if not planner.halt():
+                planner.remove_early()
+            elif all(isinstance(action, do.RemoveContainer) for action in work.running):
                 return Plan(Stage.STOPPED)
         case Stage.STOPPED:
             # A call that timed out may have taken effect since, so halting is checked again.
@@ -156,6 +159,18 @@ class _Planner:
         ]
         self.plan.actions += holding
         return sparing is not None or not holding
+
+    def remove_early(self) -> None:
+        """A deleted pod's containers go while its sandbox stops. That call goes first, not waiting for the disk."""
+        stops = self.plan.actions
+        present = [attempt for attempt in self.observed.attempts if attempt.sandbox_id]
+        if not (self.intent.remove and present and stops and all(isinstance(each, do.StopSandbox) for each in stops)):
+            return
+        if self._running(do.StopSandbox) and not self.work.failures:
+            self.plan.actions += [do.RemoveContainer(attempt.name, attempt.id) for attempt in present]
+            self.plan.removes_early = True
+        elif not self.work.failures:
+            self._wake_at(self.now)
 
     def _stop(self, attempt: Attempt, kill: do.Kill, *, its_turn: bool = True) -> None:
         container = self.pod.container(attempt.name)

@@ -16,9 +16,9 @@ def watches(monkeypatch):
     """The newest `told` of an exit watch, whatever the runtime is called."""
     found, init = [], exits.ExitWatch.__init__
 
-    def note(self, group, runtime, hint, expected, told=None):
+    def note(self, group, runtime, hint, expected, told=None, died=None):
         found.append(told)
-        init(self, group, runtime, hint, expected, told)
+        init(self, group, runtime, hint, expected, told, died)
 
     monkeypatch.setattr(exits.ExitWatch, "__init__", note)
     return found

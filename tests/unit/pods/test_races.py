@@ -200,3 +200,18 @@ async def test_a_container_whose_removal_failed_can_still_start_with_its_termina
     await rig.until(lambda: rig.ready(pod))
     assert len(rig.created()) == 1
     assert len(list(rig.layout.container_dir(pod.uid, "app").iterdir())) == 1
+
+
+@on_rig()
+async def test_a_container_that_goes_while_its_sandbox_stops_keeps_its_exit_code_over_a_crash(rig):
+    pod = await rig.running()
+    slow_down(rig, methods.STOP_POD_SANDBOX, 10)
+    rig.delete(pod)
+    await rig.until(lambda: not rig.runtime.containers, within_s=5)
+    ended = rig.entry(pod)["state"]
+    assert rig.phase(pod) == "Running"
+    await rig.kill()
+    rig.reports.clear()  # The API server heard nothing.
+    await rig.start()
+    await rig.until(lambda: pod.uid in rig.gone)
+    assert (rig.phase(pod), rig.entry(pod)["state"]) == ("Succeeded", ended)
