@@ -10,7 +10,7 @@ from support import cluster, lab
 from support.cluster import FOREVER, container
 from support.kubelet_api import get
 
-_AT_ONCE = 5  # Emulation makes more no faster.
+_AT_ONCE = 10
 _SETTLE_S, _WINDOW_S, _SCRAPE_S = 30, 60, 15
 _PATIENCE_S = 300
 WEB = container(f"httpd -p 80 -h /etc; {FOREVER}")

@@ -50,4 +50,4 @@ async def test_only_a_stopping_pod_with_nothing_left_running_loses_its_pause_pro
             head_start.died(name, group)
     await head_start.let_finish("s")
     assert kills == [("s", 9)] * ended
-    assert loop.time() - began == pytest.approx(ended, abs=0.1)
+    assert loop.time() - began == pytest.approx(int(ended), abs=0.1)
