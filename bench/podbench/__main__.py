@@ -12,7 +12,7 @@ from pathlib import Path
 from podbench.rows import Samples, summarize, table
 
 _LAB = Path(__file__).parents[2] / "lab/run"
-_AGAINST_GO = ("peer", "configmap", "rest", "probed")
+_AGAINST_GO = ("peer", "configmap", "rest")
 _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "manifest": [],
     "floor": ["--cluster"],

@@ -1,55 +1,63 @@
-"""A full node at rest, against the Go kubelet. The two agents adopt the same pods."""
+"""A full node at rest and then under probes, against the Go kubelet.
+
+Emulation takes minutes to start the pods, so all four measures share them: each has a probe whose initial delay
+ends once both agents have been measured at rest.
+"""
 
 import json
+import math
+import sys
 import time
 
-from podbench.contenders import in_turns
+from podbench.contenders import hand_to
 from podbench.rows import Samples, add
 from podbench.watched import Watched, watched_namespace
-from support import cluster, lab
+from support import lab
 from support.cluster import FOREVER, container
 from support.kubelet_api import get
 
 _AT_ONCE = 10
-_SETTLE_S, _WINDOW_S, _SCRAPE_S = 30, 60, 15
-_PATIENCE_S = 300
-WEB = container(f"httpd -p 80 -h /etc; {FOREVER}")
+_SETTLE_S, _WINDOW_S, _SCRAPE_S = 15, 45, 15
+_START_S, _HAND_OVER_S = 2.8, 50  # Allowances: for each pod, and for each change of agent.
+_PATIENCE_S = 120
+_PROBE = {"httpGet": {"path": "/passwd", "port": 80}, "periodSeconds": 10, "timeoutSeconds": 10, "failureThreshold": 99}
 
 
 def measure(pods: int, turns: int) -> Samples:
-    return at_rest("idle_cpu_vs_go", WEB, pods, turns)
-
-
-def at_rest(row: str, app: dict, pods: int, turns: int) -> Samples:
     """The pods stay, and go with the guest."""
     samples: Samples = {}
-    probed = "readinessProbe" in app
-    lab.run("lab-agent", "start", "podwright")
+    lab.on_node("sysctl", "-w", "fs.inotify.max_user_instances=1024")  # Each pod's shim takes one, of 128.
+    hand_to("ours")
+    order = [who for turn in range(turns) for who in (("ours", "theirs"), ("theirs", "ours"))[turn % 2]]
+    probes_at = time.time() + pods * _START_S + len(order) * (_SETTLE_S + _WINDOW_S) + turns * _HAND_OVER_S
     with watched_namespace(clean_up=False) as watched:
-        names = [f"p{number}" for number in range(pods)]
         for first in range(0, pods, _AT_ONCE):
-            watched.start(names[first : first + _AT_ONCE], containers=[app])
-        for who in in_turns(turns):
-            _settle(watched)
-            add(samples, row, who, _cores(scrape=probed))
-            if probed:
-                status = lab.on_node("grep", "VmRSS", f"/proc/{lab.agent_pid()}/status")
-                add(samples, "memory_vs_go", who, int(status.split()[1]) / 1024)
+            probe = _PROBE | {"initialDelaySeconds": math.ceil(probes_at - time.time())}
+            app = container(f"httpd -p 80 -h /etc; {FOREVER}", livenessProbe=probe)
+            took_s = watched.start([f"p{n}" for n in range(first, min(first + _AT_ONCE, pods))], containers=[app])
+            print(f"started the pods from {first} on in {took_s:.0f} s", file=sys.stderr)
+        for who in order:
+            _measure(samples, "idle_cpu_vs_go", who, watched)
+        assert time.time() < probes_at, "the probes began too soon: raise the allowances"
+        # A delay counts from its container's start, which came up to a batch's time after it was worked out.
+        time.sleep(max(probes_at + _AT_ONCE * _START_S - _SETTLE_S - time.time(), 0))
+        for who in reversed(order):
+            _measure(samples, "probed_cpu_vs_go", who, watched)
         statuses = [pod["status"] for pod in watched.namespace.list("pods")]
         assert [each["containerStatuses"][0]["restartCount"] for each in statuses] == [0] * pods
     return samples
 
 
-def _settle(watched: Watched) -> None:
-    """Until the agent has taken every pod in, and they are all ready."""
+def _measure(samples: Samples, row: str, who: str, watched: Watched) -> None:
+    hand_to(who)
     count = len(watched.namespace.list("pods"))
     lab.wait_for(lambda: len(json.loads(get("/pods"))["items"] or ()) == count, "every pod", timeout_s=_PATIENCE_S)
     time.sleep(_SETTLE_S)
-    lab.wait_for(
-        lambda: all(cluster.holds(pod, "Ready") for pod in watched.namespace.list("pods")),
-        "every pod to be ready",
-        timeout_s=_PATIENCE_S,
-    )
+    add(samples, row, who, _cores(scrape=row == "probed_cpu_vs_go"))
+    status = lab.on_node("grep", "VmRSS", f"/proc/{lab.agent_pid()}/status")
+    add(samples, "memory_vs_go", who, int(status.split()[1]) / 1024)
+    probed = get("/metrics/probes").count('result="successful"')
+    print(f"{probed} of {count} pods have answered a probe of this agent", file=sys.stderr)
 
 
 def _cores(*, scrape: bool) -> float:

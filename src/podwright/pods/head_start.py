@@ -7,17 +7,18 @@ sends it the same signal sooner, so that the two run side by side. StopPodSandbo
 import asyncio
 import contextlib
 import signal
-from dataclasses import replace
 
 from podwright.model import actions as do
 from podwright.model.state import Stage
 from podwright.pods.slot import Slot
-from podwright.rpc.calls import Channel, RpcError
+from podwright.rpc.calls import Channel, Method, RpcError
 from podwright.runtime.early_exit import WAIT_FOR_TASK
 from podwright.runtime.observe import is_listed_alive
 from podwright.wire import containerd_tasks_pb2 as tasks
 
-KILL_TASK = replace(WAIT_FOR_TASK, name="Kill", request=tasks.KillRequest, reply=tasks.KillResponse)
+KILL_TASK = Method(
+    WAIT_FOR_TASK.service, "Kill", tasks.KillRequest, tasks.KillResponse, metadata=WAIT_FOR_TASK.metadata
+)
 _PATIENCE_S = 2
 _PAUSE_S = 0.005
 
