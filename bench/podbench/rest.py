@@ -17,8 +17,8 @@ from support.cluster import FOREVER, container
 from support.kubelet_api import get
 
 _AT_ONCE = 10
-_SETTLE_S, _WINDOW_S, _SCRAPE_S = 15, 45, 15
-_START_S, _HAND_OVER_S = 2.8, 50  # Allowances: for each pod, and for each change of agent.
+_SETTLE_S, _WINDOW_S, _SCRAPE_S = 10, 30, 15
+_START_S, _HAND_OVER_S = 2.5, 50  # Allowances: for each pod, and for each change of agent.
 _PATIENCE_S = 120
 _PROBE = {"httpGet": {"path": "/passwd", "port": 80}, "periodSeconds": 10, "timeoutSeconds": 10, "failureThreshold": 99}
 
@@ -36,28 +36,33 @@ def measure(pods: int, turns: int) -> Samples:
             app = container(f"httpd -p 80 -h /etc; {FOREVER}", livenessProbe=probe)
             took_s = watched.start([f"p{n}" for n in range(first, min(first + _AT_ONCE, pods))], containers=[app])
             print(f"started the pods from {first} on in {took_s:.0f} s", file=sys.stderr)
-        for who in order:
-            _measure(samples, "idle_cpu_vs_go", who, watched)
-        assert time.time() < probes_at, "the probes began too soon: raise the allowances"
+        for index, who in enumerate(order, 1):  # What is left of the allowances lets the last agent settle.
+            _measure(samples, "idle_cpu_vs_go", who, watched, probes_at - _WINDOW_S - 5 if index == len(order) else 0)
+        probed = [_probed_pods()]
         # A delay counts from its container's start, which came up to a batch's time after it was worked out.
         time.sleep(max(probes_at + _AT_ONCE * _START_S - _SETTLE_S - time.time(), 0))
         for who in reversed(order):
             _measure(samples, "probed_cpu_vs_go", who, watched)
+            probed.append(_probed_pods())
+        assert probed == [0] + [pods] * len(order), f"pods probed: {probed}. If some were too soon, allow more time"
         statuses = [pod["status"] for pod in watched.namespace.list("pods")]
         assert [each["containerStatuses"][0]["restartCount"] for each in statuses] == [0] * pods
     return samples
 
 
-def _measure(samples: Samples, row: str, who: str, watched: Watched) -> None:
+def _measure(samples: Samples, row: str, who: str, watched: Watched, not_before: float = 0) -> None:
     hand_to(who)
     count = len(watched.namespace.list("pods"))
     lab.wait_for(lambda: len(json.loads(get("/pods"))["items"] or ()) == count, "every pod", timeout_s=_PATIENCE_S)
-    time.sleep(_SETTLE_S)
+    time.sleep(max(_SETTLE_S, not_before - time.time()))
     add(samples, row, who, _cores(scrape=row == "probed_cpu_vs_go"))
     status = lab.on_node("grep", "VmRSS", f"/proc/{lab.agent_pid()}/status")
     add(samples, "memory_vs_go", who, int(status.split()[1]) / 1024)
-    probed = get("/metrics/probes").count('result="successful"')
-    print(f"{probed} of {count} pods have answered a probe of this agent", file=sys.stderr)
+
+
+def _probed_pods() -> int:
+    lines = get("/metrics/probes").splitlines()
+    return sum('result="successful"' in line and float(line.split()[-1]) > 0 for line in lines)
 
 
 def _cores(*, scrape: bool) -> float:
