@@ -16,9 +16,9 @@ from support import lab
 from support.cluster import FOREVER, container
 from support.kubelet_api import get
 
-_AT_ONCE = 10
-_SETTLE_S, _WINDOW_S, _SCRAPE_S = 10, 30, 15
-_START_S, _HAND_OVER_S = 2.5, 50  # Allowances: for each pod, and for each change of agent.
+_AT_ONCE = 2  # One for each of the guest's CPUs. More only get in each other's way.
+_SETTLE_S, _WINDOW_S, _SCRAPE_S = 15, 45, 15
+_START_S, _HAND_OVER_S = 3.2, 70  # Allowances: for each pod, and for each change of agent.
 _PATIENCE_S = 120
 _PROBE = {"httpGet": {"path": "/passwd", "port": 80}, "periodSeconds": 10, "timeoutSeconds": 10, "failureThreshold": 99}
 
@@ -40,7 +40,7 @@ def measure(pods: int, turns: int) -> Samples:
             _measure(samples, "idle_cpu_vs_go", who, watched, probes_at - _WINDOW_S - 5 if index == len(order) else 0)
         probed = [_probed_pods()]
         # A delay counts from its container's start, which came up to a batch's time after it was worked out.
-        time.sleep(max(probes_at + _AT_ONCE * _START_S - _SETTLE_S - time.time(), 0))
+        time.sleep(max(probes_at + 3 * _AT_ONCE * _START_S - _SETTLE_S - time.time(), 0))
         for who in reversed(order):
             _measure(samples, "probed_cpu_vs_go", who, watched)
             probed.append(_probed_pods())

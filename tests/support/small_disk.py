@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from pathlib import Path
 
 from support import lab, runtime
 
@@ -10,7 +11,7 @@ _DISK = "/var/lib/small-disk"
 
 @contextlib.contextmanager
 def small_disk(size_mib):
-    """The block begins with the agent stopped, and with no image in the runtime but the sandbox's."""
+    """Yields its path on the node, with the agent stopped and no image in the runtime but the sandbox's."""
     homes = [f"/var/lib/{name}" for name in ("kubelet", lab.env("LAB_RUNTIME"))]
     lab.wait_for(lambda: not runtime.containers(), "the pods of other tests to go")
     lab.run("lab-agent", "stop")
@@ -19,7 +20,7 @@ def small_disk(size_mib):
     try:
         lab.run("lab-runtime", "start")
         lab.load_image(lab.PAUSE, entrypoint=["/bin/sleep", "inf"], cmd=[])  # A name that no registry serves.
-        yield
+        yield Path(_DISK)
     finally:
         lab.run("lab-agent", "stop")
         lab.run("lab-runtime", "stop")
