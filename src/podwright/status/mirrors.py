@@ -42,6 +42,7 @@ class Mirrors:
         self._wanted: dict[str, dict[str, tuple[Pod, Obj]]] = {}  # By UID, the newest last.
         self._stored: dict[str, StoredPod] = {}
         self._spent: dict[str, str] = {}  # The UID of a mirror whose static pod has been released.
+        self._unheard_of: set[str] = set()  # Names being created, of which nothing has been said since.
         self._listed = False
         self._pods: PodDirectory | None = None
         self.workers = Workers("a mirror pod", self._step)
@@ -67,6 +68,7 @@ class Mirrors:
 
     def listed(self, mirrors: list[Pod]) -> None:
         before, self._stored = self._stored, {}
+        self._unheard_of.clear()
         for mirror in mirrors:
             name = _name_of(mirror)
             if name in before and before[name].pod.uid == mirror.uid:
@@ -80,6 +82,7 @@ class Mirrors:
 
     def changed(self, mirror: Pod, *, deleted: bool) -> None:
         name = _name_of(mirror)
+        self._unheard_of.discard(name)
         stored = self._stored.get(name)
         if stored and stored.pod.uid == mirror.uid:
             stored.observe(mirror)
@@ -111,6 +114,15 @@ class Mirrors:
         state = self._pods.find(mirror.namespace, mirror.name)
         return state is None or not state.pod.static or state.stage >= Stage.STOPPING
 
+    async def _create(self, name: str, pod: Pod, node: Obj) -> None:
+        self._unheard_of.add(name)
+        try:
+            reply = await self._api.request("POST", path_of("Pod", pod.namespace), mirror_of(pod, node))
+            if name in self._unheard_of:  # Otherwise the watch knows better: it may have been deleted already.
+                self.changed(Pod(slim(reply)), deleted=False)
+        finally:
+            self._unheard_of.discard(name)
+
     async def _step(self, name: str) -> None:
         """After a deletion the watch reports the name as free, and that brings us here again."""
         stored = self._stored.get(name)
@@ -121,9 +133,7 @@ class Mirrors:
         pod, status = next(reversed(self._wanted[name].values()))
         if stored is None:
             if self._listed and (node := self._node()):
-                reply = await self._api.request("POST", path_of("Pod", pod.namespace), mirror_of(pod, node))
-                if name not in self._stored:
-                    self.changed(Pod(slim(reply)), deleted=False)
+                await self._create(name, pod, node)
         elif stored.pod.deleting or not self._mirrors(stored, pod):
             await stored.delete()
         else:

@@ -52,6 +52,8 @@ class StoredPod:
             raise AwaitWatchError from None
         answer = Pod(slim(reply))
         self._sent, self._kept = ours, our_part(answer.api_status, status)
+        if self._kept.get("conditions", {}).keys() - wanted.get("conditions", {}).keys():
+            self._sent = None  # From a patch whose answer was lost. The next one knows to delete it.
         self.observe(answer)
         return 0
 

@@ -374,3 +374,29 @@ async def test_routine_events_wait_out_a_rush_but_a_warning_does_not(api, join, 
             member.events.pod(pods[-1], "Normal", "Started", "")
         await sleep(2 if last_one_starts else 22)
         assert len(writes) == 39 + last_one_starts
+
+
+async def test_a_mirror_that_is_deleted_before_its_creation_is_answered_is_made_again(api, join):
+    async with join() as member:
+        member.reporter.status(static(), RUNNING)
+        while not api.get("pods", "web"):
+            await sleep(api.latency_s / 5)
+        api.remove("pods", "web")
+        await sleep(10)
+        assert api.get("pods", "web")["status"]["phase"] == "Running"
+
+
+async def test_a_passing_condition_goes_though_the_patch_that_set_it_was_never_answered(api, join):
+    pod = add(api)
+    resizing = {"type": "PodResizeInProgress", "status": "True"}
+    async with join() as member:
+
+        def land_first(method, path, body):
+            if path.endswith(PATCHES):
+                api.intercept = lambda *_: None
+                api.patch("pods", "web", {"status": {"conditions": [resizing]}})
+
+        api.intercept = land_first
+        member.reporter.status(pod, RUNNING)
+        await sleep(10)
+        assert [each["type"] for each in api.get("pods", "web")["status"]["conditions"]] == ["Ready"]
