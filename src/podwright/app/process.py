@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import resource
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -10,7 +11,18 @@ import uvloop
 
 from podwright.model.errors import PodwrightError
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
+
+
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop calls it fatal when a TLS connection closes during a read. Its user is told, as of any other loss."""
+    error = context.get("exception")
+    if context["message"] == "Fatal error on SSL protocol" and "the handler is closed" in str(error):
+        log.debug("a TLS connection closed during a read: %s", error)
+    else:
+        loop.default_exception_handler(context)
 
 
 def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
@@ -21,6 +33,7 @@ def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     try:
         with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            runner.get_loop().set_exception_handler(_report)
             return runner.run(work)
     except ExceptionGroup as group:
         error: BaseException | None = group.subgroup(PodwrightError)
