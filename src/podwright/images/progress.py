@@ -4,16 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 from podwright.aio import clock
-from podwright.rpc.calls import Channel, Code, Method, RpcError
+from podwright.cri.containerd import LIST_DOWNLOADS
+from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import containerd_pb2 as pb
 
-LIST_DOWNLOADS = Method(
-    "containerd.services.content.v1.Content",
-    "ListStatuses",
-    pb.ListStatusesRequest,
-    pb.ListStatusesResponse,
-    metadata=(("containerd-namespace", "k8s.io"),),
-)
 _EVERY_S = 2
 _STALLED_S = 6
 

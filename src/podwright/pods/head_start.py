@@ -8,17 +8,14 @@ import asyncio
 import contextlib
 import signal
 
+from podwright.cri.containerd import KILL_TASK
 from podwright.model import actions as do
 from podwright.model.state import Stage
 from podwright.pods.slot import Slot
-from podwright.rpc.calls import Channel, Method, RpcError
-from podwright.runtime.early_exit import WAIT_FOR_TASK
+from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.runtime.observe import is_listed_alive
 from podwright.wire import containerd_tasks_pb2 as tasks
 
-KILL_TASK = Method(
-    WAIT_FOR_TASK.service, "Kill", tasks.KillRequest, tasks.KillResponse, metadata=WAIT_FOR_TASK.metadata
-)
 _PATIENCE_S = 2
 _PAUSE_S = 0.005
 
@@ -45,8 +42,9 @@ class HeadStart:
         request = tasks.KillRequest(container_id=sandbox_id, signal=signal.SIGKILL)
         try:
             await self._runtime.call(KILL_TASK, request, timeout_s=_PATIENCE_S)
-        except RpcError:
-            self.given.discard(sandbox_id)
+        except RpcError as error:
+            if error.code is not Code.DEADLINE_EXCEEDED:  # Else the signal may have been sent.
+                self.given.discard(sandbox_id)
 
     async def let_finish(self, sandbox_id: str) -> None:
         """A stop that meets containerd in the middle of this clean-up may fail."""

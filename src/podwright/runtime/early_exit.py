@@ -9,20 +9,14 @@ from dataclasses import replace
 from podwright.aio.threads import in_thread
 from podwright.aio.together import both
 from podwright.cri import methods
+from podwright.cri.containerd import WAIT_FOR_TASK
 from podwright.model import labels
 from podwright.model.observed import Attempt, State
-from podwright.rpc.calls import Channel, Method, RpcError
+from podwright.rpc.calls import Channel, RpcError
 from podwright.runtime.termination import termination_message
 from podwright.wire import containerd_tasks_pb2 as tasks
 from podwright.wire import cri_pb2 as pb
 
-WAIT_FOR_TASK = Method(
-    "containerd.services.tasks.v1.Tasks",
-    "Wait",
-    tasks.WaitRequest,
-    tasks.WaitResponse,
-    metadata=(("containerd-namespace", "k8s.io"),),
-)
 _PATIENCE_S = 1
 _KILLED = 137
 

@@ -1,6 +1,5 @@
 """Reading one pod from the runtime."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from podwright.aio.threads import in_thread
+from podwright.aio.together import run_all
 from podwright.cri import methods
 from podwright.cri.listing import READ_TIMEOUT_S, list_containers, list_sandboxes
 from podwright.model import labels
@@ -121,15 +121,7 @@ def _newest_first(sandboxes: list[Sandbox], attempts: list[Attempt]) -> Observed
 
 
 async def _each(reads: Iterable[Awaitable[T | None]]) -> list[T]:
-    pending = list(reads)
-    results = [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending, return_exceptions=True)
-    found = []
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-        if result is not None:
-            found.append(result)
-    return found
+    return [each for each in await run_all(reads) if each is not None]
 
 
 async def _status(what: str, read: Awaitable[T]) -> T | None:

@@ -1,20 +1,10 @@
 """A volume's failure, worded as the Go kubelet's Events are."""
 
-import asyncio
-from collections.abc import Awaitable, Iterable
-
 from podwright.model.errors import BlockedError, PodwrightError
 from podwright.volumes.base import VolumeError, quoted
 from podwright.volumes.chores import describe
 
 FAILURES = (PodwrightError, OSError, ValueError)  # ValueError: a quantity or field path in the spec.
-
-
-async def run_all(steps: Iterable[Awaitable[object]]) -> None:
-    """Run the steps at once and each to its end, then raise the first failure: none holds back another."""
-    for outcome in await asyncio.gather(*steps, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
 
 
 def cause(error: Exception) -> str:

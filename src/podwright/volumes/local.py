@@ -4,12 +4,12 @@ import stat
 from pathlib import Path
 
 from podwright.aio.threads import in_thread
+from podwright.aio.together import run_all
 from podwright.host.commands import CommandError
 from podwright.model.layout import Layout
 from podwright.model.pod import Pod
 from podwright.volumes.base import Claim, Locks, Ready, VolumeError, entries, make_directory, quoted, remove_if_empty
 from podwright.volumes.devices import link_device, map_device, pod_devices, unmap_device
-from podwright.volumes.failures import run_all
 from podwright.volumes.host_path import node_path
 from podwright.volumes.mounter import Mounter
 

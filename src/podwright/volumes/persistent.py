@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from podwright.aio.threads import in_thread
+from podwright.aio.together import run_all
 from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
@@ -14,7 +15,7 @@ from podwright.policy.placement import selects_node
 from podwright.volumes.base import Claim, Locks, Ready, VolumeError, entries
 from podwright.volumes.claims import ClaimRecords, resolve_claim
 from podwright.volumes.csi.volumes import CsiVolumes
-from podwright.volumes.failures import FAILURES, blocked, run_all
+from podwright.volumes.failures import FAILURES, blocked
 from podwright.volumes.host_path import set_up_host_path
 from podwright.volumes.local import LocalVolumes
 from podwright.volumes.mounter import Mounter

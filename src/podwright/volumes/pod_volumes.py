@@ -12,6 +12,7 @@ from pathlib import Path
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
+from podwright.aio.together import run_all
 from podwright.kube.api import Api
 from podwright.model.errors import BlockedError
 from podwright.model.layout import Layout
@@ -26,7 +27,7 @@ from podwright.volumes.csi.drivers import Drivers
 from podwright.volumes.csi.node_records import NodeRecords
 from podwright.volumes.csi.volumes import CsiVolumes
 from podwright.volumes.empty_dir import EmptyDirs
-from podwright.volumes.failures import FAILURES, blocked, cause, remedy, run_all
+from podwright.volumes.failures import FAILURES, blocked, cause, remedy
 from podwright.volumes.host_path import set_up_host_path
 from podwright.volumes.mounter import Mounter
 from podwright.volumes.persistent import PersistentVolumes

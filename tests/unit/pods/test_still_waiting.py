@@ -4,7 +4,7 @@ import asyncio
 
 from podwright.aio import clock
 from podwright.cri import methods
-from podwright.images.progress import LIST_DOWNLOADS
+from podwright.cri.containerd import LIST_DOWNLOADS
 from podwright.testing.memory_images import Offer
 from podwright.testing.memory_runtime import BUSYBOX
 from podwright.wire import containerd_pb2

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import pytest
 
+from podwright.cri.containerd import WAIT_FOR_TASK
 from podwright.cri.methods import CONTAINER_STATUS
 from podwright.model import labels
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.direct import DirectChannel
-from podwright.runtime.early_exit import WAIT_FOR_TASK, early_exit
+from podwright.runtime.early_exit import early_exit
 from podwright.runtime.exits import ExitWatch
 from podwright.wire import cri_pb2 as pb
 from support.lab import eventually

@@ -12,6 +12,7 @@ from functools import partial
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
+from podwright.aio.together import run_all
 from podwright.kube.api import Api, ConflictError
 from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
@@ -38,7 +39,7 @@ from podwright.volumes.csi.publication import (
 )
 from podwright.volumes.csi.requests import Ability, Wanted
 from podwright.volumes.devices import map_device, unmap_device
-from podwright.volumes.failures import FAILURES, blocked, run_all
+from podwright.volumes.failures import FAILURES, blocked
 from podwright.volumes.mounter import Mounter
 
 log = logging.getLogger(__name__)

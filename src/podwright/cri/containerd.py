@@ -1,0 +1,15 @@
+"""The calls of containerd's own API that fill gaps in CRI. It serves them on the same socket."""
+
+from podwright.rpc.calls import Method
+from podwright.wire import containerd_pb2 as content
+from podwright.wire import containerd_tasks_pb2 as tasks
+
+_CONTENT = "containerd.services.content.v1.Content"
+_TASKS = "containerd.services.tasks.v1.Tasks"
+_NAMESPACE = (("containerd-namespace", "k8s.io"),)
+
+LIST_DOWNLOADS = Method(
+    _CONTENT, "ListStatuses", content.ListStatusesRequest, content.ListStatusesResponse, metadata=_NAMESPACE
+)
+WAIT_FOR_TASK = Method(_TASKS, "Wait", tasks.WaitRequest, tasks.WaitResponse, metadata=_NAMESPACE)
+KILL_TASK = Method(_TASKS, "Kill", tasks.KillRequest, tasks.KillResponse, metadata=_NAMESPACE)
