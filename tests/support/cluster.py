@@ -14,10 +14,12 @@ import functools
 import http.client
 import json
 import secrets
+import shutil
 import socket
 import ssl
 import threading
 import urllib.parse
+from pathlib import Path
 
 import yaml
 
@@ -217,11 +219,13 @@ class Namespace:
 
 
 def write_kubeconfig(file, user, server=None, **cluster):
-    cluster = {"server": server or lab.env("LAB_API_SERVER"), **cluster}
+    """It names no file of LAB_PKI, which a guest cannot see."""
+    authority = shutil.copy(f"{lab.env('LAB_PKI')}/ca.crt", file.with_name("lab-ca.crt"))
+    cluster = {"server": server or lab.env("LAB_API_SERVER"), "certificate-authority": str(authority), **cluster}
     document = {
         "current-context": "lab",
         "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
-        "clusters": [{"name": "lab", "cluster": {"certificate-authority": f"{lab.env('LAB_PKI')}/ca.crt", **cluster}}],
+        "clusters": [{"name": "lab", "cluster": cluster}],
         "users": [{"name": "lab", "user": user}],
     }
     file.write_text(yaml.safe_dump(document))
@@ -243,8 +247,7 @@ def bootstrap_token():
 
 def node_user():
     """The `user` of a kubeconfig for the lab's node."""
-    pki = lab.env("LAB_PKI")
-    return {"client-certificate": f"{pki}/node.crt", "client-key": f"{pki}/node.key"}
+    return yaml.safe_load(Path(lab.env("LAB_NODE_KUBECONFIG")).read_text())["users"][0]["user"]
 
 
 def traces(pod):
