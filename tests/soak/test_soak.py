@@ -1,6 +1,5 @@
 """Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30]`."""
 
-import contextlib
 import errno
 import glob
 import itertools
@@ -23,6 +22,7 @@ from support.small_disk import small_disk
 MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
 OUTAGE_S = 4
 MEMORY_SLACK = 1.15
+IDLE_CONNECTION_S = 160  # By then the agent has closed the connections that it no longer uses.
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}]}
 MOUNTED = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
 PROBE = {"exec": {"command": ["true"]}, "periodSeconds": 2, "timeoutSeconds": 30}
@@ -146,10 +146,10 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
                     done += 1
                 if time.monotonic() > end:
                     break
-            come_to_rest()
-            with contextlib.suppress(AssertionError):  # The check below says what is left.
-                lab.wait_for(lambda: not agent_size()[0] - first[0], "idle connections to close", timeout_s=160)
-            last = agent_size()
+            last, patience_end = come_to_rest(), time.monotonic() + IDLE_CONNECTION_S
+            while last[0] - first[0] and time.monotonic() < patience_end:
+                time.sleep(1)
+                last = agent_size()
             print(f"\n{MINUTES:g} min, {churn.count} pods, {done} faults; descriptors and KiB from {first} to {last}")
             assert {name: ns.running(name)["status"]["containerStatuses"] for name in steady} == before
             assert not last[0] - first[0]
