@@ -22,7 +22,7 @@ from support.small_disk import small_disk
 MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
 OUTAGE_S = 4
 MEMORY_SLACK = 1.15
-IDLE_CONNECTION_S = 160  # By then the agent has closed the connections that it no longer uses.
+SETTLE_S = 160  # By then the agent has closed its idle connections, and tidied up after the last pod.
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}]}
 MOUNTED = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
 PROBE = {"exec": {"command": ["true"]}, "periodSeconds": 2, "timeoutSeconds": 30}
@@ -146,8 +146,8 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
                     done += 1
                 if time.monotonic() > end:
                     break
-            last, patience_end = come_to_rest(), time.monotonic() + IDLE_CONNECTION_S
-            while last[0] - first[0] and time.monotonic() < patience_end:
+            last, patience_end = come_to_rest(), time.monotonic() + SETTLE_S
+            while (last[0] - first[0] or last[1] > first[1] * MEMORY_SLACK) and time.monotonic() < patience_end:
                 time.sleep(1)
                 last = agent_size()
             print(f"\n{MINUTES:g} min, {churn.count} pods, {done} faults; descriptors and KiB from {first} to {last}")

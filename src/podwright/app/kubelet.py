@@ -18,6 +18,7 @@ from podwright.app.agent import Agent, Outside, channels, describe_standalone
 from podwright.app.log_output import LogOutput, set_up_logging
 from podwright.app.process import run_to_the_end
 from podwright.app.protection import Protection
+from podwright.app.tidying import Tidying
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
@@ -114,9 +115,12 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, main_task.cancel)
 
+    tidying = Tidying(agent.pods, cluster.events.keep_only if cluster else lambda uids: None)
+
     def beat() -> None:
         notify("WATCHDOG=1")
         output.tell_counts(time.time())
+        tidying.consider(time.monotonic())
 
     async with contextlib.aclosing(agent.handlers), asyncio.TaskGroup() as group:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))

@@ -43,6 +43,7 @@ class PodTable:
     def __init__(self, context: Context, sources: Collection[str], *, sole_agent: bool = True) -> None:
         """Unless it is the `sole_agent` of its runtime, it leaves alone the pods that it does not know."""
         self.synced = asyncio.Event()  # Every source has published.
+        self.dropped = 0  # How many pods have gone.
         self._context = context
         self._sources = set(sources)
         self._unsynced = set(sources)
@@ -178,6 +179,7 @@ class PodTable:
     def _drop(self, slot: Slot) -> None:
         if self._slots.get(slot.pod.uid) is slot:
             del self._slots[slot.pod.uid]
+            self.dropped += 1
             self._admission.reconsider()
             if slot.successor:
                 self._add(slot.successor)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from podwright.status.rush import Rush
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_Key = tuple[str, ...]  # The first part is the UID of the subject.
 
 MAX_QUEUED = 1000
 MAX_REMEMBERED = 2048
@@ -57,7 +58,7 @@ class _Similar:
     messages: set[str] = field(default_factory=set)
 
 
-def _remember(cache: OrderedDict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+def _remember(cache: OrderedDict[_Key, T], key: _Key, make: Callable[[], T]) -> T:
     if key not in cache:
         cache[key] = make()
         if len(cache) > MAX_REMEMBERED:
@@ -70,9 +71,9 @@ class ApiEvents:
     def __init__(self, api: Api, node: str) -> None:
         self._api = api
         self._node = node
-        self._series: OrderedDict[Hashable, _Series] = OrderedDict()
-        self._similar: OrderedDict[Hashable, _Similar] = OrderedDict()
-        self._budgets: OrderedDict[Hashable, RateLimit] = OrderedDict()
+        self._series: OrderedDict[_Key, _Series] = OrderedDict()
+        self._similar: OrderedDict[_Key, _Similar] = OrderedDict()
+        self._budgets: OrderedDict[_Key, RateLimit] = OrderedDict()
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
         self._hurried = asyncio.Event()
@@ -96,9 +97,15 @@ class ApiEvents:
         # kubectl looks for a node's Events with its name in the place of its UID.
         self._record({"kind": "Node", "name": self._node, "uid": self._node}, type, reason, message)
 
+    def keep_only(self, pod_uids: Set[str]) -> None:
+        """Forget the counts and budgets of all other pods. What is queued is still sent."""
+        for cache in (self._series, self._similar, self._budgets):
+            for key in [key for key in cache if key[0] not in pod_uids and key[0] != self._node]:
+                del cache[key]
+
     def _record(self, subject: Obj, type: str, reason: str, message: str) -> None:
         now, uid, message = clock.now(), subject["uid"], message[:MAX_MESSAGE_LENGTH]
-        key: tuple[str, ...] = (uid, type, reason, subject.get("fieldPath", ""), message)
+        key: _Key = (uid, type, reason, subject.get("fieldPath", ""), message)
         similar = _remember(self._similar, key[:3], _Similar)
         if now - similar.last_at > SIMILAR_WITHIN_S:
             similar.messages.clear()

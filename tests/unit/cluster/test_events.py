@@ -82,3 +82,17 @@ async def test_an_event_that_always_gets_a_500_holds_up_no_other_and_is_given_up
         assert [each["reason"] for each in stored(api)] == ["Fine"]
         await sleep(600)
         assert len(tries) == MOST_FAULTS
+
+
+async def test_only_pods_that_have_gone_are_forgotten_and_their_queued_events_are_sent(api, join):
+    gone = make_pod("gone")
+    async with join() as member:
+        for _ in range(2):
+            for pod in (POD, gone):
+                member.events.pod(pod, "Warning", "BackOff", "again")
+            member.events.node("Warning", "Odd", "again")
+            member.events.keep_only({POD.uid})
+            await sleep(2)
+        counts = [(each["involvedObject"]["name"], each["count"]) for each in stored(api)]
+        assert counts == [(POD.name, 2), ("gone", 1), ("gone", 1)]
+        assert [each["count"] for each in stored(api, "Node") if each["reason"] == "Odd"] == [2]
