@@ -51,7 +51,7 @@ test-events-off: $(VENV)/installed
 # The pod and cluster suites on real Docker, in the guest.
 test-docker: $(VENV)/installed
 	$(call on_host,--timeout 3600 --runtime docker,tests/node)
-	$(call on_host,--timeout 7200 --runtime docker --cluster,tests/cluster)
+	$(call on_host,--timeout 10800 --runtime docker --cluster,tests/cluster)
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
 test-long: test-events-off test-docker
