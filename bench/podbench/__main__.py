@@ -46,7 +46,7 @@ def main() -> None:
         print(f"measuring: {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir="/tmp") as directory:
             result, host = Path(directory, "samples.json"), _HOSTS[name]
-            command = [] if host is None else [_LAB, *host, f"--timeout={options.timeout}", "--"]
+            command = [] if host is None else [_LAB, *host, "--alone", f"--timeout={options.timeout}", "--"]
             command += ["env", f"PYTHONPATH={os.environ['PYTHONPATH']}", sys.executable, "-m", "podbench", name]
             command += [f"--pods={options.pods}", f"--turns={options.turns}", f"--into={result}"]
             if subprocess.run(command, stdout=sys.stderr, check=False).returncode:

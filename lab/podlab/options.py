@@ -21,12 +21,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--runtime", choices=["containerd", "docker"], default="containerd", help="docker implies --guest")
     add("--config", type=Path, metavar="FILE", help="YAML to merge into the KubeletConfiguration")
     add("--kubernetes", metavar="VERSION", help=f"the control plane's version (default {layout.KUBERNETES})")
+    add("--alone", action="store_true", help="let no other host run meanwhile; a guest implies it")
     add("--timeout", type=float, metavar="SECONDS", help="exit 124 this long after the host's turn came")
     add("--logs", type=Path, metavar="DIR", help=f"where the logs go (default: under {layout.ALL_LOGS})")
     add("command", nargs="+", metavar="COMMAND")
     options = parser.parse_args(arguments)
 
     options.guest = options.guest or options.agent == "go" or options.runtime == "docker"
+    options.alone = options.alone or options.guest
     if options.kubernetes and not options.cluster:
         parser.error("--kubernetes chooses the control plane, so it needs --cluster")
     options.kubernetes = options.kubernetes or layout.KUBERNETES

@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     _install(chosen)
     image = guest_image.ensure() if chosen.guest else None
-    with turns.turn(handicap_s=min(chosen.timeout or _LONG_S, _LONG_S)):
+    with turns.turn(handicap_s=min(chosen.timeout or _LONG_S, _LONG_S), alone=chosen.alone):
         logs = _make_log_dir(chosen.logs)
         variables = {"LAB_LOGS": logs}
         if image:

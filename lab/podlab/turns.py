@@ -1,7 +1,8 @@
-"""One throwaway host at a time on a machine, short runs first.
+"""The queue of throwaway hosts on a machine. Confined hosts run side by side, and a guest or a benchmark runs alone.
 
 Each caller holds a lock on a ticket file, named for its arrival plus its handicap, and waits for all lower tickets.
-The kernel drops a dead caller's lock, so a crash never blocks the queue.
+It then gives up the ticket for locks on seat files: one seat, or all of them to be alone.
+The kernel drops a dead caller's locks, so a crash never blocks the queue.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from typing import IO
 from podlab.errors import say
 
 QUEUE = Path("/run/podwright-lab-queue")
+SEATS = 5
 
 
 @contextlib.contextmanager
@@ -26,22 +28,34 @@ def exclusive(lock: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def turn(queue: Path = QUEUE, handicap_s: float = 0) -> Iterator[None]:
+def turn(queue: Path = QUEUE, handicap_s: float = 0, *, alone: bool) -> Iterator[None]:
     """Callers that arrive up to `handicap_s` later, with less of one, go first."""
-    with contextlib.ExitStack() as held:
-        with exclusive(queue / "door"):
-            mine = queue / f"{time.monotonic_ns() + int(handicap_s * 1e9):020}.ticket"
-            held.enter_context(exclusive(mine))
-        host = held.enter_context((queue / "host").open("w"))
-        for tries in itertools.count():
+    with contextlib.ExitStack() as seated:
+        with contextlib.ExitStack() as waiting:
             with exclusive(queue / "door"):
-                ahead = [ticket for ticket in queue.glob("*.ticket") if ticket < mine and not _is_over(ticket)]
-                if not ahead and _try_lock(host, fcntl.LOCK_EX):
-                    break
-            if tries == 0:
-                say("waiting for other runs to end")
-            time.sleep(0.1)
+                mine = queue / f"{time.monotonic_ns() + int(handicap_s * 1e9):020}.ticket"
+                waiting.enter_context(exclusive(mine))
+            seats = [seated.enter_context((queue / f"{number}.seat").open("w")) for number in range(SEATS)]
+            for tries in itertools.count():
+                with exclusive(queue / "door"):
+                    ahead = [ticket for ticket in queue.glob("*.ticket") if ticket < mine and not _is_over(ticket)]
+                    if not ahead and _take(seats, alone):
+                        mine.unlink()
+                        break
+                if tries == 0:
+                    say("waiting for other runs to end")
+                time.sleep(0.1)
         yield
+
+
+def _take(seats: list[IO[str]], alone: bool) -> bool:
+    if not alone:
+        return any(_try_lock(seat, fcntl.LOCK_EX) for seat in seats)
+    if all(_try_lock(seat, fcntl.LOCK_EX) for seat in seats):
+        return True
+    for seat in seats:  # A caller with a lower ticket may yet arrive, and must find the free seats free.
+        fcntl.flock(seat, fcntl.LOCK_UN)
+    return False
 
 
 def _try_lock(file: IO[str], kind: int) -> bool:

@@ -1,5 +1,6 @@
 """The parts of lab/run that need no host: its queue, its options and the merging of --config."""
 
+import contextlib
 import importlib
 import threading
 from pathlib import Path
@@ -19,24 +20,46 @@ def test_runs_take_turns_in_the_order_they_came(podlab, tmp_path):
     turns, order, runs = podlab("turns"), [], []
 
     def run(number):
-        with turns.turn(tmp_path):
+        with turns.turn(tmp_path, alone=True):
             order.append(number)
 
     (tmp_path / "0.ticket").touch()  # What a killed run leaves.
-    with turns.turn(tmp_path):
+    with turns.turn(tmp_path, alone=True):
         for number in range(5):
             runs.append(threading.Thread(target=run, args=[number]))
             runs[-1].start()
-            wait_for(lambda: len(list(tmp_path.glob("*.ticket"))) == len(runs) + 1)
+            wait_for(lambda: len(list(tmp_path.glob("*.ticket"))) == len(runs))
         assert order == []
     for each in runs:
         each.join()
     assert order == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "running, alone",
+    [([False] * 5, False), ([False], True), ([True], False)],
+    ids=["a sixth confined host", "a guest beside a confined host", "a confined host beside a guest"],
+)
+def test_a_run_waits_until_there_is_room(podlab, tmp_path, capsys, running, alone):
+    turns, started = podlab("turns"), threading.Event()
+
+    def run():
+        with turns.turn(tmp_path, alone=alone):
+            started.set()
+
+    with contextlib.ExitStack() as hosts:
+        for each in running:
+            hosts.enter_context(turns.turn(tmp_path, alone=each))
+        threading.Thread(target=run).start()
+        wait_for(lambda: "waiting for other runs" in capsys.readouterr().err)
+        assert not started.is_set()
+    wait_for(started.is_set)
+
+
 @pytest.mark.parametrize("option", ["--agent=go", "--runtime=docker"])
-def test_the_go_kubelet_and_docker_always_get_the_guest(podlab, option):
-    assert podlab("options").parse([option, "--", "true"]).guest
+def test_the_go_kubelet_and_docker_always_get_the_guest_and_run_alone(podlab, option):
+    chosen = podlab("options").parse([option, "--", "true"])
+    assert chosen.guest and chosen.alone
 
 
 def test_a_config_merges_mappings_replaces_lists_and_removes_nulls(podlab):
