@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from podwright.aio.backoff import Backoff
 from podwright.model.errors import PodwrightError
 
 log = logging.getLogger(__name__)
@@ -14,7 +15,7 @@ async def supervise(
 ) -> None:
     """Run `body` until it returns. After a failure, log it and run it again, with back-off."""
     loop = asyncio.get_running_loop()
-    delay_s = first_s
+    backoff = Backoff(first_s, most_s)
     while True:
         began = loop.time()
         try:
@@ -25,6 +26,5 @@ async def supervise(
         except Exception:
             log.exception("%s crashed, and starts again", name)
         if loop.time() - began > 2 * most_s:
-            delay_s = first_s
-        await asyncio.sleep(delay_s)
-        delay_s = min(delay_s * 2, most_s)
+            backoff.reset()
+        await backoff.sleep()
