@@ -16,7 +16,9 @@ demo: $(VENV)/installed
 	@image=$$(mktemp) && trap 'rm -f $$image' EXIT && $(BIN)/python examples/make_image.py $$image && \
 		$(SUDO) $(BIN)/podwright run --image-archive $$image examples/hello.yaml
 
-test: test-fast test-lab
+# docs/lab.md describes the suites and their hosts.
+test: lint
+	lab/suites
 
 test-fast: lint
 	$(BIN)/$(PYTEST) tests/unit tests/simulation
@@ -30,28 +32,17 @@ fuzz: $(VENV)/installed
 	$(BIN)/pip install --quiet atheris
 	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
 
-# One throwaway host at a time; docs/lab.md describes them. Real daemons have faults of their own, so what
-# fails runs once more on a fresh host. Both results are printed, and a first failure deserves a look.
-on_host = lab/run $(1) -- $(PYTEST) $(2) || lab/run $(1) -- $(PYTEST) --last-failed $(2)
-
 test-lab: $(VENV)/installed
-	$(call on_host,--timeout 400 --agent none,tests/host)
-	$(call on_host,--timeout 700,tests/node)
-	$(call on_host,--timeout 1400 --cluster,tests/cluster)
-	$(call on_host,--timeout 300 --agent none,tests/kubeadm/test_init.py)
-	$(call on_host,--timeout 300 --cluster --agent none,tests/kubeadm/test_join.py)
-	$(call on_host,--timeout 400 --runtime docker --agent none,tests/docker)
+	lab/suites --without fast
 
 # With no pidfds and no runtime events, so that the relist alone must notice every change.
-test-events-off: export LAB_AGENT_FLAGS := --runtime-events=false
 test-events-off: $(VENV)/installed
-	$(call on_host,--timeout 700,tests/node)
-	$(call on_host,--timeout 1400 --cluster,tests/cluster)
+	LAB_AGENT_FLAGS=--runtime-events=false lab/suites cluster node
 
 # The pod and cluster suites on real Docker, in the guest.
 test-docker: $(VENV)/installed
-	$(call on_host,--timeout 3600 --runtime docker,tests/node)
-	$(call on_host,--timeout 10800 --runtime docker --cluster,tests/cluster)
+	lab/run --timeout 3600 --runtime docker -- $(PYTEST) tests/node
+	lab/run --timeout 10800 --runtime docker --cluster -- $(PYTEST) tests/cluster
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
 test-long: test-events-off test-docker
@@ -74,7 +65,7 @@ test-long: test-events-off test-docker
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
 
 soak: $(VENV)/installed
-	SOAK_MINUTES=$(MINUTES) lab/run --cluster -- $(PYTEST) -s tests/soak
+	SOAK_MINUTES=$(MINUTES) lab/run --cluster --alone -- $(PYTEST) -s tests/soak
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The one entry point of lab/run, of the throwaway host's first process, and of the lab-* commands."""
+"""The one entry point of lab/run and lab/suites, of the throwaway host's first process, and of the lab-* commands."""
 
 import signal
 import subprocess
@@ -16,6 +16,10 @@ def main(role: str, arguments: list[str]) -> int:
         from podlab import outside
 
         return outside.main(arguments)
+    if role == "suites":
+        from podlab import suites
+
+        return suites.main(arguments)
     if role in ("inside", "save-guest"):
         from podlab import inside
 

@@ -43,7 +43,8 @@ def main(arguments: list[str]) -> int:
 
 
 def _install(chosen: argparse.Namespace) -> None:
-    subprocess.run([layout.LAB / "install", "guest" if chosen.guest else "host"], check=True)
+    with turns.exclusive(layout.CACHE / "packages.lock"):  # apt fails beside another apt.
+        subprocess.run([layout.LAB / "install", "guest" if chosen.guest else "host"], check=True)
     for version in {layout.KUBERNETES, chosen.kubernetes}:
         conda.ensure_kubernetes(version)
 

@@ -1,19 +1,11 @@
 """The parts of lab/run that need no host: its queue, its options and the merging of --config."""
 
 import contextlib
-import importlib
 import threading
-from pathlib import Path
 
 import pytest
 
 from support.lab import wait_for
-
-
-@pytest.fixture
-def podlab(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "lab")
-    return lambda name: importlib.import_module(f"podlab.{name}")
 
 
 def test_runs_take_turns_in_the_order_they_came(podlab, tmp_path):
