@@ -13,6 +13,7 @@ from podwright.aio.threads import in_thread
 from podwright.host.commands import CommandError, run_command
 from podwright.host.files import write_atomic
 from podwright.model.errors import PodwrightError
+from podwright.model.go_json import read_json, struct
 from podwright.model.objects import Obj
 
 INTERFACE = "eth0"
@@ -21,6 +22,15 @@ _NEWEST_VERSION = _VERSION_WITH_STATUS = (1, 1, 0)
 _UNKNOWN_CONTAINER = 3  # The error by which a plugin says that there is nothing to clean up.
 _QUESTION_S = 10
 _MOST_CAUSE_CHARS = 2000
+_PLUGIN = struct("cniVersion", "name", "type", "capabilities", "prevResult", ipam=struct("type"))
+_NETWORK = {**_PLUGIN, **struct("cniVersions", "disableCheck", "disableGC", "loadOnlyInlinedPlugins", plugins=_PLUGIN)}
+_RESULT = struct(
+    "cniVersion",
+    interfaces=struct("name", "mac", "sandbox"),
+    ips=struct("interface", "address", "gateway"),
+    ip4=struct("ip"),
+    ip6=struct("ip"),
+)
 
 
 class CniError(PodwrightError):
@@ -65,7 +75,7 @@ class Cni:
         for path in sorted(self._conf_dir.glob("*")):
             if path.suffix in (".conf", ".conflist", ".json"):
                 try:
-                    network = _as_list(_with_siblings(json.loads(path.read_bytes()), self._conf_dir))
+                    network = _as_list(_with_siblings(read_json(path.read_bytes(), _NETWORK), self._conf_dir))
                     for plugin in network["plugins"]:
                         self._program(plugin["type"])
                         if ipam := (plugin.get("ipam") or {}).get("type"):
@@ -107,8 +117,8 @@ class Cni:
         """What the cache knows, if anything. It blocks."""
         for path in self._results.glob(f"*-{sandbox_id}-{INTERFACE}"):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-                entry = json.loads(path.read_bytes())
-                network = _as_list(json.loads(base64.b64decode(entry["config"])))
+                entry = read_json(path.read_bytes(), struct(result=_RESULT))
+                network = _as_list(read_json(base64.b64decode(entry["config"]), _NETWORK))
                 args, capabilities = entry.get("cniArgs") or (), entry.get("capabilityArgs") or {}
                 return Attachment(sandbox_id, network, args, capabilities, entry.get("result"))
         return None
@@ -119,7 +129,7 @@ class Cni:
         for plugin in attachment.network["plugins"]:
             output = await self._run("ADD", plugin, attachment, netns)
             try:
-                attachment = replace(attachment, result=dict(json.loads(output)))
+                attachment = replace(attachment, result=dict(read_json(output, _RESULT)))
             except (ValueError, TypeError):
                 raise CniError(f"the CNI plugin {plugin['type']} answered {output[:200]!r}, not a result") from None
         await in_thread(self._record, attachment)
@@ -166,7 +176,7 @@ class Cni:
         if self._versions.get(name, (None,))[0] != stamp:
             try:
                 output = await self._execute("VERSION", name, {"cniVersion": "1.1.0"}, {}, _QUESTION_S)
-                spoken = list(json.loads(output)["supportedVersions"])
+                spoken = list(read_json(output, struct("supportedVersions"))["supportedVersions"])
             except (CniError, ValueError, KeyError, TypeError):
                 spoken = None
             self._versions[name] = stamp, spoken
@@ -194,7 +204,7 @@ class Cni:
         except CommandError as error:
             cause, code = str(error), None
             with contextlib.suppress(ValueError, KeyError, TypeError):
-                said = json.loads(error.stdout)
+                said = read_json(error.stdout, struct("code", "msg", "details"))
                 cause, code = f"{said['msg']} {said.get('details', '')}".strip()[:_MOST_CAUSE_CHARS], said.get("code")
             raise CniError(f'plugin type="{name}" failed ({command.lower()}): {cause}', code) from None
 
@@ -216,7 +226,7 @@ def _with_siblings(config: Obj, directory: Path) -> Obj:
         raise ValueError("cniVersions must be a list")
     if config.get("loadOnlyInlinedPlugins") or ("type" in config and "plugins" not in config):
         return config
-    more = [json.loads(path.read_bytes()) for path in sorted((directory / config["name"]).glob("*.conf"))]
+    more = [read_json(path.read_bytes(), _PLUGIN) for path in sorted((directory / config["name"]).glob("*.conf"))]
     return {**config, "plugins": [*config.get("plugins", ()), *more]}
 
 

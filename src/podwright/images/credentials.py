@@ -1,12 +1,12 @@
 """Credentials for a pull: from the pod's pull secrets, and from Docker's configuration file on the node."""
 
-import json
 import logging
 from base64 import b64decode
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from podwright.images.reference import matches
+from podwright.model.go_json import map_of, read_json, struct
 from podwright.model.objects import Obj, dig
 from podwright.wire import cri_pb2 as pb
 
@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 _SECRET_KEYS = {"kubernetes.io/dockerconfigjson": ".dockerconfigjson", "kubernetes.io/dockercfg": ".dockercfg"}
+_LOGINS = map_of(struct("username", "password", "auth", "identitytoken"))
 
 
 def from_secret(secret: Obj, image: str) -> list[pb.AuthConfig]:
@@ -34,7 +35,10 @@ def from_node(directories: Sequence[Path], image: str) -> list[pb.AuthConfig]:
     for path in candidates:
         try:
             with path.open("rb") as file:
-                return _matching(file.read(MAX_FILE_BYTES), image, nested=path.name == "config.json")
+                content = file.read(MAX_FILE_BYTES + 1)
+            if len(content) <= MAX_FILE_BYTES:
+                return _matching(content, image, nested=path.name == "config.json")
+            log.warning("%s is larger than %d MiB and is not read; remove unused logins", path, MAX_FILE_BYTES >> 20)
         except (FileNotFoundError, NotADirectoryError):
             continue
         except (OSError, ValueError):
@@ -45,11 +49,11 @@ def from_node(directories: Sequence[Path], image: str) -> list[pb.AuthConfig]:
 def _matching(content: bytes, image: str, *, nested: bool) -> list[pb.AuthConfig]:
     """The most specific entry first."""
     try:
-        document = json.loads(content)
-        entries = (document.get("auths") or {}) if nested else document
+        document = read_json(content, struct(auths=_LOGINS) if nested else _LOGINS) or {}
+        entries = document.get("auths", {}) if nested else document
         patterns = sorted((pattern for pattern in entries if matches(pattern, image)), key=len, reverse=True)
-        return list(_logins(entries[pattern] for pattern in patterns))
-    except (AttributeError, TypeError, RecursionError):
+        return list(_logins(entries[pattern] or {} for pattern in patterns))
+    except (AttributeError, TypeError):
         raise ValueError("wrong shape") from None
 
 
@@ -57,6 +61,6 @@ def _logins(entries: Iterable[Obj]) -> Iterable[pb.AuthConfig]:
     for entry in entries:
         user, password = entry.get("username", ""), entry.get("password", "")
         if entry.get("auth"):
-            user, _, password = b64decode(entry["auth"] + "==").decode().partition(":")
+            user, _, password = b64decode(entry["auth"] + "==").decode().partition(":")  # Padded or not.
         if user or password or entry.get("identitytoken"):
             yield pb.AuthConfig(username=user, password=password, identity_token=entry.get("identitytoken", ""))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from podwright.cri import methods as m
-from podwright.dockershim.cni import Attachment, CniError
+from podwright.dockershim.cni import Attachment, Cni, CniError
 from support.fake_docker_node import NETWORK
 
 
@@ -99,3 +99,21 @@ async def test_a_plugins_error_is_cut_to_fit_a_grpc_status(node, cri):
     (node.root / "fail-ports-ADD").write_text(json.dumps({"code": 5, "msg": "x" * 100_000}))
     with pytest.raises(CniError, match=r": x{2000}$"):
         await cri.sandbox()
+
+
+async def test_a_configuration_a_result_and_an_error_are_read_in_any_letter_case(tmp_path):
+    (tmp_path / "10.conf").write_text('{"CNIVersion": "1.0.0", "Name": "net", "Type": "plugin"}')
+    (tmp_path / "plugin").write_text(
+        """#!/bin/sh
+        case $CNI_COMMAND in
+        VERSION) echo '{"SupportedVersions": ["1.0.0"]}' ;;
+        ADD) echo '{"IPs": [{"Address": "10.1.0.2/24"}]}' ;;
+        DEL) echo '{"Code": 11, "Msg": "busy"}'; exit 1 ;;
+        esac"""
+    )
+    (tmp_path / "plugin").chmod(0o755)
+    cni = Cni(tmp_path, [tmp_path], tmp_path, timeout_s=10)
+    attachment = await cni.add(Attachment("id", await cni.agreed_network(), [], {}), "/netns")
+    assert (attachment.network["cniVersion"], attachment.addresses) == ("1.0.0", ["10.1.0.2"])
+    with pytest.raises(CniError, match=r": busy$"):
+        await cni.delete(attachment, "/netns")
