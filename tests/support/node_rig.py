@@ -38,6 +38,23 @@ def app(script=SERVER, name="app", **fields):
     return {"name": name, "image": BUSYBOX, "command": [SERVER] if script == SERVER else ["sh", "-c", script], **fields}
 
 
+class _Connection(DirectChannel):
+    """Knows its calls, so that they can be cut off as by the death of the caller's process."""
+
+    def __init__(self, handlers):
+        super().__init__(handlers)
+        self.callers, self.cut = [], False
+
+    async def call(self, *arguments, **options):
+        if self.cut:
+            raise asyncio.CancelledError
+        self.callers.append(caller := asyncio.current_task())
+        try:
+            return await super().call(*arguments, **options)
+        finally:
+            self.callers.remove(caller)
+
+
 class Rig:
     def __init__(self, root, events=True, **settings):
         self.runtime = MemoryRuntime(events=events)
@@ -66,7 +83,7 @@ class Rig:
     async def start(self, sources=(API, FILE)):
         """`sources` are those that publish; the agent expects both."""
         self.facts = NodeFacts("node", ips=["192.0.2.1"], labels={"kubernetes.io/os": "linux"})
-        channel = DirectChannel(self.handlers)
+        self._connection = channel = _Connection(self.handlers)
         self.agent = Agent(
             self.settings, self.layout, self.facts, (channel, channel), Outside(self.objects, self.events, self),
             (API, FILE), machine=Machine(cpus=topology(cores=2), memory_bytes=8 * 1024**3),
@@ -86,6 +103,14 @@ class Rig:
             self.publish(source)
 
     async def kill(self):
+        """As by SIGKILL: calls under way are cut off."""
+        self._connection.cut = True
+        for caller in self._connection.callers:
+            caller.cancel()
+        await self.stop()
+
+    async def stop(self):
+        """As by SIGTERM."""
         self._task.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await self._task

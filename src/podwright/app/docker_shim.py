@@ -7,7 +7,6 @@ import fcntl
 import logging
 import os
 import re
-import signal
 import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from podwright import __version__
 from podwright.app.log_output import set_up_logging
-from podwright.app.process import run_to_the_end
+from podwright.app.process import on_termination, run_to_the_end
 from podwright.dockershim import kubenet
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.netns import Namespaces
@@ -168,8 +167,7 @@ def _only_shim(state: Path) -> Iterator[None]:
 
 async def _serve(settings: ShimSettings, options: argparse.Namespace) -> None:
     stop, endpoint = asyncio.Event(), options.container_runtime_endpoint
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    on_termination(stop.set)
     async with contextlib.AsyncExitStack() as stack:
         engine = Engine(settings.docker_endpoint, settings.request_timeout_s)
         stack.push_async_callback(engine.aclose)

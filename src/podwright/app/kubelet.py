@@ -8,7 +8,6 @@ import gc
 import logging
 import math
 import os
-import signal
 import time
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +15,7 @@ from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels, describe_standalone
 from podwright.app.log_output import LogOutput, set_up_logging
-from podwright.app.process import run_to_the_end
+from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
 from podwright.app.tidying import Tidying
 from podwright.config.load import load_settings
@@ -112,8 +111,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
     stop = asyncio.Event()
     main_task = asyncio.current_task()
     assert main_task is not None
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, main_task.cancel)
+    on_termination(main_task.cancel)
 
     tidying = Tidying(agent.pods, cluster.events.keep_only if cluster else lambda uids: None)
 
@@ -153,12 +151,12 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
             gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
             notify("READY=1")
-            for number in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            on_termination(stop.set)
             await stop.wait()
             notify("STOPPING=1")
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(flush(), _FLUSH_S)
+                async with asyncio.timeout(_FLUSH_S):
+                    await flush()
             raise asyncio.CancelledError
 
 

@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import logging
+import os
 import resource
-from collections.abc import Coroutine
+import signal
+import threading
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import uvloop
@@ -14,6 +17,31 @@ from podwright.model.errors import PodwrightError
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+SHUTDOWN_S = 25  # Longer than the wait for calls to the runtime, in pods/jobs.py and in the Docker shim.
+
+
+def on_termination(stop: Callable[[], object], within_s: float = SHUTDOWN_S) -> None:
+    """Call `stop` at SIGTERM or SIGINT, and end the process by force if it is still there `within_s` later."""
+
+    def terminate() -> None:
+        exit_within(within_s)
+        stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, terminate)
+
+
+def exit_within(limit_s: float) -> None:
+    """Bound a shutdown. A thread does this, since the event loop may be what hangs, or may have ended already."""
+
+    def give_up() -> None:
+        log.error("the shutdown has not ended after %g s, so the process exits without finishing it", limit_s)
+        os._exit(1)
+
+    timer = threading.Timer(limit_s, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ from podwright.app.agent import Agent, Outside, channels, describe_standalone
 from podwright.app.check import check
 from podwright.app.local import DEFAULT_SOCKET
 from podwright.app.log_output import set_up_logging
-from podwright.app.process import run_to_the_end
+from podwright.app.process import exit_within, run_to_the_end
 from podwright.app.run_display import Display, ShownEvents, say
 from podwright.app.run_place import Place, claim_place
 from podwright.config.settings import Settings
@@ -34,7 +34,9 @@ from podwright.status.local import NoReporter
 
 _INTERRUPTED = 130
 _RUNTIME_WAIT_S = 20
-_LAST_CHANCE_S = 15  # After the second Ctrl-C, for a runtime that does not answer.
+_AFTER_GRACE_S = 60  # How long pods may take to go once their grace period is over.
+_LAST_CHANCE_S = 15  # After that, or after the second Ctrl-C, for a runtime that does not answer.
+_CLEAN_UP_S = 120  # For all that is left to do then, such as removing the private containerd's images.
 _KILLED = Stop("Interrupted", "podwright run was interrupted twice", grace_s=0)
 _RESOLV_CONFS = (Path("/run/systemd/resolve/resolv.conf"), Path("/etc/resolv.conf"))  # Pods cannot reach the stub.
 
@@ -136,6 +138,7 @@ class _Run:
         self._interruptions += 1
         self._news.set()
         if self._starting and self._interruptions == 1:
+            exit_within(_CLEAN_UP_S)
             task.cancel()
 
     async def _run_agent(self, runtime_socket: str) -> int:
@@ -151,7 +154,8 @@ class _Run:
         with contextlib.suppress(asyncio.CancelledError):
             async with contextlib.aclosing(agent.handlers), asyncio.TaskGroup() as group:
                 try:
-                    stats = await asyncio.wait_for(agent.start(group), _RUNTIME_WAIT_S)
+                    async with asyncio.timeout(_RUNTIME_WAIT_S):
+                        stats = await agent.start(group)
                 except TimeoutError:
                     raise PodwrightError(f"the runtime does not serve CRI v1: {facts.runtime_error}") from None
                 self._starting, place.in_use = False, True
@@ -198,7 +202,12 @@ class _Run:
     async def _remove_pods(self, agent: Agent) -> None:
         pods = agent.pods
         pods.publish(FILE, [])
-        await self._until(lambda: not pods.states() or self._interruptions > 1)
+        longest_grace_s = max((state.pod.grace_s for state in pods.states()), default=0)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(longest_grace_s + _AFTER_GRACE_S):
+                await self._until(lambda: not pods.states() or self._interruptions > 1)
+        if self._interruptions:
+            exit_within(_CLEAN_UP_S)
         try:
             async with asyncio.timeout(_LAST_CHANCE_S):
                 left = [state.pod.uid for state in pods.states() if state.stage < Stage.STOPPED]

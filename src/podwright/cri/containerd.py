@@ -12,4 +12,3 @@ LIST_DOWNLOADS = Method(
     _CONTENT, "ListStatuses", content.ListStatusesRequest, content.ListStatusesResponse, metadata=_NAMESPACE
 )
 WAIT_FOR_TASK = Method(_TASKS, "Wait", tasks.WaitRequest, tasks.WaitResponse, metadata=_NAMESPACE)
-KILL_TASK = Method(_TASKS, "Kill", tasks.KillRequest, tasks.KillResponse, metadata=_NAMESPACE)

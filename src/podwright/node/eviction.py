@@ -74,7 +74,8 @@ class Evictor:
     async def filesystems(self) -> Filesystems:
         """A hung runtime must not keep memory from being watched."""
         try:
-            return await asyncio.wait_for(self._stats.filesystems(), _DISK_PATIENCE_S)
+            async with asyncio.timeout(_DISK_PATIENCE_S):
+                return await self._stats.filesystems()
         except TimeoutError:
             log.warning("the runtime is slow to name its image filesystem, so only the node's own is watched")
             return Filesystems(await in_thread(read_filesystem, self._settings.root_dir), None, None)

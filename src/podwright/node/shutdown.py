@@ -38,7 +38,8 @@ async def stop_in_stages(stages: list[ShutdownStage], pods: PodDirectory) -> Non
         due = [each.pod for each in pods.states() if each.stage < Stage.STOPPED and stage_of(each.pod) is stage]
         stops = (pods.stop(pod.uid, _stop_for(pod, stage)) for pod in due)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*stops), stage.grace_period_s + 1)
+            async with asyncio.timeout(stage.grace_period_s + 1):
+                await asyncio.gather(*stops)
 
 
 async def guard_shutdown(
@@ -65,7 +66,8 @@ async def guard_shutdown(
                 events.node("Normal", "Shutdown", "Shutdown manager detected shutdown event")
                 await stop_in_stages(stages, pods)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(flush(), _REPORT_S)
+                    async with asyncio.timeout(_REPORT_S):
+                        await flush()
             await logind.until(shutting_down=False)
             facts.shutting_down = False
             facts.changed()

@@ -18,6 +18,7 @@ from podwright.runtime.observe import Touched
 
 log = logging.getLogger(__name__)
 
+FINISH_S = 20  # How long a stopping agent waits for a call that must not be cancelled.
 SLOW_S = 10  # A job that takes this long says so in an Event.
 _PULL_RETRY_S, _MOUNT_RETRY_S, _OTHER_RETRY_S = (10.0, 300), (0.5, 120), (0.5, 30)  # The first pause, and the longest.
 _REASONS: dict[type[do.Action], str] = {
@@ -64,7 +65,10 @@ class Job:
 
     @contextlib.contextmanager
     def uninterrupted(self) -> Iterator[None]:
-        """Put off an interruption until the block ends: the runtime might finish a cancelled call anyway."""
+        """Put off an interruption, or the agent's stop, until the block ends.
+
+        A runtime may finish a cancelled call anyway, or leave it half done. containerd fails the container for good.
+        """
         self._protected = True
         try:
             yield
@@ -82,11 +86,9 @@ class Job:
 class Jobs:
     """A failure becomes an entry of `work.failures` and a pause before the next try, never an exception."""
 
-    def __init__(
-        self, group: asyncio.TaskGroup, slot: Slot, events: Events, perform: Callable[[Job], Awaitable[None]]
-    ) -> None:
+    def __init__(self, slot: Slot, events: Events, perform: Callable[[Job], Awaitable[None]]) -> None:
         self.mutations = 0  # How many have ended.
-        self._group, self._slot, self._events, self._perform = group, slot, events, perform
+        self._slot, self._events, self._perform = slot, events, perform
         self._work = slot.work
         self._jobs: dict[do.Action, Job] = {}
         self._resting: dict[do.Action, asyncio.TimerHandle] = {}
@@ -108,15 +110,28 @@ class Jobs:
             if action not in self._jobs and action not in self._resting:
                 self._start(action)
 
-    def close(self) -> None:
-        for timer in self._resting.values():
-            timer.cancel()
+    async def aclose(self) -> None:
+        """End every job. One that is `uninterrupted` gets `FINISH_S`, which a task group would not give it."""
+        tasks = [job.task for job in self._jobs.values() if job.task]
+        for job in self._jobs.values():
+            job.interrupt()
+        try:
+            if tasks:
+                await asyncio.wait(tasks, timeout=FINISH_S)
+        finally:
+            for action in self._jobs:
+                log.warning("pod %s: no longer waiting for the step '%s'", self._slot.pod, action.title)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            for timer in self._resting.values():
+                timer.cancel()
 
     def _start(self, action: do.Action) -> None:
         job = self._jobs[action] = Job(action, self._slot)
         job.say("")
         job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job)
-        job.task = self._group.create_task(self._run(job))
+        job.task = asyncio.create_task(self._run(job))
 
         def ended(_: object) -> None:  # A callback, since a task cancelled before it begins runs no `finally`.
             if job.slow:

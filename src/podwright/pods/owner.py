@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +16,6 @@ from podwright.model.state import Stage, Stop, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent
 from podwright.pods.context import Context
-from podwright.pods.head_start import HeadStart
 from podwright.pods.jobs import Job, Jobs
 from podwright.pods.probing import Probing
 from podwright.pods.reporting import Reporting
@@ -55,7 +53,7 @@ def intent_of(context: Context, slot: Slot) -> Intent:
 
 
 class Owner:
-    """Cancelling its task leaves the pod's containers running."""
+    """Cancelling its task leaves the pod's containers running, and lets a create or start under way finish."""
 
     def __init__(
         self, context: Context, slot: Slot, *, on_stopped: Callable[[Slot], None], on_change: Callable[[Slot], None]
@@ -64,18 +62,19 @@ class Owner:
         self._on_stopped, self._on_change = on_stopped, on_change
         self._starting, self._stopping = Starting(context, slot), Stopping(context, slot)
         self._reporting = Reporting(context, slot)
-        self._head_start = HeadStart(context.runtime, slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
     async def run(self) -> None:
         context, slot = self._context, self._slot
         with contextlib.closing(self._starting):
-            async with asyncio.TaskGroup() as group:
-                jobs = Jobs(group, slot, context.events, self._perform)
+            async with (
+                contextlib.aclosing(Jobs(slot, context.events, self._perform)) as jobs,
+                asyncio.TaskGroup() as group,
+            ):
                 probing = Probing(group, context, slot)
                 exits = self._watch_exits(group)
-                with contextlib.closing(jobs), contextlib.closing(probing), contextlib.closing(exits):
+                with contextlib.closing(probing), contextlib.closing(exits):
                     while slot.stage is not Stage.RELEASED:
                         slot.wake.clear()
                         if not await self._look(jobs):
@@ -88,15 +87,12 @@ class Owner:
                         await self._step(jobs)
 
     def _watch_exits(self, group: asyncio.TaskGroup) -> ExitWatch:
-        watch = functools.partial(ExitWatch, group, self._context.runtime, self._slot.hint, self._is_being_stopped)
-        if self._context.facts.runtime_name != "containerd":
-            return watch()
-        return watch(self._ended_early, lambda id: self._head_start.died(id, group))
+        context = self._context
+        told = self._ended_early if context.facts.runtime_name == "containerd" else None
+        return ExitWatch(group, context.runtime, self._slot.hint, self._is_being_stopped, told)
 
     def _is_being_stopped(self, id: str) -> bool:
         running = self._slot.work.running
-        if id in self._head_start.given:
-            return True
         return any(isinstance(each, do.StopContainer | do.StopSandbox) and each.id == id for each in running)
 
     def _ended_early(self, attempt: Attempt) -> None:
@@ -257,7 +253,6 @@ class Owner:
             case do.StopContainer() as action:
                 await self._stopping.stop_container(job, action)
             case do.StopSandbox() as action:
-                await self._head_start.let_finish(action.id)
                 await self._stopping.stop_sandbox(job, action)
             case do.RemoveContainer() as action:
                 await self._stopping.remove_container(job, action)

@@ -20,7 +20,7 @@ class ExitWatch:
     """Holds a pidfd for each running process of one pod. An exit is only a hint to look again.
 
     `expected(id)` says that a call to stop it is under way, whose return will tell as much. `told` gets an
-    attempt whose end is known before the runtime lists it as exited, and `died` the ID of one whose pidfd says so.
+    attempt whose end is known before the runtime lists it as exited.
     """
 
     def __init__(
@@ -30,10 +30,9 @@ class ExitWatch:
         hint: Callable[[], None],
         expected: Callable[[str], bool],
         told: Callable[[Attempt], None] | None = None,
-        died: Callable[[str], None] | None = None,
     ) -> None:
         self._group, self._runtime = group, runtime
-        self._hint, self._expected, self._told, self._died = hint, expected, told, died
+        self._hint, self._expected, self._told = hint, expected, told
         self._descriptors: dict[str, int | None] = {}  # None: that process cannot be watched.
         self._askers: dict[str, asyncio.Task[None]] = {}
 
@@ -73,8 +72,6 @@ class ExitWatch:
     def _ended(self, thing: Sandbox | Attempt) -> None:
         if (descriptor := self._descriptors[thing.id]) is not None:
             asyncio.get_running_loop().remove_reader(descriptor)
-            if self._died and isinstance(thing, Attempt):
-                self._died(thing.id)
         self._askers[thing.id] = self._group.create_task(self._ask_until_it_shows(thing))
 
     async def _ask_until_it_shows(self, thing: Sandbox | Attempt) -> None:

@@ -150,7 +150,8 @@ class Mounter:
         self._killed = {key: process for key, process in self._killed.items() if process.returncode is None}
         if earlier := self._killed.get(turn):
             try:
-                await asyncio.wait_for(earlier.wait(), 2)
+                async with asyncio.timeout(2):
+                    await earlier.wait()
             except TimeoutError:
                 raise VolumeError(f"process {earlier.pid} is still stuck {turn}", _STUCK_REMEDY) from None
 

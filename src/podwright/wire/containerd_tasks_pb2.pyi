@@ -25,15 +25,3 @@ class WaitResponse(_message.Message):
     exit_status: int
     exited_at: WaitResponse.Time
     def __init__(self, exit_status: _Optional[int] = ..., exited_at: _Optional[_Union[WaitResponse.Time, _Mapping]] = ...) -> None: ...
-
-class KillRequest(_message.Message):
-    __slots__ = ("container_id", "signal")
-    CONTAINER_ID_FIELD_NUMBER: _ClassVar[int]
-    SIGNAL_FIELD_NUMBER: _ClassVar[int]
-    container_id: str
-    signal: int
-    def __init__(self, container_id: _Optional[str] = ..., signal: _Optional[int] = ...) -> None: ...
-
-class KillResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...

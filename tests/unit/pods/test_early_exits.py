@@ -16,9 +16,9 @@ def watches(monkeypatch):
     """The newest `told` of an exit watch, whatever the runtime is called."""
     found, init = [], exits.ExitWatch.__init__
 
-    def note(self, group, runtime, hint, expected, told=None, died=None):
+    def note(self, group, runtime, hint, expected, told=None):
         found.append(told)
-        init(self, group, runtime, hint, expected, told, died)
+        init(self, group, runtime, hint, expected, told)
 
     monkeypatch.setattr(exits.ExitWatch, "__init__", note)
     return found
