@@ -207,13 +207,29 @@ class Invariants:
                 self._ended.add(uid)
             if running := [name_of(each) for each in self.alive(uid)]:
                 self.fail("status-is-true", f"{uid} is {new['phase']} while {running} run")
-        for problem in _steps_back(old, new):
+        for problem in _steps_back(old, new, self._initializes_again(uid, new)):
             self.fail("status-goes-forward", f"{uid}: {problem}")
 
+    def _initializes_again(self, uid, status):
+        """Whether the status shows an init container running, in another sandbox than that of any app container."""
+        runs = (run for (of, _), runs in self._runs.items() if of == uid for run in runs)
+        sandbox_of = {run.status.id: run.sandbox_id for run in runs}
 
-def _steps_back(old, new):
+        def sandboxes(entries):
+            return {sandbox_of.get(entry.get("containerID", "").partition("://")[2]) for entry in entries}
+
+        sidecars = {each.name for each in self.pods[uid].init_containers if each.kind is Kind.SIDECAR}
+        inits = [
+            entry
+            for entry in status.get("initContainerStatuses", ())
+            if "running" in entry["state"] and not (entry["name"] in sidecars and entry["started"])
+        ]
+        return bool(sandboxes(inits) - sandboxes(status.get("containerStatuses", ())))
+
+
+def _steps_back(old, new, initializes_again):
     was, now = old.get("phase", "Pending"), new["phase"]
-    if _PHASES[now] < _PHASES[was] or (was in TERMINAL_PHASES and now != was):
+    if (_PHASES[now] < _PHASES[was] and not initializes_again) or (was in TERMINAL_PHASES and now != was):
         yield f"the phase went from {was} to {now}"
     if old.get("startTime", new["startTime"]) != new["startTime"]:
         yield "startTime changed"

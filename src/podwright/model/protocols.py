@@ -140,8 +140,11 @@ class Resources(Protocol):
     async def fill_container(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
         """Add resources, CPUs and devices with their env, mounts and annotations. Raises BlockedError."""
 
-    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt]) -> None:
-        """Move the pod's cgroup and its running containers to `new`, in a safe order. Raises BlockedError."""
+    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt], updated: Callable[[Attempt], None]) -> None:
+        """Move the pod's cgroup and its running containers to `new`, in a safe order. Raises BlockedError.
+
+        `updated` is called for each attempt as soon as it has its new size.
+        """
 
     def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
         """Whether the runtime shows the attempt with another size than its container asks for."""

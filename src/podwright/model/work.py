@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from podwright.model.actions import Action, Kill
+from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 from podwright.model.state import Stage, Stop, Wait
 
@@ -53,6 +54,14 @@ class Health:
     complaint_since: float = 0
 
 
+@dataclass(frozen=True, slots=True)
+class Size:
+    """A container's `resources`, and the limits of its pod as a whole."""
+
+    resources: Obj
+    pod_limits: Obj
+
+
 @dataclass
 class Work:
     """Only the pod's owner and its jobs write this. Container IDs are the keys."""
@@ -64,4 +73,5 @@ class Work:
     condemned: dict[str, Kill] = field(default_factory=dict)
     excused: set[str] = field(default_factory=set)  # Dead attempts whose back-off an operator has skipped.
     streaks: dict[str, int] = field(default_factory=dict)  # Restarts of its crash loop, up to that attempt.
-    sized_as: Pod | None = None  # Set while cgroups still have an earlier version's resources.
+    sizes: dict[str, Size] = field(default_factory=dict)  # What each attempt was created with, or last updated to.
+    sized_as: Pod | None = None  # During a resize: the version whose resources the pod's cgroup had before it.

@@ -10,7 +10,7 @@ from podwright.pods.slot import Slot
 from podwright.policy import placement
 from podwright.policy.history import is_terminal
 from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
-from podwright.policy.resize import resized, with_resources_of
+from podwright.policy.resize import event_message, resized, with_resources_of
 from podwright.policy.status import rejected_status
 
 _PREEMPTED = Stop("Preempting", "Preempted in order to admit critical pod", disruption="TerminationByKubelet")
@@ -52,13 +52,19 @@ class Admission:
             else:
                 self._ledger.hold(slot.pod)
                 slot.admitted = True
+        if slot.pod is not slot.wanted:
+            self._resizing[slot] = None
         slot.hold = None
         self._undecided.pop(slot, None)
         slot.wake.set()
 
-    def reconsider(self) -> None:
+    def retry_resizes(self) -> None:
+        """Not before every adopted pod is counted, or a resize could be given the room of one."""
         for slot in sorted(self._resizing, key=lambda each: -each.pod.priority):
             self.update(slot)
+
+    def reconsider(self) -> None:
+        self.retry_resizes()
         for slot in list(self._undecided):
             self.consider(slot)
 
@@ -81,12 +87,13 @@ class Admission:
             if pending and pending[0] == "Deferred":
                 self._resizing[slot] = None
             if pending and pending != slot.resize_pending:
-                context.events.pod(new, "Warning", f"Resize{pending[0]}", f"Pod resize {pending[0]}: {pending[1]}")
+                context.events.pod(new, "Warning", f"Resize{pending[0]}", event_message(pending[0], new, pending[1]))
         else:
             slot.pod = new
             slot.work.sized_as = slot.work.sized_as or old
             self._ledger.hold(new)
             slot.revision += 1
+            context.events.pod(new, "Normal", "ResizeStarted", event_message("started", new))
         slot.resize_pending = pending
         slot.wake.set()
 
@@ -112,7 +119,6 @@ class Admission:
         slot.admitted = True
         if context.settings.readmit_running_pods and (rejection := placement.misplaced(slot.pod, context.facts)):
             slot.ask_to_stop(Stop(rejection.reason, f"Pod was rejected: {rejection.message}"))
-        self.update(slot)
 
     def _decide(self, slot: Slot) -> Wait | Rejection | None:
         context, pod = self._context, slot.pod

@@ -13,6 +13,7 @@ from podwright.model.protocols import Events
 from podwright.model.state import Step
 from podwright.model.work import Failure, Progress
 from podwright.pods.slot import Slot
+from podwright.policy import resize
 from podwright.policy.explain import job_wait
 from podwright.runtime.observe import Touched
 
@@ -187,6 +188,8 @@ class Jobs:
         if isinstance(action, do.Launch):
             told = error.reason if (first_s, most_s) == _PULL_RETRY_S else error.message  # The pull told the rest.
             self._events.pod(pod, "Warning", "Failed", f"Error: {told}", pod.container(action.name))
+        elif isinstance(action, do.Resize):
+            self._events.pod(pod, "Warning", error.reason, resize.event_message("error", pod, error.message))
         else:
             self._events.pod(pod, "Warning", error.reason, error.message)
 

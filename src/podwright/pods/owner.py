@@ -22,6 +22,7 @@ from podwright.pods.reporting import Reporting
 from podwright.pods.slot import Slot
 from podwright.pods.starting import Starting
 from podwright.pods.stopping import Stopping
+from podwright.policy import resize
 from podwright.policy.container_status import PULL_ERROR_SHOWN_S
 from podwright.policy.history import with_forgotten
 from podwright.policy.plan import Plan, plan_pod
@@ -163,10 +164,12 @@ class Owner:
         known = {each.id for each in observed.attempts} | {each.id for each in observed.sandboxes}
         work.done = {action for action in work.done if getattr(action, "id", None) in (None, *known)}
         work.excused &= known
+        self._measured &= known
         for id in self._slot.ended_early.keys() - {each.id for each in observed.attempts if each.may_run}:
             del self._slot.ended_early[id]
         if not work.running:  # A job may know of a container that has not been observed yet.
             work.streaks = {id: count for id, count in work.streaks.items() if id in known}
+            work.sizes = {id: size for id, size in work.sizes.items() if id in known}
             work.condemned = {id: kill for id, kill in work.condemned.items() if id in known}
 
     def _plan(self) -> Plan:
@@ -208,15 +211,20 @@ class Owner:
                 context.events.pod(pod, "Warning", hold.reason, hold.message)
 
     def _check_sizes(self) -> None:
-        """A resize misses a container that was being made just then, so each is checked once it runs."""
-        slot, pod = self._slot, self._slot.pod
-        if slot.work.sized_as is None:
-            running = {each.id: each for each in slot.observed.attempts if each.state is State.RUNNING}
-            new = (attempt for id, attempt in running.items() if id not in self._measured)
-            edited = pod.metadata.get("generation", 0) > 1
-            if edited and any(self._context.resources.is_missized(pod, attempt) for attempt in new):
-                slot.work.sized_as = pod
-            self._measured = set(running)
+        """A resize misses a container that was being made just then, and an earlier agent may have left one undone."""
+        pod, work = self._slot.pod, self._slot.work
+        for attempt in self._slot.observed.attempts:
+            container = pod.container(attempt.name)
+            if container is None or attempt.state is not State.RUNNING or attempt.id in work.condemned:
+                continue
+            missized = False
+            if attempt.id not in self._measured:
+                self._measured.add(attempt.id)
+                missized = pod.metadata.get("generation", 0) > 1 and self._context.resources.is_missized(pod, attempt)
+                had = work.sized_as if missized and work.sized_as else pod
+                work.sizes.setdefault(attempt.id, resize.size_of(had, had.container(attempt.name) or container))
+            if work.sized_as is None and (missized or resize.lagging_resources(pod, attempt, work)):
+                work.sized_as = pod
 
     def _active_until(self) -> float | None:
         limit_s, began = self._slot.pod.spec.get("activeDeadlineSeconds"), self._slot.status.get("startTime")

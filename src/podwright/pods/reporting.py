@@ -55,7 +55,7 @@ _START_SECONDS = Histogram(
 class Reporting:
     def __init__(self, context: Context, slot: Slot) -> None:
         self._context, self._slot = context, slot
-        self._seen_at = clock.now()
+        self._seen_at = None if slot.adopted else clock.now()  # None once its start has been timed.
         self._sent: tuple[Pod, Obj] | None = None
         self._saved = slot.status
         self._observed = slot.observed
@@ -122,8 +122,9 @@ class Reporting:
         events, pod = self._context.events, self._slot.pod
         if status["phase"] != previous.get("phase"):
             log.info("pod %s is %s", pod, " ".join(filter(None, (status["phase"], status.get("reason")))))
-            if status["phase"] == "Running" and not self._slot.adopted:
+            if status["phase"] == "Running" and self._seen_at is not None:
                 _START_SECONDS.observe(clock.now() - self._seen_at)
+                self._seen_at = None
         if is_terminal(status):
             return
         before = {entry["name"]: _waiting(entry) for entry in container_statuses(previous)}

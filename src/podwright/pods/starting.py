@@ -10,18 +10,18 @@ from podwright.aio.threads import in_thread
 from podwright.aio.together import both
 from podwright.cri import methods
 from podwright.model import actions as do
-from podwright.model.errors import BlockedError, UnavailableError
+from podwright.model.errors import BlockedError, PodwrightError, UnavailableError
 from podwright.model.objects import dig
-from podwright.model.observed import State
+from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.pods.context import Context
 from podwright.pods.jobs import Job
 from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
+from podwright.policy import resize
 from podwright.policy.env import CONFIG_ERROR, Surroundings, container_env, env_references
 from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
-from podwright.policy.resize import needs_restart, resized
 from podwright.policy.status import pod_ips
 from podwright.probes.handlers import Target
 from podwright.probes.hooks import run_hook
@@ -39,6 +39,16 @@ _NODE_HOSTS = Path("/etc/hosts")
 def target_of(context: Context, slot: Slot, container: Container, container_id: str) -> Target:
     ips = pod_ips(slot.pod, slot.observed, context.facts.ips)
     return Target(container, container_id, ips[0] if ips else slot.status.get("podIP", ""))
+
+
+def _sandbox_failure(error: Exception) -> BlockedError:
+    if isinstance(error, BlockedError):
+        remedy = error.remedy
+    elif isinstance(error, RpcError):
+        remedy = "Check the runtime, its sandbox image and the CNI configuration."
+    else:
+        remedy = "Check the API server, the node's disk, and the file that resolvConf names."
+    return BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy)
 
 
 class Starting:
@@ -80,19 +90,17 @@ class Starting:
         self._sandbox = None
         if action.number:  # Whatever took the last sandbox may have taken the cgroup.
             await context.resources.set_up(self._slot.work.sized_as or pod)
-        config, handler = await self._sandbox_config(action.number)
-        job.say(
-            "waiting for the runtime to create the sandbox and its network", "Check the CNI plugins and their logs."
-        )
-        _SANDBOXES.inc()
-        request = pb.RunPodSandboxRequest(config=config, runtime_handler=handler)
         try:
+            config, handler = await self._sandbox_config(action.number)
+            doing = "waiting for the runtime to create the sandbox and its network"
+            job.say(doing, "Check the CNI plugins and their logs.")
+            _SANDBOXES.inc()
+            request = pb.RunPodSandboxRequest(config=config, runtime_handler=handler)
             with job.uninterrupted():
                 timeout_s = 2 * context.settings.runtime_request_timeout_s
                 reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
-        except RpcError as error:
-            remedy = "Check the runtime, its sandbox image and the CNI configuration."
-            raise BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy) from None
+        except (PodwrightError, OSError) as error:
+            raise _sandbox_failure(error) from None
         job.touched = pb.PodSandbox(id=reply.pod_sandbox_id, metadata=config.metadata, state=pb.SANDBOX_READY)
 
     async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
@@ -116,7 +124,7 @@ class Starting:
         if name := pod.spec.get("runtimeClassName"):
             found = await context.objects.get("RuntimeClass", "", name)
             if found is None:
-                message = f'Failed to create pod sandbox: runtimeclass.node.k8s.io "{name}" not found'
+                message = f'runtimeclass.node.k8s.io "{name}" not found'
                 raise BlockedError("FailedCreatePodSandBox", message, "Create the RuntimeClass, or name another.")
             handler = found["handler"]
         self._sandbox = config, handler
@@ -163,6 +171,9 @@ class Starting:
         sandbox, handler = await self._sandbox_config(slot.observed.sandboxes[0].number)
         async with context.images.provide(pod, container, sandbox, handler, job.say) as image:
             job.say(f"preparing the environment, mounts and devices of container {action.name}")
+            if resize.resized(pod, slot.pod):  # During the pull.
+                pod = resize.with_resources_of(pod, slot.pod)
+                container = pod.container(action.name) or container
             try:
                 config = await self._container_config(pod, container, action.number, image)
             except (UnavailableError, OSError) as error:
@@ -172,6 +183,7 @@ class Starting:
             try:
                 with job.uninterrupted():
                     reply = await context.runtime.call(methods.CREATE_CONTAINER, request)
+                    slot.work.sizes[reply.container_id] = resize.size_of(pod, container)
                     context.events.pod(pod, "Normal", "Created", f"Created container: {action.name}", container)
             except RpcError as error:
                 raise BlockedError("CreateContainerError", error.message, "Correct what the runtime names.") from None
@@ -220,21 +232,20 @@ class Starting:
             config.mounts.add(container_path=path, host_path=str(file), selinux_relabel=relabel)
 
     async def resize(self) -> None:
-        slot, new = self._slot, self._slot.pod
-        old = slot.work.sized_as
-        assert old is not None
-        changes, running = resized(old, new), []
-        for attempt in slot.observed.attempts:
-            container = new.container(attempt.name)
-            if container is None or attempt.state is not State.RUNNING:
-                continue
-            if needs_restart(container, changes.get(attempt.name, set())):
-                why = f"Container {attempt.name} resize requires restart"
-                slot.work.condemned[attempt.id] = do.Kill(why, restart=True, at_once=True)
-                slot.wake.set()
-            elif attempt.id not in slot.work.condemned:
-                running.append(attempt)
-        await self._context.resources.resize(old, new, running)
+        slot, work, new = self._slot, self._slot.work, self._slot.pod
+        assert work.sized_as is not None
+        running = [
+            each
+            for each in slot.observed.attempts
+            if each.state is State.RUNNING and not resize.needs_restart(new, each, work)
+            if each.id not in work.condemned
+        ]
+
+        def updated(attempt: Attempt) -> None:
+            if container := new.container(attempt.name):
+                work.sizes[attempt.id] = resize.size_of(new, container)
+
+        await self._context.resources.resize(work.sized_as, new, running, updated)
         self._sandbox = None
-        slot.work.sized_as = new if resized(new, slot.pod) else None
-        self._context.events.pod(new, "Normal", "ResizeCompleted", "Pod resize completed")
+        work.sized_as = new if resize.resized(new, slot.pod) else None
+        self._context.events.pod(new, "Normal", "ResizeCompleted", resize.event_message("completed", new))

@@ -21,9 +21,8 @@ from podwright.pods.orphans import orphan_pod, ports_in_use, source_of, uids_on_
 from podwright.pods.owner import Owner, intent_of
 from podwright.pods.record import read_ports, read_records
 from podwright.pods.slot import Slot
-from podwright.policy import explain
+from podwright.policy import explain, resize
 from podwright.policy.history import furthest, is_terminal
-from podwright.policy.resize import as_last_sized
 from podwright.policy.status import owned_part
 from podwright.probes.prober import forget_probe_metrics
 from podwright.rpc.calls import RpcError
@@ -95,7 +94,8 @@ class PodTable:
             self._adopt_orphans({uid: listed for uid, listed in self._unclaimed.items() if uid not in wanted})
         # Those that were here before count first, then newcomers by age.
         for pod in sorted(pods, key=lambda pod: (not self._was_here(pod), pod.metadata.get("creationTimestamp") or "")):
-            self.put(pod)
+            self._put(pod)
+        self._admission.retry_resizes()
         if first and not self._unsynced:
             self._adopt_leftovers(set(self._records))
             self.synced.set()
@@ -103,6 +103,10 @@ class PodTable:
             self._admission.reconsider()
 
     def put(self, pod: Pod) -> None:
+        self._put(pod)
+        self._admission.retry_resizes()
+
+    def _put(self, pod: Pod) -> None:
         slot = self._slots.get(pod.uid)
         if slot is None:
             self._add(pod)
@@ -136,7 +140,8 @@ class PodTable:
             if pod.static and (not slot.adopted or record or is_terminal(reported or {})):
                 reported = None  # A mirror may still show an earlier life of the same manifest.
             slot.status = furthest(owned_part(reported or {}), record)
-            slot.pod = as_last_sized(pod, slot.status) if slot.adopted else pod
+            if slot.adopted:
+                slot.pod, slot.work = resize.resume(pod, slot.status)
             warn_of_unsupported(pod, context.events)
             if slot.status.get("reason") == "Evicted":
                 slot.stop = Stop("Evicted", slot.status.get("message", ""), reclaim=True)

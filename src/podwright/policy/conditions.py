@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from podwright.model.actions import Resize
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Kind, Pod
 from podwright.model.times import format_time
 from podwright.model.work import Intent, Work
+from podwright.policy import resize
 from podwright.policy.history import is_terminal
 from podwright.policy.progress import usable_sandbox
 
 OWNED_CONDITIONS = (
     *("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"),
-    *("PodResizePending", "PodResizeInProgress"),
+    *(resize.PENDING, resize.IN_PROGRESS),
 )
 
 
@@ -31,7 +31,10 @@ def pod_conditions(intent: Intent, observed: Observed, work: Work, status: Obj, 
     for kind, verdict in _verdicts(intent, observed, work, status):
         text = "True" if verdict.holds else "False"
         old = before.get(kind, {})
-        since = old.get("lastTransitionTime") if old.get("status") == text else None
+        new_reason = kind in (resize.PENDING, resize.IN_PROGRESS) and old.get("reason", "") != verdict.reason
+        since = old.get("lastTransitionTime") if old.get("status") == text and not new_reason else None
+        # While a later resize is pending, the one in progress is still that of its own generation.
+        source = old if old and kind == resize.IN_PROGRESS and intent.resize_pending else status
         condition = {
             "type": kind,
             "status": text,
@@ -41,7 +44,7 @@ def pod_conditions(intent: Intent, observed: Observed, work: Work, status: Obj, 
         extras = {
             "reason": verdict.reason,
             "message": verdict.message,
-            "observedGeneration": status.get("observedGeneration"),
+            "observedGeneration": source.get("observedGeneration"),
         }
         conditions.append(condition | {key: value for key, value in extras.items() if value})
     return conditions
@@ -54,10 +57,10 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> It
             yield "DisruptionTarget", _Verdict(True, intent.stop.disruption, intent.stop.message)
     else:
         if intent.resize_pending:
-            yield "PodResizePending", _Verdict(True, *intent.resize_pending)
+            yield resize.PENDING, _Verdict(True, *intent.resize_pending)
         if work.sized_as is not None:
-            errors = [failure.message for action, failure in work.failures.items() if isinstance(action, Resize)]
-            yield "PodResizeInProgress", _Verdict(True, "Error", errors[0]) if errors else _Verdict(True)
+            failure = resize.failure(work)
+            yield resize.IN_PROGRESS, _Verdict(True, "Error", failure.message) if failure else _Verdict(True)
     containers_ready = _containers_ready(pod, status)
     yield "PodReadyToStartContainers", _Verdict(usable_sandbox(pod, observed) is not None)
     yield "Initialized", _initialized(pod, status)

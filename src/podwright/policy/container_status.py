@@ -9,6 +9,7 @@ from podwright.model.times import format_duration, format_time
 from podwright.model.work import Failure, Intent, Work
 from podwright.policy import restart
 from podwright.policy.progress import has_started, launch_of, runs_of, succeeded
+from podwright.policy.resize import size_of
 
 PULL_ERROR_SHOWN_S = 1  # How long a failed pull reads ErrImagePull before it reads ImagePullBackOff.
 _POD_MESSAGE_BYTES = 12 * 1024
@@ -77,8 +78,9 @@ def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Wor
         status["lastState"] = previous.get("lastState") or {}
 
     if container.kind is not Kind.EPHEMERAL:
-        sized = (work.sized_as or intent.pod).container(container.name) or container
-        status["resources"] = {key: value for key, value in (sized.raw.get("resources") or {}).items() if value}
+        allocated = size_of(intent.pod, container)
+        size = work.sizes.get(run.id, allocated) if run.may_run else allocated
+        status["resources"] = {key: value for key, value in size.resources.items() if value}
         if requests := dig(container.raw, "resources", "requests"):
             status["allocatedResources"] = requests
     if run.user is not None:

@@ -11,7 +11,7 @@ from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.pod import Container, Kind
 from podwright.model.state import Stage
 from podwright.model.work import Intent, Work
-from podwright.policy import restart
+from podwright.policy import resize, restart
 from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
 
 
@@ -64,10 +64,19 @@ class _Planner:
                 self.add(do.RunSandbox(max((each.number + 1 for each in self.observed.sandboxes), default=0)))
         else:
             if self.halt(sparing=sandbox):
-                self._run_containers(sandbox, may_start)
+                # A new container has the new size, for which the pod's cgroup must make room first.
+                resizing = self.work.sized_as is not None and not resize.failure(self.work)
+                self._run_containers(sandbox, may_start and not resizing)
             self._collect()
         if self.work.sized_as is not None and prepared:
-            self.plan.actions += self._running(do.Resize) or [do.Resize(self.pod.metadata.get("generation", 0))]
+            self._resize()
+
+    def _resize(self) -> None:
+        """Containers that restart for their new size stop first, so that no limit shrinks around them."""
+        if running := self._running(do.Resize):
+            self.plan.actions += running
+        elif not any(resize.needs_restart(self.pod, each, self.work) for each in self.observed.attempts):
+            self.add(do.Resize(self.pod.metadata.get("generation", 0)))
 
     def _prepare(self) -> bool:
         """Keep the volumes up to date, one job at a time. A failed refresh does not undo a good set-up."""
@@ -135,6 +144,8 @@ class _Planner:
         if container.kind is not Kind.EPHEMERAL and restart.outdated(self.pod, container, attempt):
             why = f"Container {container.name} definition changed, will be restarted"
             return do.Kill(why, restart=True, at_once=True)
+        if resize.needs_restart(self.pod, attempt, self.work):
+            return do.Kill(f"Container {container.name} resize requires restart", restart=True, at_once=True)
         return None
 
     def halt(self, sparing: Sandbox | None = None) -> bool:

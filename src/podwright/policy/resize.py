@@ -1,53 +1,103 @@
-"""In-place resize: telling the resources that a pod asks for from those that it has."""
+"""In-place resize.
 
+A pod has three sizes: the one that its spec asks for, the one that the node has allocated to it, and the one that
+each running container actually has. The status reports the last two.
+"""
+
+import json
 from collections.abc import Mapping
 
-from podwright.model.objects import Obj
-from podwright.model.pod import Container, Kind, Pod
+from podwright.model.actions import Resize
+from podwright.model.objects import Obj, dig
+from podwright.model.observed import Attempt
+from podwright.model.pod import Container, Kind, Pod, amounts
+from podwright.model.work import Failure, Size, Work
 from podwright.policy.history import container_statuses
 
-
-def resized(old: Pod, new: Pod) -> dict[str, set[str]]:
-    """The resources that differ, by container."""
-    found = {}
-    for before, after in zip(_resizable(old), _resizable(new), strict=False):
-        if before.raw.get("resources") != after.raw.get("resources"):
-            pairs = (before.requests.items() ^ after.requests.items()) | (before.limits.items() ^ after.limits.items())
-            if pairs:
-                found[after.name] = {name for name, _ in pairs}
-    return found
+PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
+_LISTS = ("initContainers", "containers")
 
 
-def needs_restart(container: Container, resources: set[str]) -> bool:
-    return any(
-        rule.get("resourceName") in resources and rule.get("restartPolicy") == "RestartContainer"
-        for rule in container.raw.get("resizePolicy") or ()
-    )
+def size_of(pod: Pod, container: Container) -> Size:
+    return Size(container.raw.get("resources") or {}, dig(pod.spec, "resources", "limits") or {})
+
+
+def resized(old: Pod, new: Pod) -> set[str]:
+    """The resources whose requests or limits differ, in any container or in the pod as a whole."""
+    pairs = zip(old.init_containers + old.containers, new.init_containers + new.containers, strict=False)
+    parts = [(old.spec, new.spec), *((before.raw, after.raw) for before, after in pairs)]
+    return set().union(*(_differences(before.get("resources"), after.get("resources")) for before, after in parts))
+
+
+def lagging_resources(pod: Pod, attempt: Attempt, work: Work) -> set[str]:
+    """The resources of which a running attempt does not have what is allocated to its container."""
+    container, actual = pod.container(attempt.name), work.sizes.get(attempt.id)
+    if container is None or actual is None or container.kind is Kind.EPHEMERAL or not attempt.may_run:
+        return set()
+    return _differences(_effective(actual), _effective(size_of(pod, container)))
+
+
+def needs_restart(pod: Pod, attempt: Attempt, work: Work) -> bool:
+    """Whether the container's resize policy forbids giving this attempt its new size in place."""
+    container = pod.container(attempt.name)
+    rules = (container.raw.get("resizePolicy") if container else None) or ()
+    restarting = {rule.get("resourceName") for rule in rules if rule.get("restartPolicy") == "RestartContainer"}
+    return bool(restarting and restarting & lagging_resources(pod, attempt, work))
+
+
+def failure(work: Work) -> Failure | None:
+    return next((each for action, each in work.failures.items() if isinstance(action, Resize)), None)
 
 
 def with_resources_of(pod: Pod, other: Pod) -> Pod:
-    return _with_resources(pod, {each.name: each.raw.get("resources") or {} for each in _resizable(other)})
+    by_name = {each.name: each.raw.get("resources") or {} for each in other.init_containers + other.containers}
+    return _with_resources(pod, by_name, other.spec.get("resources"))
 
 
-def as_last_sized(pod: Pod, status: Obj) -> Pod:
-    """The pod with the resources that an earlier agent had applied, if it left a resize unfinished."""
+def resume(pod: Pod, status: Obj) -> tuple[Pod, Work]:
+    """From an earlier agent's last status: the pod with its allocated resources, and what is left of a resize."""
+    conditions = {each.get("type") for each in status.get("conditions") or ()}
     generation = pod.metadata.get("generation", 0)
-    behind = status.get("observedGeneration", generation) < generation
-    if not behind and not any(each["type"].startswith("PodResize") for each in status.get("conditions") or ()):
-        return pod
-    applied = {entry["name"]: entry["resources"] for entry in container_statuses(status) if entry.get("resources")}
-    return _with_resources(pod, applied)
+    allocated = PENDING not in conditions and status.get("observedGeneration", generation) >= generation
+    if allocated and IN_PROGRESS not in conditions:
+        return pod, Work()
+    entries = [entry for entry in container_statuses(status) if entry.get("resources") is not None]
+    actual = _with_resources(pod, {entry["name"]: entry["resources"] for entry in entries}, pod.spec.get("resources"))
+    work = Work(sized_as=actual if IN_PROGRESS in conditions else None)
+    for entry in entries:
+        if container := actual.container(entry["name"]):
+            work.sizes[entry.get("containerID", "").rpartition("://")[2]] = size_of(actual, container)
+    return pod if allocated else actual, work
 
 
-def _resizable(pod: Pod) -> list[Container]:
-    return [each for each in pod.init_containers + pod.containers if each.kind is not Kind.INIT]
+def event_message(what: str, pod: Pod, error: str = "") -> str:
+    """The text of a resize's Events, with the JSON that tools read from it."""
+    summary: Obj = {
+        key: [{"name": raw["name"], "resources": raw.get("resources") or {}} for raw in pod.spec[key]]
+        for key in _LISTS
+        if pod.spec.get(key)
+    }
+    summary |= {"generation": pod.metadata.get("generation", 0)} | ({"error": error} if error else {})
+    return f"Pod resize {what}: {json.dumps(summary, separators=(',', ':'))}"
 
 
-def _with_resources(pod: Pod, resources: Mapping[str, Obj]) -> Pod:
-    spec = dict(pod.spec)
-    for key in ("initContainers", "containers"):
-        if key in spec:
-            spec[key] = [
-                raw | {"resources": resources[raw["name"]]} if raw["name"] in resources else raw for raw in spec[key]
-            ]
-    return Pod(pod.raw | {"spec": spec}, pod.source)
+def _effective(size: Size) -> Obj:
+    """A container with no limit of its own has its pod's."""
+    return size.resources | {"limits": size.pod_limits | (size.resources.get("limits") or {})}
+
+
+def _differences(one: Obj | None, other: Obj | None) -> set[str]:
+    if one == other:
+        return set()
+    return {
+        name
+        for part in ("requests", "limits")
+        for name, _ in amounts(dig(one, part)).items() ^ amounts(dig(other, part)).items()
+    }
+
+
+def _with_resources(pod: Pod, by_name: Mapping[str, Obj], of_pod: Obj | None) -> Pod:
+    spec = {key: value for key, value in pod.spec.items() if key != "resources"}
+    for key in spec.keys() & _LISTS:
+        spec[key] = [raw | {"resources": by_name[raw["name"]]} if raw["name"] in by_name else raw for raw in spec[key]]
+    return Pod(pod.raw | {"spec": spec | ({"resources": of_pod} if of_pod else {})}, pod.source)

@@ -1,4 +1,4 @@
-"""A pod's status, from its previous status and one observation. It never runs backwards."""
+"""A pod's status, from its previous status and one observation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from podwright.model.work import Intent, Work
 from podwright.policy.conditions import OWNED_CONDITIONS, pod_conditions
 from podwright.policy.container_status import container_status
 from podwright.policy.history import LOST_EXIT_CODE, LOST_REASON, STATUS_LISTS, container_statuses, is_terminal
+from podwright.policy.progress import runs_of, usable_sandbox
 
 _OWNED_FIELDS = (
     *("phase", "reason", "message", "startTime", "qosClass", "observedGeneration"),
@@ -75,7 +76,8 @@ def pod_status(intent: Intent, observed: Observed, work: Work, previous: Obj, pl
         _conclude(intent, status)
     else:
         begun = all(each.get("containerID") for each in status.get("containerStatuses", ()))
-        status["phase"] = "Running" if begun or previous.get("phase") == "Running" else "Pending"
+        begun = begun or previous.get("phase") == "Running"
+        status["phase"] = "Running" if begun and not _is_initializing(pod, observed, status) else "Pending"
     status["conditions"] = pod_conditions(intent, observed, work, status, previous, now)
     return status
 
@@ -87,6 +89,23 @@ def pod_ips(pod: Pod, observed: Observed, node_ips: Sequence[str]) -> list[str]:
     first_of = {":" in ip: ip for ip in reversed(observed.sandbox.ips)} if observed.sandbox else {}
     ipv6_first = bool(node_ips) and ":" in node_ips[0]
     return [first_of[family] for family in (ipv6_first, not ipv6_first) if family in first_of]
+
+
+def _is_initializing(pod: Pod, observed: Observed, status: Obj) -> bool:
+    """An init container runs, or a sidecar is still starting, ahead of the app containers of its sandbox.
+
+    That makes a pod Pending even if it has run before, in a sandbox that was lost.
+    """
+    sandbox = usable_sandbox(pod, observed)
+    apps = (run for container in pod.containers for run in runs_of(observed, container.name))
+    if sandbox is None or any(run.sandbox_id == sandbox.id for run in apps):
+        return False
+    return any(
+        "running" in entry["state"]
+        and (container.kind is Kind.INIT or not entry["started"])
+        and any(run.may_run and run.sandbox_id == sandbox.id for run in runs_of(observed, container.name))
+        for container, entry in zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
+    )
 
 
 def _base(pod: Pod, previous: Obj, now: float) -> Obj:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from podwright.aio.loops import supervise
@@ -23,6 +23,7 @@ from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Container, Pod, Qos
 from podwright.model.protocols import Events, PodDirectory
 from podwright.model.state import Rejection
+from podwright.policy.resize import resized
 from podwright.resources.allocatable import PID, allocatable_of, capacity_of
 from podwright.resources.cpu_pinning import CpuPinning
 from podwright.resources.device_plugins import Patience
@@ -161,18 +162,17 @@ class NodeResources:
         config.linux.resources.CopyFrom(self._sizing.container(pod, container, pinned=bool(exclusive)))
         config.linux.resources.cpuset_cpus = format_cpus(exclusive or self._cpus.shared)
 
-    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt]) -> None:
-        if self._cpus.pins(new.uid):
-            return  # It cannot have been resized, and the unpinned sizes would bring its quota back.
-        await self._resizing.resize(old, new, running)
+    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt], updated: Callable[[Attempt], None]) -> None:
+        pinned = {each.name for each in new.all_containers if self._cpus.of(new.uid, each.name)}
+        await self._resizing.resize(old, new, running, updated, pinned)
         if self._cgroups:
             self._cgroups.count(new)
 
     def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
-        return not self._cpus.pins(pod.uid) and self._resizing.is_missized(pod, attempt)
+        return self._resizing.is_missized(pod, attempt, pinned=bool(self._cpus.of(pod.uid, attempt.name)))
 
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
-        if self._cpus.static and new.qos is Qos.GUARANTEED:
+        if self._cpus.static and new.qos is Qos.GUARANTEED and "cpu" in resized(old, new):
             return 'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"'
         if changes_swap(self._sizing, old, new):
             return "In-place resize of containers with swap is not supported."

@@ -1,7 +1,7 @@
 """In-place resize: the pod's cgroup is never smaller than its containers, at any step."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
 from podwright.cri import methods
@@ -16,7 +16,7 @@ from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_FAILED = "ResizePodInPlaceError"
+_FAILED = "ResizeError"
 
 
 def changes_swap(sizing: Sizing, old: Pod, new: Pod) -> bool:
@@ -36,8 +36,6 @@ def _restarts_for_memory(container: Container) -> bool:
 
 
 class Resizing:
-    """Pods with exclusive CPUs are never resized, so nothing here is pinned."""
-
     def __init__(self, sizing: Sizing, cgroups: PodCgroups | None, runtime: Channel) -> None:
         self._sizing = sizing
         self._cgroups = cgroups
@@ -45,9 +43,12 @@ class Resizing:
         # By UID, while a resize is unfinished: its containers may be at any size up to this.
         self._widest: dict[str, Limits] = {}
 
-    async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt]) -> None:
-        before, after = (self._sizing.pod_cgroup(pod, pinned=False) for pod in (old, new))
-        changes = self._changes(old, new, running)
+    async def resize(
+        self, old: Pod, new: Pod, running: Sequence[Attempt], updated: Callable[[Attempt], None], pinned: Set[str]
+    ) -> None:
+        """`pinned` names the containers that have exclusive CPUs."""
+        before, after = (self._sizing.pod_cgroup(pod, pinned=bool(pinned)) for pod in (old, new))
+        changes = self._changes(old, new, running, pinned)
         try:
             await self._check_memory(new, before, after, changes)
             if self._cgroups:
@@ -56,6 +57,7 @@ class Resizing:
             for attempt, _, wanted in changes:
                 request = pb.UpdateContainerResourcesRequest(container_id=attempt.id, linux=wanted)
                 await self._runtime.call(methods.UPDATE_CONTAINER_RESOURCES, request)
+                updated(attempt)
             if self._cgroups:
                 await self._cgroups.limit(new, after)
         except BlockedError:
@@ -63,20 +65,22 @@ class Resizing:
         except (OSError, PodwrightError) as error:
             raise BlockedError(_FAILED, str(error)) from error
         self.forget(new.uid)
+        for attempt in running:  # A new memory request alone needs no call.
+            updated(attempt)
         if running:
-            await self._tell_sandbox(new, running[0].sandbox_id)
+            await self._tell_sandbox(new, running[0].sandbox_id, pinned=bool(pinned))
 
-    def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
+    def is_missized(self, pod: Pod, attempt: Attempt, *, pinned: bool) -> bool:
         container = pod.container(attempt.name)
         if container is None or attempt.resources is None:
             return False
-        return _size(attempt.resources) != _size(self._sizing.container(pod, container, pinned=False))
+        return _size(attempt.resources) != _size(self._sizing.container(pod, container, pinned=pinned))
 
     def forget(self, uid: str) -> None:
         self._widest.pop(uid, None)
 
     def _changes(
-        self, old: Pod, new: Pod, running: Sequence[Attempt]
+        self, old: Pod, new: Pod, running: Sequence[Attempt], pinned: Set[str]
     ) -> list[tuple[Attempt, pb.LinuxContainerResources, pb.LinuxContainerResources]]:
         """Each container to update with its old and new size. Those that give up memory come first."""
         changes = []
@@ -84,8 +88,8 @@ class Resizing:
             was, container = old.container(attempt.name), new.container(attempt.name)
             if was is None or container is None:
                 continue
-            had = self._sizing.container(old, was, pinned=False)
-            wanted = self._sizing.container(new, container, pinned=False)
+            had = self._sizing.container(old, was, pinned=was.name in pinned)
+            wanted = self._sizing.container(new, container, pinned=was.name in pinned)
             # An unfinished resize may have left it at a third size.
             if had != wanted or new.uid in self._widest or _size(attempt.resources or had) != _size(wanted):
                 changes.append((attempt, had, wanted))
@@ -108,12 +112,12 @@ class Resizing:
                 limit = wanted.memory_limit_in_bytes
                 _require_room(f'container "{attempt.name}"', limit, memory.working_set_bytes.value)
 
-    async def _tell_sandbox(self, pod: Pod, sandbox_id: str) -> None:
+    async def _tell_sandbox(self, pod: Pod, sandbox_id: str, *, pinned: bool) -> None:
         """Only news for the runtime and its plugins: the resize stands whatever they answer."""
         request = pb.UpdatePodSandboxResourcesRequest(
             pod_sandbox_id=sandbox_id,
             overhead=self._sizing.overhead(pod),
-            resources=self._sizing.sandbox(pod, pinned=False),
+            resources=self._sizing.sandbox(pod, pinned=pinned),
         )
         try:
             await self._runtime.call(methods.UPDATE_POD_SANDBOX_RESOURCES, request)

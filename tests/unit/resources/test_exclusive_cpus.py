@@ -172,7 +172,7 @@ async def test_an_adopted_pod_that_does_not_fit_runs_on_shared_cpus(root):
         assert node.events.reasons() == ["NoExclusiveCPUs"]
 
 
-async def test_a_guaranteed_pod_is_not_resized(root):
+async def test_the_cpu_of_a_guaranteed_pod_is_not_resized(root):
     async with static(root) as node:
         assert 'CPU Manager policy "static"' in node.resources.refuses_resize(pinned("a", 1), pinned("a", 2))
         assert node.resources.refuses_resize(make_pod(), make_pod()) is None

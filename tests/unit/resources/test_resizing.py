@@ -25,7 +25,8 @@ class Steps:
 
     async def resize(self, old, new):
         self.seen.clear()
-        await self._resizing.resize(pod_of(*old), pod_of(*new), running_state(pod_of(*old)).observed.attempts)
+        running = running_state(pod_of(*old)).observed.attempts
+        await self._resizing.resize(pod_of(*old), pod_of(*new), running, lambda _: None, set())
         return self.seen
 
     async def limit(self, pod, limits):
