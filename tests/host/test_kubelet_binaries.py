@@ -69,6 +69,18 @@ def test_gates(version):
             assert program.find(name.encode()) < 0, name
 
 
+@each_version
+def test_stages_and_defaults_of_the_gates_that_something_needs(version):
+    minor = kubelets.minor_of(version)
+    listed = re.findall(r"(\w+)=true\|false \((\w+) - default=(\w+)\)", kubelets.help_text(version))
+    by_binary = {name: (stage.lower(), on == "true") for name, stage, on in listed if TABLE.gates[name].stages}
+    assert by_binary == {
+        name: (gate.stage_in(minor), (gate.on_from or 99) <= minor)
+        for name, gate in TABLE.gates.items()
+        if gate.exists_in(minor) and gate.stage_in(minor) in ("alpha", "beta")
+    }
+
+
 def test_defaults():
     differing, compared = set(), 0
     for name, (_, text) in listed_flags(FOLLOWED).items():

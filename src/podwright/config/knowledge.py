@@ -20,7 +20,7 @@ Event = Literal["came", "deprecated", "noop", "removed"]
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    kind: Literal["field", "flag", "gate"]
+    kind: Literal["field", "flag", "gate", "policy option"]
     name: str
 
     # Its history in the Go kubelet. A date of OLDEST_MINOR means "then or before".
@@ -33,6 +33,10 @@ class Entry:
     retired_values: Mapping[str, int] = field(default_factory=dict)
     dockershim: bool = False  # Only the kubelet's built-in Docker support read it.
     documents: Sequence[Event] = ()  # Dates that the binaries on both sides of them cannot confirm.
+    needs: Sequence[str] = ()  # The Go kubelet refuses to start if this is in use while one of these gates is off.
+    # The version in which each of alpha, beta and stable began, in that order. A deprecated gate counts as stable.
+    stages: Mapping[str, int] = field(default_factory=dict)
+    on_from: int | None = None  # A gate is on by default from this version.
 
     # Its value. A flag that sets a field has these from the field: see `Knowledge.target`.
     field: str = ""
@@ -62,6 +66,10 @@ class Entry:
         """Whether the Go kubelet of that version accepts it."""
         return not self.ours and self.came <= minor and (self.removed is None or minor < self.removed)
 
+    def stage_in(self, minor: int) -> str:
+        """Empty where the table does not say."""
+        return next((stage for stage, began in reversed(list(self.stages.items())) if began <= minor), "")
+
     def rests_on_documents(self, event: Event) -> bool:
         """False only where real kubelets just before and at that date show the change."""
         minor = getattr(self, event)
@@ -74,6 +82,7 @@ class Knowledge:
     fields: Mapping[str, Entry]  # By dotted path.
     flags: Mapping[str, Entry]  # Without the dashes.
     gates: Mapping[str, Entry]
+    policy_options: Mapping[str, Entry]  # Of the CPU manager and the topology manager.
 
     def target(self, flag: Entry) -> Entry:
         """The entry that holds a flag's type and support: its field, or else itself."""
@@ -91,6 +100,9 @@ def knowledge() -> Knowledge:
         fields={name: Entry(kind="field", name=name, **row) for name, row in table["fields"].items()},
         flags={name: Entry(kind="flag", name=name, **row) for name, row in table["flags"].items()},
         gates={name: Entry(kind="gate", name=name, **row) for name, row in table["gates"].items()},
+        policy_options={
+            name: Entry(kind="policy option", name=name, **row) for name, row in table["policy_options"].items()
+        },
     )
 
 

@@ -29,6 +29,12 @@ def test_histories_run_forwards():
             assert entry.came <= date <= (entry.removed or 35), entry.label
 
 
+def test_a_gate_that_is_needed_or_needs_another_has_its_stages():
+    needing = [entry for entry in (*TABLE.fields.values(), *TABLE.gates.values()) if entry.needs]
+    involved = {name for entry in needing for name in (entry.name, *entry.needs)} - TABLE.fields.keys()
+    assert [name for name in involved if not TABLE.gates[name].stages] == []
+
+
 def test_the_tables_list_everything():
     tables = support_tables()
     assert [flag.label for flag in TABLE.flags.values() if f"`{flag.label}`" not in tables] == []
