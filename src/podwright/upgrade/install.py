@@ -4,11 +4,11 @@ from podwright.config.load import load_settings
 from podwright.model.errors import ConfigError
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.findings import Findings
+from podwright.upgrade.launch import require_direct_start
 from podwright.upgrade.node import KUBEADM_CONFIG, KUBEADM_FLAGS, USUAL_VARIABLES, KubeletSetup
 from podwright.upgrade.report import Plan
 from podwright.upgrade.root import NodeRoot
-from podwright.upgrade.units import KUBELET_UNIT, LOCAL_UNITS, quote_word
-from podwright.upgrade.words import split_words
+from podwright.upgrade.units import KUBELET_UNIT, LOCAL_UNITS, Unit, quote_word, split_command
 
 UNIT = f"{LOCAL_UNITS}/{KUBELET_UNIT}"
 DROP_IN = f"{UNIT}.d/zz-podwright.conf"  # Drop-ins apply in name order, and this one must be last.
@@ -40,17 +40,20 @@ def plan_install(root: NodeRoot, program: str) -> Plan:
     draft, findings = Draft(root), Findings()
     reason = "kubelet.service starts podwright, with the flags and files that a kubelet would get."
     _remove_ours(draft, reason)  # So that a second install follows what has changed beneath the first.
-    if not any(source.path.endswith(KUBELET_UNIT) for source in KubeletSetup(draft).units):
+    require_direct_start(draft)
+    if not any(source.path.endswith(KUBELET_UNIT) for source in Unit(draft).sources):
         draft.write(UNIT, _UNIT_TEXT.format(program=quote_word(program)), reason)
         findings.warnings.append(f"kubeadm needs a kubelet on PATH: ln -s {program} /usr/local/bin/kubelet")
-    setup = KubeletSetup(draft)
-    if setup.command and setup.program != program:
-        words = split_words(setup.command.source, setup.command.chars)
-        arguments = setup.command.source.content[words[0].spelling[-1].end : words[-1].spelling[-1].end]
-        draft.write(DROP_IN, _DROP_IN_TEXT.format(command=quote_word(program) + arguments), reason)
+    unit = Unit(draft)
+    if unit.command and unit.program != program:
+        prefixes, words = split_command(unit.command)
+        command = prefixes.replace("@", "") + quote_word(program)
+        if words:
+            command += " " + unit.command.source.content[words[0].spelling[0].start : words[-1].spelling[-1].end]
+        draft.write(DROP_IN, _DROP_IN_TEXT.format(command=command), reason)
     setup = KubeletSetup(draft)
     if setup.command is None or not setup.command.source.content.startswith(_HEADING):
-        last = setup.units[-1].path
+        last = setup.unit.sources[-1].path
         findings.errors.append(f"{last} would override podwright's command. Rename it to sort before 'zz'.")
     else:
         _try_settings(root, setup, findings)
@@ -61,14 +64,15 @@ def plan_uninstall(root: NodeRoot) -> Plan:
     draft, findings = Draft(root), Findings()
     _remove_ours(draft, "kubelet.service goes back to what it was.")
     setup = KubeletSetup(draft)
-    if draft.changes() and setup.program:
+    program = setup.unit.program
+    if draft.changes() and program:
         findings.errors += [
             f"{flag.place}: only podwright has {flag.entry.label}. Remove it, or the Go kubelet will not start."
             for flag in setup.flags
             if flag.entry.ours and flag.in_force
         ]
-        if root.is_live and setup.program.startswith("/") and not root.locate(setup.program).is_file():
-            findings.errors.append(f"{setup.program} is gone. Install the kubelet's package again first.")
+        if root.is_live and program.startswith("/") and not root.locate(program).is_file():
+            findings.errors.append(f"{program} is gone. Install the kubelet's package again first.")
     elif draft.changes():
         findings.warnings.append("The node will have no kubelet. Its pods keep running, unattended.")
     return Plan("Uninstall podwright", draft.changes(), findings)
@@ -82,15 +86,14 @@ def _remove_ours(draft: Draft, reason: str) -> None:
 
 def _try_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
     """Load the node's settings as podwright will, so that the operator hears of trouble beforehand."""
-    config = setup.flag_text("config")
-    if config and root.read(config) is None:
-        findings.unchecked.append(f"The node's settings: {config} does not exist yet.")
+    if setup.uses_dockershim:
+        findings.errors.append("This node uses dockershim. Run 'podwright upgrade apply --to 1.24' first.")
+    if setup.config_path and root.read(setup.config_path) is None:
+        findings.unchecked.append(f"The node's settings: {setup.config_path} does not exist yet.")
         return
-    argv = setup.arguments
-    argv += [f"--{name}={root.locate(path)}" for name in ("config", "config-dir") if (path := setup.flag_text(name))]
+    paths = {"config": setup.config_path, "config-dir": setup.config_dir}
+    argv = [*setup.arguments, *(f"--{name}={root.locate(path)}" for name, path in paths.items() if path)]
     try:
         findings.warnings += load_settings(argv)[1]
     except ConfigError as error:
         findings.errors.append(f"podwright would not start: {error}")
-    if setup.uses_dockershim:
-        findings.errors.append("This node uses dockershim. Run 'podwright upgrade apply --to 1.24' first.")

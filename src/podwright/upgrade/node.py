@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from podwright.config.documents import Node, parse_document
-from podwright.config.flags import FlagError, scan_flags
-from podwright.config.knowledge import Entry
-from podwright.config.layers import files_below, parse_configuration
+from podwright.config.flags import FlagError, flag_value, scan_flags
+from podwright.config.knowledge import Entry, knowledge
+from podwright.config.layers import Given, files_below, parse_configuration
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.root import UpgradeError
-from podwright.upgrade.units import Directive, service_directives, unit_sources
+from podwright.upgrade.units import Directive, Unit, matching_paths, split_command
 from podwright.upgrade.variables import Assignment, read_assignments
 from podwright.upgrade.words import Source, Word, split_words
 
@@ -39,6 +39,13 @@ class Flag:
     def place(self) -> str:
         return self.words[0].place
 
+    def value(self, earlier: Any = None) -> Any:
+        """In the shape that a configuration file gives it, added to the value of `earlier` uses of the flag."""
+        try:
+            return flag_value(knowledge().target(self.entry), self.text, earlier)
+        except ValueError as error:
+            raise UpgradeError(f"{self.place}: {self.entry.label}: {error}.") from None
+
 
 @dataclass(frozen=True)
 class ConfigFile:
@@ -55,19 +62,13 @@ class KubeletSetup:
         self.variables: dict[str, Assignment] = {}
         self._assignments: list[Assignment] = []
         self._expanded = 0
-        self.units = unit_sources(draft)
-        directives = [directive for source in self.units for directive in service_directives(source)]
-        commands = [each for each in directives if each.name == "ExecStart"]
-        self.command = commands[-1] if commands and commands[-1].text else None
-        self._read_variables(directives)
-        self.flags = self._read_flags([command for command in commands if command.text])
+        self.unit = Unit(draft)
+        self.command = self.unit.command
+        self._read_variables()
+        self.flags = self._read_flags()
+        self.config_path = self._path_in("config") or ("" if self.command else KUBEADM_CONFIG)
+        self.config_dir = self._path_in("config-dir")
         self.config_files = list(self._read_config_files())
-
-    @property
-    def program(self) -> str | None:
-        """What the unit starts, less systemd's prefixes."""
-        command = self.command
-        return split_words(command.source, command.chars)[0].text.lstrip("-@+!:") if command else None
 
     @property
     def arguments(self) -> list[str]:
@@ -82,7 +83,7 @@ class KubeletSetup:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.units or self.config_files or any(map(self._exists, USUAL_VARIABLE_FILES)))
+        return not (self.unit.sources or self.config_files or any(map(self._exists, USUAL_VARIABLE_FILES)))
 
     def flag(self, name: str) -> Flag | None:
         """The use of a flag that counts: the last."""
@@ -91,26 +92,41 @@ class KubeletSetup:
     def flag_text(self, name: str) -> str:
         return flag.text if (flag := self.flag(name)) else ""
 
-    def value(self, field: str) -> Any:
-        """A field as the kubelet would take it: a flag's text, else the last file's value, else None."""
-        for flag in reversed(self.flags):
+    def given(self, field: str, minor: int | None = None) -> Given | None:
+        """A field as the kubelet would take it: from its flags, else from the files, if that version reads it there."""
+        found = None
+        for flag in self.flags:
             if flag.in_force and flag.entry.field == field:
-                return flag.text
-        for file in reversed(self.config_files):
-            if (node := file.document.find(*field.split("."))) and node.value not in (None, ""):
-                return node.value
-        return None
+                found = Given(flag.value(found and found.raw), flag.place)
+        if found or (minor and not knowledge().fields[field].exists_in(minor)):
+            return found
+        for file in self.config_files:
+            found = _patched(found, file, field.split("."))
+        return found
+
+    def value(self, field: str) -> Any:
+        """None where it is not given, or is empty."""
+        given = self.given(field)
+        return None if given is None or given.raw == "" else given.raw
+
+    def _path_in(self, name: str) -> str:
+        """The absolute path that a flag gives, or an empty string."""
+        flag = self.flag(name)
+        if flag is None or not flag.text:
+            return ""
+        directories = [each.text.removeprefix("-") for each in self.unit.values_of("WorkingDirectory")]
+        path = posixpath.join("/", *directories[-1:], flag.text)
+        if re.search(r"%[A-Za-z]|^/~", path):
+            raise UpgradeError(f"{flag.place}: the file that {path} means cannot be known. Write the path out.")
+        return path
 
     def _exists(self, path: str) -> bool:
         return self._draft.read(path) is not None
 
-    def _read_variables(self, directives: list[Directive]) -> None:
-        """Environment files override Environment=, wherever each is named. An empty directive starts afresh."""
-        paths: list[str] = []
-        for directive in directives:
-            if directive.name == "EnvironmentFile":
-                paths = [*paths, directive.text.removeprefix("-")] if directive.text else []
-            elif directive.name == "Environment":
+    def _read_variables(self) -> None:
+        """Environment files override Environment=, wherever each is named. An empty Environment= starts afresh."""
+        for directive in self.unit.directives:
+            if directive.name == "Environment":
                 if not directive.text:
                     self.variables.clear()
                 for word in split_words(directive.source, directive.chars):
@@ -118,7 +134,9 @@ class KubeletSetup:
                     if equals:
                         chars = word.inner[len(name) + 1 :]
                         self._assign(Assignment(word.source, name, chars, word.inner[-1].end), in_force=True)
-        for path in dict.fromkeys([*paths, *USUAL_VARIABLE_FILES]):
+        patterns = (each.text.removeprefix("-") for each in self.unit.values_of("EnvironmentFile"))
+        paths = [path for pattern in patterns for path in matching_paths(self._draft, pattern)]
+        for path in [*paths, *(usual for usual in USUAL_VARIABLE_FILES if usual not in paths)]:
             for assignment in read_assignments(Source(path, self._draft.read(path) or "")):
                 self._assign(assignment, in_force=path in paths or self.command is None)
 
@@ -127,14 +145,14 @@ class KubeletSetup:
         if in_force and not assignment.is_ignored:
             self.variables[assignment.name] = assignment
 
-    def _read_flags(self, commands: list[Directive]) -> list[Flag]:
+    def _read_flags(self) -> list[Flag]:
         if self.command:
             words = self._expand(self.command)
         else:  # Files with no unit, as in a partial copy, are taken to be used as kubeadm's unit uses them.
             words = [word for name in USUAL_VARIABLES for word in self._words_of(name)]
         flags = _scan(words, in_force=True)
         # Lists that are overridden today may count tomorrow. Those in force come up again, which does no harm.
-        unused = [self._expand(command) for command in commands]
+        unused = [self._expand(each) for each in self.unit.directives if each.name == "ExecStart" and each.text]
         for each in self._assignments:
             if re.fullmatch(r"KUBELET_\w*(ARGS|OPTS)", each.name):
                 unused.append(split_words(each.source, each.chars))
@@ -150,7 +168,7 @@ class KubeletSetup:
     def _expand(self, command: Directive) -> list[Word]:
         """The command's arguments. $NAME stands for the variable's words, ${NAME} for its text."""
         words: list[Word] = []
-        for word in split_words(command.source, command.chars)[1:]:
+        for word in split_command(command)[1]:
             if re.fullmatch(r"\$\w+", word.text):
                 words += self._words_of(word.text[1:])
             else:
@@ -172,8 +190,7 @@ class KubeletSetup:
         return assignment
 
     def _read_config_files(self) -> Iterator[ConfigFile]:
-        paths = [self.flag_text("config") or ("" if self.command else KUBEADM_CONFIG)]
-        directory = self.flag_text("config-dir")
+        paths, directory = [self.config_path], self.config_dir
         if directory and (located := self._draft.root.locate(directory)).is_dir():
             drop_ins = (path.relative_to(located) for path in files_below(located) if path.suffix == ".conf")
             paths += [posixpath.join(directory, path) for path in drop_ins]
@@ -187,6 +204,22 @@ def instance_config(draft: Draft) -> ConfigFile | None:
     path = KUBEADM_INSTANCE_CONFIG
     content = draft.read(path)
     return ConfigFile(path, content, parse_document(content, path)) if content and content.strip() else None
+
+
+def _patched(earlier: Given | None, file: ConfigFile, path: list[str]) -> Given | None:
+    """A field after one more file. As in a JSON merge patch, mappings merge and a null removes what is below it."""
+    for depth in range(1, len(path) + 1):
+        node = file.document.find(*path[:depth])
+        if node is None:
+            return earlier
+        if node.value is None:
+            return None
+    assert node is not None
+    raw = node.plain()
+    if isinstance(raw, dict):
+        before = earlier.raw if earlier and isinstance(earlier.raw, dict) else {}
+        raw = {key: value for key, value in (before | raw).items() if value is not None}
+    return Given(raw, f"{file.path}:{node.line}")
 
 
 def _scan(words: list[Word], *, in_force: bool) -> list[Flag]:

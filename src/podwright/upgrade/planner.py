@@ -1,6 +1,5 @@
 """Making the plan for an upgrade: look at the node, then edit a draft of its files."""
 
-import os
 from dataclasses import dataclass
 
 from podwright.config.knowledge import NEWEST_MINOR, OLDEST_MINOR
@@ -9,14 +8,13 @@ from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_clust
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.endpoint import add_shim_service, checked_endpoint, point_at, recorded_endpoint
 from podwright.upgrade.findings import Findings, Target, parse_minor
+from podwright.upgrade.launch import is_podwright, program_path, require_direct_start
 from podwright.upgrade.node import KUBEADM_FLAGS, KubeletSetup
 from podwright.upgrade.report import Plan
 from podwright.upgrade.root import NodeRoot, UpgradeError
 from podwright.upgrade.rules import fit_to_target, kubelet_keeps_pause_image
 from podwright.upgrade.runtime_choice import Choice, choose_runtime, pins_pause_image
 from podwright.upgrade.sockets import Survey, canonical, survey_sockets
-
-_USUAL_PROGRAMS = ("/usr/bin/kubelet", "/usr/local/bin/kubelet")
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,7 @@ class Wishes:
 async def plan_upgrade(root: NodeRoot, wishes: Wishes) -> Plan:
     """Writes nothing. Raises where a file cannot be parsed; other obstacles become the plan's errors."""
     draft, findings = Draft(root), Findings()
+    require_direct_start(draft)
     setup = KubeletSetup(draft)
     if setup.is_empty:
         raise UpgradeError(
@@ -58,13 +57,17 @@ async def plan_upgrade(root: NodeRoot, wishes: Wishes) -> Plan:
     _check_pause_image(KubeletSetup(draft), target, choice, survey, findings)
     _check_annotation(cluster, choice, findings)
     _note_gaps(root, setup, findings)
+    findings.errors += [
+        f"{change.path} needs a change, but /run is made anew at each boot. Make it in whatever writes that file."
+        for change in draft.changes()
+        if change.path.startswith("/run/")
+    ]
     version = f"1.{target.minor}"
     return Plan(f"Upgrade to {version}", draft.changes(), findings, version, choice.endpoint)
 
 
 async def _find_target(root: NodeRoot, setup: KubeletSetup, minor: int | None) -> Target:
-    candidates = [setup.program] if setup.program and setup.program.startswith("/") else _USUAL_PROGRAMS
-    program = next((path for path in candidates if root.locate(path).is_file()), candidates[0])
+    program = program_path(root, setup.unit.program or "kubelet")
     if minor is None:
         try:
             said = await run_command(root.locate(program), "--version", timeout_s=60)
@@ -76,7 +79,7 @@ async def _find_target(root: NodeRoot, setup: KubeletSetup, minor: int | None) -
             f"this podwright knows kubelets from 1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}, not 1.{minor}. "
             "Name one of those with --to."
         )
-    return Target(minor, is_podwright=os.path.basename(root.real(program)) == "podwright")
+    return Target(minor, is_podwright(root, program))
 
 
 def _check_pause_image(
@@ -110,8 +113,7 @@ def _check_annotation(cluster: ClusterFacts, choice: Choice, findings: Findings)
 def _note_gaps(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
     if setup.command is None:
         findings.unchecked.append("The kubelet's unit: there is none, so kubeadm's usual one is assumed.")
-    config = setup.flag_text("config")
-    if config and root.read(config) is None:
-        findings.unchecked.append(f"{config}: the kubelet is told to read it, but it is not there.")
+    elif setup.config_path and root.read(setup.config_path) is None:
+        findings.unchecked.append(f"{setup.config_path}: the kubelet is told to read it, but it is not there.")
     if not root.is_live:
         findings.unchecked.append(f"The Node's {SOCKET_ANNOTATION} annotation, and the kubelet's health.")

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
-from podwright.config.flags import flag_value
 from podwright.config.knowledge import Entry, Event, did_you_mean, knowledge
 from podwright.config.layers import walk_fields
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.edits import remove_field, rewrite_flag
 from podwright.upgrade.findings import Findings, Target
+from podwright.upgrade.gates import gate_problems
 from podwright.upgrade.node import Flag, KubeletSetup
-from podwright.upgrade.root import UpgradeError
+from podwright.upgrade.refusals import check_cgroup_version, refused_values
 
 _PAUSE_FLAG = "pod-infra-container-image"
-_CGROUP_V1_REFUSED_FROM = 35
 
 
 def fit_to_target(draft: Draft, target: Target, findings: Findings, *, keeps_dockershim: bool) -> None:
@@ -21,7 +20,9 @@ def fit_to_target(draft: Draft, target: Target, findings: Findings, *, keeps_doc
     setup = KubeletSetup(draft)
     findings.errors += _unusable_values(setup, target.minor)
     findings.warnings += _unread_fields(setup, target.minor)
-    _check_cgroup_version(draft, setup, target, findings)
+    if not target.is_podwright:
+        findings.errors += [*gate_problems(setup, target.minor), *refused_values(setup, target.minor)]
+        check_cgroup_version(draft.root, setup, target.minor, findings)
 
 
 def _make_one_edit(draft: Draft, setup: KubeletSetup, target: Target, keeps_dockershim: bool) -> bool:
@@ -57,7 +58,7 @@ def _flag_edit(flag: Flag, target: Target, keeps_dockershim: bool) -> tuple[str 
     if entry.name == _PAUSE_FLAG and not kubelet_keeps_pause_image(minor):
         return None, f"{entry.label} has had no effect since {_date(entry, 'noop')}. {entry.note}"
     if entry.field == "featureGates":
-        gates = _gates_of(flag)
+        gates = flag.value()
         for name, enabled in gates.items():
             if reason := _gate_objection(name, enabled, minor):
                 rest = ",".join(f"{other}={str(on).lower()}" for other, on in gates.items() if other != name)
@@ -67,13 +68,6 @@ def _flag_edit(flag: Flag, target: Target, keeps_dockershim: bool) -> tuple[str 
 
 def kubelet_keeps_pause_image(minor: int) -> bool:
     return minor < (knowledge().flags[_PAUSE_FLAG].noop or 0)
-
-
-def _gates_of(flag: Flag) -> dict[str, bool]:
-    try:
-        return dict(flag_value(knowledge().target(flag.entry), flag.text, None))
-    except ValueError as error:
-        raise UpgradeError(f"{flag.place}: {flag.entry.label}: {error}.") from None
 
 
 def _gate_objection(name: str, enabled: object, minor: int) -> str:
@@ -103,7 +97,7 @@ def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
     given: list[tuple[str, Entry, object]] = []
     for flag in setup.flags:
         if flag.in_force:
-            value = _gates_of(flag) if flag.entry.field == "featureGates" else flag.text
+            value = flag.value() if flag.entry.field == "featureGates" else flag.text
             given.append((flag.place, table.target(flag.entry), value))
     for file in setup.config_files:
         for name, node in walk_fields(file.document):
@@ -119,6 +113,8 @@ def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
             for name in sorted(raw.keys() - table.gates.keys()):
                 hint = did_you_mean(name, table.gates) or " Remove it."
                 yield f"{place}: {name[:80]!r} is not a feature gate.{hint}"
+            for name in sorted(name for name, on in raw.items() if not isinstance(on, bool | None)):
+                yield f"{place}: feature gate {name[:80]} must be true or false, without quotes."
 
 
 def _unread_fields(setup: KubeletSetup, minor: int) -> Iterator[str]:
@@ -131,15 +127,3 @@ def _unread_fields(setup: KubeletSetup, minor: int) -> Iterator[str]:
                 yield f"{place}: no kubelet reads {name[:100]}.{did_you_mean(name, table.fields)}"
             elif name in table.fields and minor < table.fields[name].came and node.value not in (None, ""):
                 yield f"{place}: {_absence(table.fields[name], minor)} This kubelet will not read it."
-
-
-def _check_cgroup_version(draft: Draft, setup: KubeletSetup, target: Target, findings: Findings) -> None:
-    allowed = str(setup.value("failCgroupV1")).lower() in ("false", "f", "0")
-    if target.minor < _CGROUP_V1_REFUSED_FROM or target.is_podwright or allowed:
-        return
-    rule = f"From 1.{_CGROUP_V1_REFUSED_FROM} the kubelet refuses cgroup v1 unless failCgroupV1 is false."
-    mounted = draft.root.names_in("/sys/fs/cgroup")
-    if not mounted:
-        findings.unchecked.append(f"The node's cgroup version. {rule}")
-    elif "cgroup.controllers" not in mounted:
-        findings.errors.append(f"This node has cgroup v1. {rule} Set that, or boot with cgroup v2.")

@@ -41,8 +41,8 @@ class SystemdKubelet:
         if await _property("ActiveState") == "inactive":
             self.say(f"{KUBELET_UNIT} is stopped and stays so. Start it with: systemctl enable --now kubelet")
             return
-        if (config := setup.flag_text("config")) and draft.read(config) is None:
-            self.say(f"The kubelet will start once {config} exists; 'kubeadm init' or 'join' writes it.")
+        if setup.config_path and draft.read(setup.config_path) is None:
+            self.say(f"The kubelet will start once {setup.config_path} exists; 'kubeadm init' or 'join' writes it.")
             return
         self.say(f"Restarting {KUBELET_UNIT}, and waiting up to {self.timeout_s:g} s for it to be healthy.")
         with contextlib.suppress(CommandError):  # After a crash loop, systemd may refuse one more start.

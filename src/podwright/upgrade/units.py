@@ -1,5 +1,7 @@
 """The kubelet's systemd unit and its drop-ins."""
 
+import fnmatch
+import posixpath
 import re
 import shutil
 import sys
@@ -9,16 +11,23 @@ from pathlib import Path
 
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.root import UpgradeError
-from podwright.upgrade.words import Char, Source
+from podwright.upgrade.words import Char, Source, Word, split_words
 
 KUBELET_UNIT = "kubelet.service"
 LOCAL_UNITS = "/etc/systemd/system"
-_UNIT_DIRECTORIES = (  # The first to have a file of a name hides the others'.
+_PREFIXES = "-@+!:"
+UNIT_DIRECTORIES = (  # The first to have a file of a name hides the others'.
+    "/etc/systemd/system.control",
+    "/run/systemd/system.control",
+    "/run/systemd/transient",
+    "/run/systemd/generator.early",
     LOCAL_UNITS,
     "/run/systemd/system",
+    "/run/systemd/generator",
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
+    "/run/systemd/generator.late",
 )
 
 
@@ -32,22 +41,79 @@ class Directive:
     def text(self) -> str:
         return "".join(char.text for char in self.chars).strip()
 
+    @property
+    def place(self) -> str:
+        return self.source.place(self.chars[0].start)
 
-def unit_sources(draft: Draft) -> list[Source]:
+
+class Unit:
+    """The [Service] section of kubelet.service, with its drop-ins applied."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.sources = _unit_sources(draft)
+        self.directives = [directive for source in self.sources for directive in _service_directives(source)]
+        self.command = next(reversed(self.values_of("ExecStart")), None)
+
+    @property
+    def program(self) -> str:
+        """What the unit starts, less systemd's prefixes; empty if it starts nothing."""
+        words = split_words(self.command.source, self.command.chars) if self.command else []
+        return words[0].text.lstrip(_PREFIXES) if words else ""
+
+    def values_of(self, name: str) -> list[Directive]:
+        """The directives of a name that count: an empty one discards those before it."""
+        found: list[Directive] = []
+        for directive in self.directives:
+            if directive.name == name:
+                found = [*found, directive] if directive.text else []
+        return found
+
+
+def split_command(command: Directive) -> tuple[str, list[Word]]:
+    """An ExecStart's prefixes and arguments. After the prefix @, the second word only names the process."""
+    program, *words = split_words(command.source, command.chars)
+    prefixes = program.text.removesuffix(program.text.lstrip(_PREFIXES))
+    return prefixes, words[1:] if "@" in prefixes else words
+
+
+def matching_paths(draft: Draft, pattern: str) -> list[str]:
+    """The paths that a pattern with wildcards stands for, in order. A path with none stands for itself."""
+    if not any(char in pattern for char in "*?["):
+        return [pattern]
+    parent, name = posixpath.split(pattern)
+    return [
+        posixpath.join(directory, found)
+        for directory in matching_paths(draft, parent)
+        for found in fnmatch.filter(draft.names_in(directory), name)
+        if name.startswith(".") or not found.startswith(".")
+    ]
+
+
+def _unit_sources(draft: Draft) -> list[Source]:
     """The unit, if there is one, then its drop-ins in the order in which systemd applies them."""
-    found: dict[str, Source] = {}
-    for directory in reversed(_UNIT_DIRECTORIES):
-        drop_ins = f"{directory}/{KUBELET_UNIT}.d"
-        paths = {name: f"{drop_ins}/{name}" for name in draft.names_in(drop_ins) if name.endswith(".conf")}
-        for name, path in {"": f"{directory}/{KUBELET_UNIT}", **paths}.items():
-            if (content := draft.read(path)) is not None:
-                found[name] = Source(path, content)
-            elif draft.real(path) == "/dev/null":
-                found.pop(name, None)
-    return [found[name] for name in sorted(found) if not name.startswith(".")]
+    unit = _last_readable(draft, [f"{directory}/{KUBELET_UNIT}" for directory in reversed(UNIT_DIRECTORIES)])
+    # Drop-ins for every service apply too, and so do those of the unit to which kubelet.service is a link.
+    aliased = posixpath.basename(draft.real(unit.path)) if unit else KUBELET_UNIT
+    directories = [f"{directory}/service.d" for directory in reversed(UNIT_DIRECTORIES)]
+    directories += [f"{each}/{name}.d" for each in reversed(UNIT_DIRECTORIES) for name in (KUBELET_UNIT, aliased)]
+    paths: dict[str, list[str]] = {}
+    for directory in dict.fromkeys(directories):
+        for path in matching_paths(draft, f"{directory}/*.conf"):
+            paths.setdefault(posixpath.basename(path), []).append(path)
+    return list(filter(None, [unit, *(_last_readable(draft, paths[name]) for name in sorted(paths))]))
 
 
-def service_directives(source: Source) -> Iterator[Directive]:
+def _last_readable(draft: Draft, paths: Sequence[str]) -> Source | None:
+    """None also if a later path masks it with a link to /dev/null."""
+    for path in reversed(paths):
+        if (content := draft.read(path)) is not None:
+            return Source(path, content)
+        if draft.real(path) == "/dev/null":
+            break
+    return None
+
+
+def _service_directives(source: Source) -> Iterator[Directive]:
     section = ""
     for chars in _logical_lines(source):
         text = "".join(char.text for char in chars)
