@@ -5,7 +5,8 @@ import contextlib
 import math
 import re
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Iterator
+from typing import TypeVar
 
 import grpclib.client
 from google.protobuf.message import DecodeError
@@ -16,6 +17,8 @@ from h2.exceptions import H2Error
 
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Code, Method, Reply, Request, rpc_error
+
+T = TypeVar("T")
 
 MAX_MESSAGE_LENGTH = 4096  # A peer's error goes into a pod's status, once for each container.
 _DEADLINE_SLACK_S = 0.1  # The peer has the deadline rounded down, and may be the first to act on it.
@@ -49,8 +52,20 @@ class SocketChannel:
             self._channel = grpclib.client.Channel(*endpoint)
 
     async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
-        if timeout_s == 0:
-            timeout_s = self._timeout_s
+        reply = await _in_own_task(self._call(method, request, self._timeout_s if timeout_s == 0 else timeout_s))
+        if reply is None:
+            raise rpc_error(Code.INTERNAL, f"{self._name} sent no reply to {method.name}")
+        return reply
+
+    async def stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:
+        async with contextlib.aclosing(self._stream(method, request)) as replies:
+            while (reply := await _in_own_task(anext(replies, None))) is not None:
+                yield reply
+
+    def close(self) -> None:
+        self._channel.close()
+
+    async def _call(self, method: Method[Request, Reply], request: Request, timeout_s: float | None) -> Reply | None:
         with self._typed_errors(method, math.inf if timeout_s is None else time.monotonic() + timeout_s):
             async with self._channel.request(
                 method.path,
@@ -61,12 +76,9 @@ class SocketChannel:
                 metadata=method.metadata,
             ) as stream:
                 await stream.send_message(request, end=True)
-                reply = await stream.recv_message()
-        if reply is None:
-            raise rpc_error(Code.INTERNAL, f"{self._name} sent no reply to {method.name}")
-        return reply
+                return await stream.recv_message()
 
-    async def stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:
+    async def _stream(self, method: Method[Request, Reply], request: Request) -> AsyncGenerator[Reply, None]:
         with self._typed_errors(method):
             async with self._channel.request(
                 method.path, Cardinality.UNARY_STREAM, method.request, method.reply, metadata=method.metadata
@@ -75,14 +87,8 @@ class SocketChannel:
                 async for reply in stream:
                     yield reply
 
-    def close(self) -> None:
-        self._channel.close()
-
     @contextlib.contextmanager
     def _typed_errors(self, method: Method[Request, Reply], deadline: float = math.inf) -> Iterator[None]:
-        task = asyncio.current_task()
-        assert task is not None
-        cancels = task.cancelling()
         try:
             yield
         except GRPCError as error:
@@ -94,12 +100,6 @@ class SocketChannel:
                 raise
             raise rpc_error(Code.UNAVAILABLE, f"cannot reach {self._name}: it hung up at once") from None
         except (OSError, StreamTerminatedError, ProtocolError, H2Error) as error:
-            # grpclib ends a call by cancelling its task, and leaves that counted against the task.
-            if task.cancelling() > cancels + 1:
-                task.uncancel()
-                raise asyncio.CancelledError from None  # Someone else cancelled it in the same instant.
-            if task.cancelling() > cancels:
-                task.uncancel()
             reset = _RESET.search(str(error))
             code = _RESET_CODES.get(int(reset[1]), Code.INTERNAL) if reset else None
             late = time.monotonic() > deadline - _DEADLINE_SLACK_S
@@ -109,6 +109,22 @@ class SocketChannel:
                 raise rpc_error(code, f"{self._name} broke off {method.name}: {error}") from None
             cause = getattr(error, "strerror", None) or error
             raise rpc_error(Code.UNAVAILABLE, f"cannot reach {self._name}: {cause}") from None
+
+
+async def _in_own_task(step: Awaitable[T]) -> T:
+    """Keep grpclib's cancellations apart from the caller's.
+
+    grpclib ends a call by cancelling its task, once for each of a deadline, a reset and a lost connection, and then
+    turns any cancellation into its own error. Only with a task of its own can the caller tell that it was cancelled.
+    """
+    caller = asyncio.current_task()
+    assert caller is not None
+    cancellations = caller.cancelling()
+    try:
+        return await asyncio.ensure_future(step)
+    finally:
+        if caller.cancelling() > cancellations:
+            raise asyncio.CancelledError
 
 
 def _shortened(message: str) -> str:

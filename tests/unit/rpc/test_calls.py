@@ -13,16 +13,18 @@ from podwright.rpc.server import serving
 from podwright.wire import cri_pb2 as pb
 
 
-async def version(request):
-    if request.version == "hang":
-        await asyncio.Event().wait()
-    if request.version == "absent":
-        raise RpcError(Code.NOT_FOUND, "no such thing")
-    return pb.VersionResponse(runtime_name="x" * 5_000_000)
-
-
 async def test_each_failure_has_its_type_and_the_channel_recovers(tmp_path):
-    socket = tmp_path / "s"
+    socket, arrived = tmp_path / "s", asyncio.Event()
+
+    async def version(request):
+        if request.version == "be cut off":
+            arrived.set()
+        if request.version in ("hang", "be cut off"):
+            await asyncio.Event().wait()
+        if request.version == "absent":
+            raise RpcError(Code.NOT_FOUND, "no such thing")
+        return pb.VersionResponse(runtime_name="x" * 5_000_000)
+
     with contextlib.closing(SocketChannel(str(socket))) as channel:
 
         def ask(text, **options):
@@ -37,8 +39,8 @@ async def test_each_failure_has_its_type_and_the_channel_recovers(tmp_path):
                 await ask("hang", timeout_s=0.05)
             assert caught.value.code is Code.DEADLINE_EXCEEDED
             assert asyncio.current_task().cancelling() == 0  # Else a later timeout in this task would misfire.
-            cut_off = asyncio.create_task(ask("hang"))
-            await asyncio.sleep(0.05)
+            cut_off = asyncio.create_task(ask("be cut off"))
+            await arrived.wait()
         with pytest.raises(UnavailableError):
             await cut_off
         async with serving(socket, {methods.VERSION: version}):

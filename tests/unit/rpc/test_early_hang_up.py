@@ -16,7 +16,8 @@ async def test_a_peer_that_hangs_up_as_it_accepts_is_unavailable():
         listener.listen()
         listener.settimeout(5)
         loop, channel = asyncio.get_running_loop(), SocketChannel(f"{directory}/s", timeout_s=30)
-        loop.call_soon(lambda: listener.accept()[0].close())  # After the connect, and before the first write.
+        # The call connects in the next turn of the loop. This comes after that, and before the first write.
+        loop.call_soon(loop.call_soon, lambda: listener.accept()[0].close())
         with pytest.raises(RpcUnavailableError, match="hung up at once"):
             await channel.call(methods.VERSION, pb.VersionRequest())
         channel.close()

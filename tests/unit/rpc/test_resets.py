@@ -64,9 +64,20 @@ async def test_a_long_message_keeps_its_beginning_and_its_end():
     assert len(error.message) <= MAX_MESSAGE_LENGTH
 
 
-async def test_a_server_that_cancels_at_the_deadline_has_timed_out():
-    def cancel_just_before(connection, stream):
-        time.sleep(0.2)
+@pytest.mark.parametrize("after_s", [0.2, 0.3], ids=["just before ours", "in the same turn of the loop as ours"])
+async def test_a_server_that_cancels_at_the_deadline_has_timed_out(after_s):
+    def cancel(connection, stream):
+        time.sleep(after_s)
         connection.reset_stream(stream, ErrorCodes.CANCEL)
 
-    assert (await failure(cancel_just_before, timeout_s=0.25)).code is Code.DEADLINE_EXCEEDED
+    assert (await failure(cancel, timeout_s=0.25)).code is Code.DEADLINE_EXCEEDED
+
+
+async def test_a_caller_that_is_cancelled_as_its_call_is_reset_stays_cancelled():
+    def reset_and_cancel(connection, stream):
+        connection.reset_stream(stream, ErrorCodes.INTERNAL_ERROR)
+        asyncio.get_running_loop().call_later(0, caller.cancel)  # Timers run just after the reads of their turn.
+
+    caller = asyncio.create_task(failure(reset_and_cancel))
+    await asyncio.wait([caller])
+    assert caller.cancelled()
