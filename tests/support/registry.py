@@ -23,6 +23,7 @@ import urllib.parse
 import yaml
 
 from support import lab
+from support.ports import reserved_port
 
 USER, PASSWORD = "puller", "lab-password"
 _PASSWORD_BCRYPT = "$2b$04$podwrightlabregistry0OUxaQjaLfjw6Z.XjNetCPu7G4g.Pf6Q6"
@@ -34,8 +35,11 @@ _LAYER = "application/vnd.docker.image.rootfs.diff.tar.gzip"
 @contextlib.contextmanager
 def running_registry(directory, auth=False):
     """Serve from `directory`. With `auth`, every request needs USER and PASSWORD."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with reserved_port() as port:
+        yield from _run_registry(directory, port, auth)
+
+
+def _run_registry(directory, port, auth):
     home = directory / f"registry-{port}"
     home.mkdir()
     config = {

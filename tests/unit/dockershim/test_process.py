@@ -5,15 +5,21 @@ import socket
 import sys
 
 import aiohttp
+import pytest
 
 from podwright.cri import methods as m
 from podwright.rpc.client import SocketChannel
 from podwright.wire import cri_pb2 as pb
+from support.ports import reserved_port
 
 
-async def test_it_serves_on_systemds_socket_says_when_it_is_ready_and_refuses_a_twin(node):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        metrics = f"127.0.0.1:{probe.getsockname()[1]}"
+@pytest.fixture
+def metrics():
+    with reserved_port() as port:
+        yield f"127.0.0.1:{port}"
+
+
+async def test_it_serves_on_systemds_socket_says_when_it_is_ready_and_refuses_a_twin(node, metrics):
     command = [sys.executable, "-m", "podwright", "docker-shim", f"--docker-endpoint={node.docker.endpoint}"]
     command += [f"--{flag}={node.root}/own" for flag in ("cri-dockerd-root-directory", "cni-conf-dir", "cni-cache-dir")]
     command += ["--container-runtime-endpoint=fd://"]

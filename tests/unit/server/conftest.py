@@ -1,7 +1,6 @@
 import asyncio
 import contextlib
 import json
-import socket
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from support.certificates import Authority
 from support.directory import FakeDirectory, running_state
 from support.fakes import make_pod
 from support.kubelet_api import client_tls
+from support.ports import reserved_port
 
 
 class Reviews:
@@ -57,8 +57,7 @@ class Node:
         self.stream_requests = []
         self.stream_heads = []
         self.on_stream = self._cat
-        with contextlib.ExitStack() as taken:
-            ports = [taken.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(3)]
+        ports = [stack.enter_context(reserved_port()) for _ in range(3)]
         self.settings = Settings(
             node_name="box",
             address="127.0.0.1",
