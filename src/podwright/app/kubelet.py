@@ -120,7 +120,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
         output.tell_counts(time.time())
         tidying.consider(time.monotonic())
 
-    async with contextlib.aclosing(agent.handlers), asyncio.TaskGroup() as group:
+    async with asyncio.TaskGroup() as group:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))
         stats = await agent.start(group)
         plugins = {"CSIPlugin": agent.volumes.csi_drivers, "DevicePlugin": agent.resources.device_plugins}

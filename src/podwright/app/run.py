@@ -152,7 +152,7 @@ class _Run:
         agent.pods.subscribe(lambda _: self._news.set())
         status = _INTERRUPTED
         with contextlib.suppress(asyncio.CancelledError):
-            async with contextlib.aclosing(agent.handlers), asyncio.TaskGroup() as group:
+            async with asyncio.TaskGroup() as group:
                 try:
                     async with asyncio.timeout(_RUNTIME_WAIT_S):
                         stats = await agent.start(group)

@@ -3,23 +3,23 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from podwright.config.version import KUBELET_VERSION
 from podwright.cri import methods
-from podwright.model.errors import UnavailableError
+from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container
+from podwright.probes.http import client
+from podwright.probes.http.connection import HttpError, dial
+from podwright.probes.http.messages import Request
+from podwright.probes.http.urls import Url, action_url
 from podwright.rpc.calls import Channel, Code, Method, RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.wire import cri_pb2 as pb
 
-if TYPE_CHECKING:
-    import aiohttp
-
 MAX_OUTPUT_BYTES = 10 * 1024
-_MAX_REDIRECTS = 10
-_RUNTIME_PATIENCE_S = 120  # Beyond an exec's own timeout, which the runtime enforces.
+_BROKEN_BODY_TRIES = 3
+_EXEC_SLACK_S = 120  # Beyond an exec's own timeout, which the runtime enforces.
 _RELEASE = ".".join(KUBELET_VERSION.removeprefix("v").split(".")[:2])
 
 
@@ -35,25 +35,23 @@ class Result:
     ok: bool
     output: str = ""
     warning: bool = False  # A success that deserves an Event.
-    answered: bool = False  # An HTTP server replied, whatever it said.
+
+
+class NoVerdictError(PodwrightError):
+    """A probe that neither succeeded nor failed. The container stays as it is."""
 
 
 class Handlers:
-    """Whatever is the container's own fault is a failed Result. An outage of the runtime is an UnavailableError."""
+    """Each handler returns a Result, or raises NoVerdictError or, in an outage of the runtime, UnavailableError."""
 
     def __init__(self, runtime: Channel) -> None:
         self._runtime = runtime
-        self._session: aiohttp.ClientSession | None = None
-
-    async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
 
     async def exec(self, target: Target, command: list[str], timeout_s: int) -> Result:
         """A timeout of 0 means none."""
         request = pb.ExecSyncRequest(container_id=target.id, cmd=command, timeout=timeout_s)
         try:
-            async with asyncio.timeout(timeout_s + _RUNTIME_PATIENCE_S if timeout_s else None):
+            async with asyncio.timeout(timeout_s + _EXEC_SLACK_S if timeout_s else None):
                 reply = await self._runtime.call(methods.EXEC_SYNC, request, timeout_s=None)
         except TimeoutError:
             raise UnavailableError("the runtime did not answer an exec") from None
@@ -76,60 +74,26 @@ class Handlers:
             raise UnavailableError("the runtime is not ready")
 
     async def tcp(self, target: Target, spec: Obj, timeout_s: float) -> Result:
-        try:
-            host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
-        except ValueError as error:
-            return Result(False, str(error))
+        host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
         try:
             async with asyncio.timeout(timeout_s):
-                transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, host, port)
-        except (OSError, UnicodeError) as error:
-            return Result(False, f"dial tcp {_authority(host, port)}: {_cause(error)}")
-        transport.close()
+                (await dial(host, port)).close()
+        except TimeoutError:
+            return Result(False, f"dial tcp {_authority(host, port)}: i/o timeout")
+        except HttpError as error:
+            return Result(False, str(error))
         return Result(True)
 
-    async def http(self, target: Target, spec: Obj, timeout_s: float | None, agent: str = "kube-probe") -> Result:
-        import aiohttp
-        from yarl import URL
-
-        if self._session is None:
-            # A new connection each time, no proxy, and no check of a certificate that names no pod's address.
-            connector = aiohttp.TCPConnector(force_close=True, limit=0, ssl=False, use_dns_cache=False)
-            self._session = aiohttp.ClientSession(
-                connector=connector,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-                auto_decompress=False,
-                skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
-            )
-        given = [(each["name"], each["value"]) for each in spec.get("httpHeaders") or ()]
-        named = {name.lower() for name, _ in given}
-        usual = [("User-Agent", f"{agent}/{_RELEASE}"), ("Accept", "*/*")]
-        headers = [each for each in given if each[1]] + [each for each in usual if each[0].lower() not in named]
-        authority = address = ""
+    async def http(self, target: Target, spec: Obj, timeout_s: float) -> Result:
+        """As in Go, a reply whose body breaks off is no verdict, whatever its status, and is asked for again."""
         try:
-            authority = _authority(spec.get("host") or target.ip, _port(target.container, spec["port"]))
-            address = f"{(spec.get('scheme') or 'HTTP').lower()}://{authority}/{spec.get('path', '').removeprefix('/')}"
-            url = URL(address)
-            async with asyncio.timeout(timeout_s):
-                for _ in range(_MAX_REDIRECTS):
-                    async with self._session.get(url, headers=headers, allow_redirects=False) as response:
-                        body = b""
-                        while chunk := await response.content.read(MAX_OUTPUT_BYTES - len(body)):
-                            body += chunk
-                    status, location = response.status, response.headers.get("Location")
-                    onward = url.join(URL(location)) if status in (301, 302, 303, 307, 308) and location else None
-                    if onward is None or onward.host != url.host:  # Never to another host.
-                        return _http_result(status, body)
-                    url = onward
-            cause = f"stopped after {_MAX_REDIRECTS} redirects"
-        except TimeoutError:
-            cause = "context deadline exceeded (Client.Timeout exceeded while awaiting headers)"
-        except aiohttp.ClientConnectorError as error:
-            cause = f"dial tcp {authority}: {_cause(error.os_error)}"
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            cause = str(error) or type(error).__name__
-        return Result(False, f'Get "{address}": {cause}' if address else cause)
+            request = http_request(target, spec, "kube-probe")
+        except ValueError as error:
+            return Result(False, str(error))
+        for _ in range(_BROKEN_BODY_TRIES - 1):
+            with contextlib.suppress(NoVerdictError):
+                return await _probe_http(request, timeout_s)
+        return await _probe_http(request, timeout_s)
 
     async def grpc(self, target: Target, spec: Obj, timeout_s: float) -> Result:
         from grpclib.health.v1 import health_pb2 as health
@@ -145,28 +109,39 @@ class Handlers:
         return Result(True) if state == "SERVING" else Result(False, f'service unhealthy (responded with "{state}")')
 
 
-def _http_result(status: int, body: bytes) -> Result:
-    if not 200 <= status < 400:
-        return Result(False, f"HTTP probe failed with statuscode: {status}", answered=True)
-    if status < 300:
-        return Result(True, answered=True)
-    output = f"Probe terminated redirects, Response body: {body.decode(errors='replace')}"
-    return Result(True, output, warning=True, answered=True)
+def http_request(target: Target, spec: Obj, user_agent: str) -> Request:
+    """The request of an `httpGet`. Raises ValueError for a path that makes no URL."""
+    host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
+    url = action_url((spec.get("scheme") or "HTTP").lower(), host, port, spec.get("path") or "")
+    headers = [(each["name"], each.get("value") or "") for each in spec.get("httpHeaders") or ()]
+    return client.new_request(url, headers, f"{user_agent}/{_RELEASE}")
+
+
+async def _probe_http(request: Request, timeout_s: float) -> Result:
+    reply = None
+    try:
+        async with asyncio.timeout(timeout_s), client.get(request, hook=False) as reply:
+            body = await reply.read_body(MAX_OUTPUT_BYTES)
+    except (HttpError, TimeoutError) as error:
+        late = isinstance(error, TimeoutError)
+        if reply:
+            raise NoVerdictError(f"cannot read the reply's body: {'it took too long' if late else error}") from None
+        cause = "context deadline exceeded (Client.Timeout exceeded while awaiting headers)" if late else error
+        return Result(False, f'Get "{request.url}": {cause}')
+    if not 200 <= reply.status < 400:
+        return Result(False, f"HTTP probe failed with statuscode: {reply.status}")
+    if reply.status >= 300:
+        return Result(True, f"Probe terminated redirects, Response body: {body.decode(errors='replace')}", warning=True)
+    return Result(True)
 
 
 def _port(container: Container, port: int | str) -> int:
     named = {each.get("name"): each["containerPort"] for each in container.raw.get("ports") or ()}
     number = str(named.get(port, port))
     if not number.isdecimal() or not 0 < int(number) < 65536:
-        raise ValueError(f'container {container.name} has no port "{port}"')
+        raise NoVerdictError(f'container {container.name} has no port "{port}"')
     return int(number)
 
 
 def _authority(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ConnectionRefusedError):
-        return "connect: connection refused"
-    return "i/o timeout" if isinstance(error, TimeoutError) else str(error)
+    return Url(host=host, port=str(port)).authority

@@ -15,7 +15,7 @@ from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events
 from podwright.model.work import Health
 from podwright.policy.expand import expand
-from podwright.probes.handlers import Handlers, Result, Target
+from podwright.probes.handlers import Handlers, NoVerdictError, Result, Target
 
 PROBE_KINDS = ("Startup", "Liveness", "Readiness")
 _EARLY_TRIES_S = (0, 0.1, 0.3, 0.7, 1.5, 3, 6)  # After the initial delay. Only a success counts.
@@ -116,16 +116,19 @@ class Prober:
             due = max(due + period_s, loop.time())
 
     async def _probe(self, kind: str, probe: Obj, *, counts: bool = True) -> Result | None:
-        """None while the runtime is away, which says nothing about the container."""
+        """None if the probe says nothing about the container. One that does not count leaves no Event if it fails."""
         pod, container, health = self.pod, self.target.container, self.health
         who = (kind, container.name, pod.name, pod.namespace)
         began = time.monotonic()
         try:
             result = await self._handle(probe)
-        except UnavailableError as error:
-            _RESULTS.labels(*who, pod.uid, "unknown").inc()
+        except (NoVerdictError, UnavailableError) as error:
             message = f"{kind} probe errored and resulted in unknown state: {error}"
-            self.events.pod(pod, "Warning", "Unhealthy", message, container)
+            if isinstance(error, NoVerdictError):
+                self._explain_unready(kind, message)
+            if counts:
+                _RESULTS.labels(*who, pod.uid, "unknown").inc()
+                self.events.pod(pod, "Warning", "Unhealthy", message, container)
             return None
         if result.ok:
             _RESULTS.labels(*who, pod.uid, "successful").inc()
@@ -136,12 +139,15 @@ class Prober:
                 self.events.pod(pod, "Warning", "ProbeWarning", f"{kind} probe warning: {result.output}", container)
             return result
         message = f"{kind} probe failed: {result.output}"
-        if kind != "Liveness":
-            health.complaint, health.complaint_since = message, health.complaint_since or clock.now()
+        self._explain_unready(kind, message)
         if counts:
             _RESULTS.labels(*who, pod.uid, "failed").inc()
             self.events.pod(pod, "Warning", "Unhealthy", message, container)
         return result
+
+    def _explain_unready(self, kind: str, message: str) -> None:
+        if kind != "Liveness":
+            self.health.complaint, self.health.complaint_since = message, self.health.complaint_since or clock.now()
 
     async def _handle(self, probe: Obj) -> Result:
         timeout_s = probe.get("timeoutSeconds") or 1

@@ -1,73 +1,101 @@
-"""HTTP probes and hooks against a real server on the loopback."""
+"""What a probe or a hook tells its user, and what a verdict does. test_like_go.py has the verdicts themselves."""
 
 import asyncio
 import contextlib
+import socket
 
 import pytest
-from aiohttp import web
 
-from podwright.probes.handlers import MAX_OUTPUT_BYTES, Handlers, Target
+from podwright.model.work import Health
+from podwright.probes.handlers import Handlers, NoVerdictError, Target
 from podwright.probes.hooks import run_hook
+from podwright.probes.prober import Prober
 from podwright.rpc.direct import DirectChannel
-from support.fakes import make_pod
+from support.exchange_server import ExchangeServer
+from support.exchanges import EXCHANGES
+from support.fakes import RecordedEvents, make_pod
+
+HANDLERS = Handlers(DirectChannel({}))
 
 
-async def answer(request):
-    if request.path == "/slow":
-        await asyncio.sleep(30)
-    if request.path == "/endless":
-        await (response := web.StreamResponse()).prepare(request)
-        with contextlib.suppress(ConnectionError):
-            while True:
-                await response.write(b"x" * MAX_OUTPUT_BYTES)
-                await asyncio.sleep(0.01)
-        return response
-    if request.path == "/headers":
-        seen = [request.headers.get(name) for name in ("Host", "Accept", "User-Agent")]
-        return web.Response(status=200 if seen == ["site", None, "kube-probe/1.34"] else 400)
-    onward = {"/here": "/500", "/away": "http://localhost:1/", "/loop": "/loop"}.get(request.path)
-    return (
-        web.Response(status=302, headers={"Location": onward}) if onward else web.Response(status=int(request.path[1:]))
-    )
+def pod_and_target(port, **fields):
+    pod = make_pod(containers=[{"name": "app", "ports": [{"name": "web", "containerPort": port}], **fields}])
+    return pod, Target(pod.containers[0], "id", "127.0.0.1")
 
 
-@pytest.fixture
-async def reach():
-    runner = web.ServerRunner(web.Server(answer, handler_cancellation=True), shutdown_timeout=0.1)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    pod = make_pod(containers=[{"name": "app", "ports": [{"name": "web", "containerPort": runner.addresses[0][1]}]}])
-    async with contextlib.aclosing(Handlers(DirectChannel({}))) as handlers:
-        yield handlers, Target(pod.containers[0], "id", "127.0.0.1")
-    await runner.cleanup()
+def serving(name):
+    return contextlib.closing(ExchangeServer("127.0.0.1", lambda: (EXCHANGES[name], [])))
 
 
-def headers(**values):
-    return [{"name": name, "value": value} for name, value in values.items()]
-
-
-PROBES = {
-    "success": ({"path": "/204"}, True, ""),
-    "failure": ({"path": "500"}, False, "HTTP probe failed with statuscode: 500"),
-    "a redirect on the host is followed": ({"path": "/here"}, False, "statuscode: 500"),
-    "one to another host is not": ({"path": "/away"}, True, "Probe terminated redirects"),
-    "a loop": ({"path": "/loop"}, False, "stopped after 10 redirects"),
-    "an endless body": ({"path": "/endless"}, True, ""),
-    "headers set and removed": ({"path": "/headers", "httpHeaders": headers(Host="site", Accept="")}, True, ""),
-    "a header that tries to be two": ({"path": "/200", "httpHeaders": headers(X="a\r\nY: b")}, False, "Get "),
-    "an unknown port": ({"port": "admin"}, False, 'container app has no port "admin"'),
+CAUSES = {
+    "ten redirects": "stopped after 10 redirects",
+    "a redirect to 'ftp://{here}/'": 'unsupported protocol scheme "ftp"',
+    "headers of 11 MB": "more than 10485760 bytes of headers",
+    "no colon": "malformed header line 'healthy'",
+    "two lengths": "bad Content-Length '3, 2'",
+    "a probe over HTTPS to a plain server": "server gave HTTP response to HTTPS client",
+    "CERT_REQUIRED in TLSv1_3": "certificate required",
+    "a header that tries to be two": "the header 'A' has a character that HTTP does not allow",
+    "the path 'health:check'": 'begin it with "/"',
 }
 
 
-@pytest.mark.parametrize("spec, ok, output", PROBES.values(), ids=list(PROBES))
-async def test_http_probes(reach, spec, ok, output):
-    handlers, target = reach
-    result = await handlers.http(target, {"port": "web", **spec}, 20)
-    assert (result.ok, output in result.output) == (ok, True), result
+@pytest.mark.parametrize("name", CAUSES)
+async def test_a_failure_names_its_cause(name):
+    exchange, requests = EXCHANGES[name], []
+    with contextlib.closing(ExchangeServer("127.0.0.1", lambda: (exchange, requests))) as server:
+        result = await HANDLERS.http(pod_and_target(server.port)[1], {"port": "web", **exchange.spec}, 20)
+    assert CAUSES[name] in result.output
 
 
-async def test_a_probe_times_out_and_a_hook_needs_only_an_answer(reach):
-    handlers, target = reach
-    assert "deadline exceeded" in (await handlers.http(target, {"port": "web", "path": "/slow"}, 0.05)).output
-    assert (await run_hook(handlers, target, {"httpGet": {"port": "web", "path": "/500"}})).ok
-    assert not (await run_hook(handlers, target, {"tcpSocket": {"port": "web"}})).ok
+@pytest.mark.parametrize("handle", [HANDLERS.http, HANDLERS.tcp])
+async def test_a_closed_port_fails_and_an_unknown_one_is_no_verdict(handle):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        target = pod_and_target(port)[1]
+        result = await handle(target, {"port": "web"}, 20)
+    assert not result.ok and result.output.endswith(f"dial tcp 127.0.0.1:{port}: connect: connection refused")
+    with pytest.raises(NoVerdictError, match='container app has no port "admin"'):
+        await handle(target, {"port": "admin"}, 20)
+
+
+async def test_a_probe_with_no_verdict_kills_nothing_and_says_why():
+    with serving("a body shorter than its length") as server:
+        probe = {"httpGet": {"port": "web"}, "periodSeconds": 0.01, "timeoutSeconds": 20, "failureThreshold": 1}
+        pod, target = pod_and_target(server.port, livenessProbe=probe)
+        events, killed, health = RecordedEvents(), [], Health(started=True, ready=True)
+        prober = Prober(
+            HANDLERS,
+            events,
+            pod,
+            target,
+            0,
+            health,
+            bool,
+            lambda *why: killed.append(why),
+            lambda: len(events.seen) > 2,
+        )
+        await prober.run()
+    said = "Liveness probe errored and resulted in unknown state: cannot read the reply's body: unexpected EOF"
+    assert (killed, events.seen) == ([], [("web", "Unhealthy", said)] * 3)
+
+
+async def test_a_hook_lasts_until_its_body_has_come():
+    """A server may send the headers at once, and the body when it has drained its connections."""
+    connections = asyncio.Queue()
+    async with await asyncio.start_server(lambda *ends: connections.put_nowait(ends), "127.0.0.1", 0) as server:
+        _, target = pod_and_target(server.sockets[0].getsockname()[1])
+        hook = asyncio.create_task(run_hook(HANDLERS, target, {"httpGet": {"port": "web"}}))
+        reader, writer = await connections.get()
+        with contextlib.closing(writer):
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n")
+            assert not (await asyncio.wait([hook], timeout=0.1))[0]
+            writer.write(b"drained")
+            assert (await hook).ok
+
+
+@pytest.mark.parametrize("hook", [{"tcpSocket": {"port": "web"}}, {"httpGet": {"port": "admin"}}, {}])
+async def test_a_hook_that_cannot_be_run_has_failed(hook):
+    assert not (await run_hook(HANDLERS, pod_and_target(80)[1], hook)).ok
