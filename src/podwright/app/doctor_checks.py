@@ -13,6 +13,7 @@ from typing import Literal
 import aiohttp
 
 from podwright.aio import clock
+from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.config.settings import Settings
 from podwright.config.version import FOLLOWED_MINOR
 from podwright.cri import methods
@@ -164,7 +165,9 @@ async def check_api_server(settings: Settings) -> list[Finding]:
         access = open_access(load_kubeconfig(settings.kubeconfig))
         headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PATIENCE_S), raise_for_status=True) as session,
+            aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(_PATIENCE_S), raise_for_status=True, **REPLY_LIMITS
+            ) as session,
             session.get(
                 f"{access.config.server}/version", ssl=access.tls, headers=headers, proxy=access.proxy
             ) as answer,

@@ -32,25 +32,23 @@ from podwright.dockershim.system import System
 from podwright.dockershim.turns import Turns
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Handlers, Method
+from podwright.streams.http_server import Handler, open_port, serving_http
 
 
 @contextlib.asynccontextmanager
-async def listening(
-    address: tuple[str, int], answer: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-) -> AsyncIterator[str]:
+async def listening(address: tuple[str, int], answer: Handler) -> AsyncIterator[str]:
     """Serve HTTP while the block runs; gives the base URL."""
-    runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=0.5)
-    await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, *address).start()
-        except OSError as error:
-            raise ConfigError(f"cannot listen on {address[0]} port {address[1]}: {error.strerror}") from None
-        host, port = runner.addresses[0][:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        listener = open_port(*address)
+    except OSError as error:
+        raise ConfigError(f"cannot listen on {address[0]} port {address[1]}: {error.strerror}") from None
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = "::1" if address[0] == "::" else "127.0.0.1"
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", answer)
+    async with serving_http(app, listener, cancel_on_hang_up=False):
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    finally:
-        await runner.cleanup()
 
 
 class Shim:

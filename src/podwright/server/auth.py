@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _TOKEN_REVIEWS = "/apis/authentication.k8s.io/v1/tokenreviews"
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-_CACHED_ANSWERS = 2048
+_CACHED_REVIEWS = 2048
 _AUTHENTICATED = "system:authenticated"
 
 _VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
@@ -49,8 +49,8 @@ class User:
 _ANONYMOUS = User("system:anonymous", ("system:unauthenticated",))
 
 
-class _Answers:
-    """The API server's recent answers, by a digest of the question, so that no token is kept."""
+class _ReviewCache:
+    """The results of recent TokenReviews or SubjectAccessReviews. The key is a digest, so that no token is kept."""
 
     def __init__(self, api: Api, path: str, kind: str, verdict: str, ttls_s: tuple[float, float]) -> None:
         self._api = api
@@ -69,12 +69,12 @@ class _Answers:
             status = answer.get("status") or {}
             expires = loop.time() + (self._yes_ttl_s if status.get(self._verdict) else self._no_ttl_s)
         self._known[key] = expires, status
-        if len(self._known) > _CACHED_ANSWERS:
+        if len(self._known) > _CACHED_REVIEWS:
             del self._known[next(iter(self._known))]
         return status
 
 
-class Gate:
+class Auth:
     """Lets a request through, or raises RefusedError. Whatever cannot be checked is refused."""
 
     def __init__(self, settings: Settings, api: Api | None) -> None:
@@ -82,13 +82,13 @@ class Gate:
         self._tokens = self._access = None
         if api and settings.authentication_webhook:
             ttl_s = settings.authentication_webhook_cache_ttl_s
-            self._tokens = _Answers(api, _TOKEN_REVIEWS, "TokenReview", "authenticated", (ttl_s, ttl_s))
+            self._tokens = _ReviewCache(api, _TOKEN_REVIEWS, "TokenReview", "authenticated", (ttl_s, ttl_s))
         if api:
             ttls_s = (
                 settings.authorization_webhook_cache_authorized_ttl_s,
                 settings.authorization_webhook_cache_unauthorized_ttl_s,
             )
-            self._access = _Answers(api, _ACCESS_REVIEWS, "SubjectAccessReview", "allowed", ttls_s)
+            self._access = _ReviewCache(api, _ACCESS_REVIEWS, "SubjectAccessReview", "allowed", ttls_s)
 
     async def admit(self, request: web.BaseRequest) -> None:
         user = await self._authenticate(request)
@@ -106,7 +106,7 @@ class Gate:
             return await self._token_user(self._tokens, token) if token.isascii() else None
         return _ANONYMOUS if self._settings.anonymous_auth and not certificate else None
 
-    async def _token_user(self, tokens: _Answers, token: str) -> User | None:
+    async def _token_user(self, tokens: _ReviewCache, token: str) -> User | None:
         try:
             status = await tokens.status({"token": token})
         except PodwrightError as error:

@@ -3,28 +3,24 @@
 import asyncio
 import contextlib
 import errno
-import logging
+import functools
+import itertools
 import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.server import routes
-from podwright.server.auth import Gate
+from podwright.server.auth import Auth
 from podwright.server.served import Call, RefusedError, Route, Served, text_response
 from podwright.server.tls import serving_context
+from podwright.streams.http_server import Handler, open_port, serving_http
 
 __all__ = ["Served", "serve", "serving"]
-
-log = logging.getLogger(__name__)
-
-_IDLE_CONNECTION_S = 90.0
 
 
 async def serve(node: Served) -> None:
@@ -42,17 +38,17 @@ async def serving(node: Served) -> AsyncIterator[None]:
         async def listen(
             listener: socket.socket,
             table: Sequence[Route],
-            gate: Gate | None = None,
+            auth: Auth | None = None,
             tls: ssl.SSLContext | None = None,
         ) -> None:
-            await stack.enter_async_context(_answering(node, listener, table, gate, tls))
+            await stack.enter_async_context(serving_http(_application(node, table, auth), listener, tls))
 
         await listen(stack.enter_context(_local_socket(settings.local_socket)), routes.local(node))
         if not node.local_only:
             if settings.enable_server and settings.port:
                 tls = await serving_context(settings)
                 listener = _port(settings.address, settings.port, "port")
-                await listen(listener, routes.secure(settings), Gate(settings, node.api), tls)
+                await listen(listener, routes.secure(settings), Auth(settings, node.api), tls)
             if settings.read_only_port:
                 await listen(_port(settings.address, settings.read_only_port, "readOnlyPort"), routes.READ_ONLY)
             if settings.healthz_port:
@@ -61,69 +57,33 @@ async def serving(node: Served) -> AsyncIterator[None]:
         yield
 
 
-@contextlib.asynccontextmanager
-async def _answering(
-    node: Served, listener: socket.socket, table: Sequence[Route], gate: Gate | None, tls: ssl.SSLContext | None
-) -> AsyncIterator[None]:
-    busy: set[asyncio.Task[object]] = set()
-
-    async def answer(request: web.BaseRequest) -> web.StreamResponse:
-        task = asyncio.current_task()
-        assert task is not None
-        busy.add(task)
+def _application(node: Served, table: Sequence[Route], auth: Auth | None) -> web.Application:
+    @web.middleware
+    async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            if gate:  # Before routing: no route can be left out, and a stranger learns of none.
-                await gate.admit(request)
-            return await _dispatch(node, table, request)
+            if auth:  # For unknown paths too, so that a stranger learns of no route.
+                await auth.admit(request)
+            return await handler(request)
         except PodwrightError as error:
             return text_response(f"{error}\n", error.status if isinstance(error, RefusedError) else 500)
-        finally:
-            busy.discard(task)
+        except web.HTTPNotFound:
+            return text_response("404 page not found\n", 404)
+        except web.HTTPMethodNotAllowed as error:
+            return text_response(f"405: Method Not Allowed; use {' or '.join(sorted(error.allowed_methods))}\n", 405)
 
-    server = web.Server(
-        answer,
-        handler_cancellation=True,
-        access_log=None,
-        logger=_ProtocolLog(log),
-        keepalive_timeout=_IDLE_CONNECTION_S,
-        auto_decompress=False,
-    )
-    accepting = await asyncio.get_running_loop().create_server(server, sock=listener, ssl=tls, backlog=256)
-    try:
-        yield
-    finally:
-        accepting.close()
-        for connection in server.connections:
-            if connection.transport:
-                connection.transport.abort()
-        for task in busy:
-            task.cancel()
-        await asyncio.gather(*busy, return_exceptions=True)
+    async def call(route: Route, request: web.Request) -> web.StreamResponse:
+        return await route.handle(Call(node, request, request.match_info))
 
-
-class _ProtocolLog(logging.LoggerAdapter[logging.Logger]):
-    """aiohttp's reports. That of a malformed request quotes it, token and all, so it is left out."""
-
-    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
-        if not isinstance(kwargs.get("exc_info"), HttpProcessingError | ConnectionError):
-            super().log(level, msg, *args, **kwargs)
-
-
-async def _dispatch(node: Served, table: Sequence[Route], request: web.BaseRequest) -> web.StreamResponse:
+    app = web.Application(middlewares=[answer])
     for route in table:
-        if (params := route.match(request.path)) is not None:
-            if request.method not in route.methods:
-                raise RefusedError(405, f"405: Method Not Allowed; use {' or '.join(route.methods)}")
-            return await route.handle(Call(node, request, params))
-    raise RefusedError(404, "404 page not found")
+        for method, ending in itertools.product(route.methods, ("", "/")):
+            app.router.add_route(method, route.path.removesuffix("/") + ending, functools.partial(call, route))
+    return app
 
 
 def _port(address: str, port: int, setting: str) -> socket.socket:
-    """As in Go, the unspecified address of either family means both."""
     try:
-        if address in ("", "0.0.0.0", "::") and socket.has_dualstack_ipv6():
-            return socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True)
-        return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+        return open_port(address, port)
     except OSError as error:
         in_use = error.errno == errno.EADDRINUSE
         remedy = "Stop the kubelet or other program that has it" if in_use else "Check the address"

@@ -55,15 +55,6 @@ class Route:
     handle: Callable[[Call], Awaitable[web.StreamResponse]]
     methods: tuple[str, ...] = ("GET",)
 
-    def match(self, path: str) -> dict[str, str] | None:
-        ours, theirs = self.path.removesuffix("/").split("/"), path.removesuffix("/").split("/")
-        if len(ours) != len(theirs):
-            return None
-        pairs = list(zip(ours, theirs, strict=True))
-        if any(part != given for part, given in pairs if not part.startswith("{")):
-            return None
-        return {part[1:-1]: given for part, given in pairs if part.startswith("{")}
-
 
 def json_response(content: object) -> web.Response:
     return web.Response(body=msgspec.json.encode(content) + b"\n", content_type="application/json")

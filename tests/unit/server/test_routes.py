@@ -54,6 +54,55 @@ async def test_bad_requests_are_told_what_is_wrong(node):
         assert (answer[0], words in answer[1]) == (status, True), (path, answer)
 
 
+async def status_of(node, listener, target, headers):
+    settings = node.settings
+    if listener == "local_socket":
+        reader, writer = await asyncio.open_unix_connection(settings.local_socket)
+    else:
+        tls = client_tls() if listener == "port" else None
+        reader, writer = await asyncio.open_connection("127.0.0.1", getattr(settings, listener), ssl=tls)
+    writer.write(f"GET {target} HTTP/1.1\r\nHost: box\r\nAuthorization: Bearer of-ann\r\n{headers}\r\n".encode())
+    status = int((await reader.readline()).split()[1])
+    writer.transport.abort()
+    return status
+
+
+LARGE_REQUESTS = {
+    "a long line": ("?a=" + "x" * 1_000_000, "", 200),
+    "many parameters": ("?" + "exclude=x&" * 20_000, "", 200),
+    "a long header": ("", f"A: {'x' * 1_000_000}\r\n", 200),
+    "many headers": ("", "".join(f"A-{number}: x\r\n" for number in range(20_000)), 200),
+    "too long a line": ("?a=" + "x" * 1_100_000, "", 431),
+    "too much in all": ("?a=" + "x" * 500_000, f"A: {'x' * 1000}\r\n" * 600, 431),
+}
+
+
+@pytest.mark.parametrize("listener", ["port", "read_only_port", "healthz_port", "local_socket"])
+async def test_a_request_may_have_1_mib_of_line_and_headers(node, listener):
+    await node.start()
+    for name, (query, headers, status) in LARGE_REQUESTS.items():
+        assert await status_of(node, listener, f"/healthz{query}", headers) == status, name
+
+
+async def test_the_limit_is_for_each_request_of_a_connection(node):
+    await node.start()
+    for _ in range(3):
+        assert await node.call("/healthz", token="of-" + "x" * 600_000) == (200, "ok")
+
+
+async def test_a_long_command_reaches_the_runtime(node):
+    await node.start()
+    command = ["echo", "x" * 500_000, *["y"] * 20_000]
+    _, writer = await upgraded(node, "/exec/default/web/app?output=1" + "".join(f"&command={word}" for word in command))
+    writer.transport.abort()
+    assert node.stream_requests[0].cmd == command
+
+
+async def test_a_path_may_end_in_a_slash_or_not(node):
+    await node.start()
+    assert [(await node.call(path))[0] for path in ("/pods", "/pods/", "/runningpods", "/runningpods/")] == [200] * 4
+
+
 async def test_the_open_ports_serve_only_their_part(node):
     settings = (await node.start()).settings
     assert await plain(node, settings.healthz_port, "/healthz") == (200, "ok")
