@@ -78,6 +78,19 @@ async def test_older_and_textual_websocket_protocols(cri, container, protocol, s
         assert [(await channels.receive()).data for _ in range(2)] == [echoed[:1], echoed]
 
 
+async def test_a_request_may_have_1_mib_of_headers_and_its_session_any_amount_of_input(cri, container):
+    url = (await cri(m.ATTACH, container_id=container, stdin=True, stdout=True)).url
+    async with (
+        aiohttp.ClientSession(headers={"User-Agent": "x" * 1_000_000}) as http,
+        http.ws_connect(url, protocols=["channel.k8s.io"]) as channels,
+    ):
+        for _ in range(40):
+            await channels.send_bytes(bytes(1 + 32_768))
+            echoed = 0
+            while echoed < 32_768:
+                echoed += len(await channels.receive_bytes()) - 1
+
+
 @pytest.mark.parametrize(
     ("code", "said"), [(0, []), (3, [b"\3command terminated with non-zero exit code: 3"])], ids=["success", "failure"]
 )
