@@ -9,7 +9,7 @@ from pathlib import Path
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest, read_manifests
-from podwright.manifests.text import MAX_BYTES
+from podwright.model.documents.events import MAX_BYTES
 from podwright.model.pod import Pod
 from podwright.sources.local_files import list_manifests, unreadable
 

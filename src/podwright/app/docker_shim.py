@@ -18,6 +18,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from podwright import __version__
 from podwright.app.log_output import set_up_logging
 from podwright.app.process import on_termination, run_to_the_end
+from podwright.config.flags import parse_bool
 from podwright.dockershim import kubenet
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.netns import Namespaces
@@ -46,6 +47,9 @@ _FIRST_PASSED_DESCRIPTOR = 3
 
 def main(argv: Sequence[str]) -> int:
     options = parser().parse_args(argv)
+    if options.version:
+        print(f"podwright docker-shim {__version__}")
+        return 0
     set_up_logging(level=logging.getLevelNamesMapping()[_LEVELS[options.log_level]])
     settings = settings_of(options)
     try:
@@ -69,7 +73,10 @@ def parser() -> argparse.ArgumentParser:
     def add(flag: str, default: object, metavar: str, text: str, **more: Any) -> None:
         flags.add_argument(flag, default=default, metavar=metavar, help=text + " (%(default)s)" * bool(default), **more)
 
-    flags.add_argument("--version", "--buildinfo", action="version", version=f"podwright docker-shim {__version__}")
+    def add_switch(*names: str, text: str) -> None:
+        flags.add_argument(*names, metavar="BOOL", help=text, nargs="?", const=True, type=boolean)
+
+    add_switch("--version", "--buildinfo", text="print the version and exit")
     add(
         "--container-runtime-endpoint",
         "unix:///var/run/cri-dockerd.sock",
@@ -94,13 +101,11 @@ def parser() -> argparse.ArgumentParser:
         "for plugins that take ipRanges, until the kubelet sends one",
         type=checked_cidrs,
     )
-    add("--ipv6-dual-stack", None, "BOOL", "report all of a pod's addresses", nargs="?", const=True, type=boolean)
-    add("--log-level", "info", "LEVEL", "debug, info, warn or error", choices=list(_LEVELS))
+    add_switch("--ipv6-dual-stack", text="report all of a pod's addresses")
+    add("--log-level", "info", "LEVEL", "debug, info, warn or error", type=level, choices=list(_LEVELS))
     for flag, remedy in _WITHOUT_EFFECT.items():
         add(flag, None, "VALUE", f"has no effect: {remedy}")
-    flags.add_argument(
-        "--check", action="store_true", help="list what an upgrade from before CRI would restart and end"
-    )
+    add_switch("--check", text="list what an upgrade from before CRI would restart and end")
     add("--kubeconfig", None, "FILE", "with --check: read this node's pods from the API server", type=Path)
     add("--pod-manifest-path", None, "DIR", "with --check: the static pods", type=Path)
     add("--hostname-override", None, "NAME", "with --check: the node's name")
@@ -108,13 +113,21 @@ def parser() -> argparse.ArgumentParser:
 
 
 def duration(text: str) -> float:
-    if (seconds := parse_duration(text)) < 0:
-        raise ValueError(text)
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if seconds < 0:
+        raise argparse.ArgumentTypeError(f"{text} is negative; write a duration such as 2m")
     return seconds
 
 
 def boolean(text: str) -> bool:
-    return bool(["false", "true"].index(text.lower()))
+    return parse_bool(text.lower())
+
+
+def level(text: str) -> str:
+    return text.lower() or "info"
 
 
 def address(text: str) -> tuple[str, int]:

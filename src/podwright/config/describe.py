@@ -30,6 +30,7 @@ _SHAPES = {
     "headers": "NAME:VALUE,...",
     "int": "N",
     "ips": "IP,...",
+    "labels": "KEY=VALUE,...",
     "map": "KEY=VALUE,...",
     "repeated": "PATTERN",
     "reservation": "RESOURCE=AMOUNT,...",

@@ -1,6 +1,6 @@
 """Joining the four eviction mappings into thresholds."""
 
-import re
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TypeVar
@@ -59,14 +59,20 @@ def _level(text: str) -> Level:
         if (quantity := whole(text)) < 0:
             raise ValueError(f"{text} is negative; write an amount such as 100Mi or 10%")
         return Level(quantity=quantity)
-    if not re.fullmatch(r"[0-9]{0,3}\.?[0-9]{1,20}%", text) or Fraction(text[:-1]) > 100:
+    try:
+        percent = float(text.rstrip("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
         raise ValueError(f"{text[:40]!r} is not a percentage; write one from 0% to 100%")
-    return Level(share=Fraction(text[:-1]) / 100)
+    return Level(share=Fraction(repr(percent)) / 100)
 
 
 def _threshold_level(text: str) -> Level | None:
     """None for 0% and 100%, the kubelet's two ways to switch a signal off."""
     level = _level(text)
+    if level.share > 1:
+        raise ValueError(f"{text[:40]!r} is more than all there is; write a percentage from 0% to 100%")
     if level == Level() and not text.endswith("%"):
         raise ValueError("a level of zero can never be crossed; write 0% to switch the signal off")
     return None if level in (Level(), Level(share=Fraction(1))) else level

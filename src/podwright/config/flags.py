@@ -9,7 +9,6 @@ from typing import Any
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.model.errors import ConfigError
 
-_SHORT = {"h": "help", "v": "v"}
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 
@@ -59,8 +58,10 @@ def _split(word: str, index: int) -> tuple[str, str | None]:
     if word.startswith("--"):
         name, equals, text = word[2:].partition("=")
         return name.replace("_", "-"), text if equals else None
-    if short := re.fullmatch(r"-([hv])(?:=(.*)|([0-9]+))?", word):
-        return _SHORT[short[1]], short[2] or short[3]
+    if short := re.fullmatch(r"-h+(?:=(.+)|v.*)?", word):  # Short flags may be joined, and -h ends the run.
+        return "help", short[1]
+    if short := re.fullmatch(r"-v(?:=(.*)|([0-9]+))?", word):
+        return "v", short[1] or short[2]
     if word.startswith("-"):
         name = word.partition("=")[0][:80]
         raise FlagError(f"unknown flag {name!r}. A long flag begins with two dashes.", index)
@@ -75,7 +76,9 @@ def flag_value(entry: Entry, text: str, earlier: Any) -> Any:
         case "bool":
             return parse_bool(text)
         case "int":
-            return _parse_int(text)
+            return _parse_int(text, decimal=entry.name == "logging.verbosity")
+        case "optional":
+            return str(_BOOLEANS[text]).lower() if text in _BOOLEANS else text
         case "repeated":
             return _extended(earlier, [text])
         case "strings" | "ips":
@@ -83,6 +86,8 @@ def flag_value(entry: Entry, text: str, earlier: Any) -> Any:
             return items if entry.last_wins else _extended(earlier, items)
         case "map" | "reservation":
             return _updated(earlier, dict(_pairs(text, "=")))
+        case "labels":
+            return _updated(earlier, dict(_pairs(text, "=", value_is_optional=True)))
         case "thresholds":
             return _updated(earlier, dict(_pairs(text, "<")))
         case "gates":
@@ -113,9 +118,10 @@ def parse_bool(text: str) -> bool:
     return _BOOLEANS[text]
 
 
-def _parse_int(text: str) -> int:
+def _parse_int(text: str, *, decimal: bool) -> int:
+    """Unless it must be decimal, a number is written as in Go's source: 0x10, 0o20, 020, 0b10000 or 1_6."""
     try:
-        return int(text, 8 if re.fullmatch(r"[+-]?0[0-9]+", text) else 0)
+        return int(text, 10 if decimal else 8 if re.fullmatch(r"[+-]?0[0-9_]+", text) else 0)
     except ValueError:
         raise ValueError(f"{text[:40]!r} is not a whole number; write one such as 10") from None
 
@@ -127,16 +133,16 @@ def _split_list(text: str) -> list[str]:
         raise ValueError("this is not a comma-separated list; check its quotes") from None
 
 
-def _pairs(text: str, separator: str) -> Iterator[tuple[str, str]]:
+def _pairs(text: str, separator: str, *, value_is_optional: bool = False) -> Iterator[tuple[str, str]]:
     for number, item in enumerate(text.split(","), start=1):
         name, found, value = item.partition(separator)
-        if found:
+        if found or (value_is_optional and name.strip()):
             yield name.strip(), value.strip()
         elif item.strip():
             raise ValueError(f"item {number} has no {separator!r}; write NAME{separator}VALUE")
 
 
 def _taint(text: str) -> dict[str, str]:
-    pair, _, effect = text.strip().rpartition(":")
+    pair, _, effect = text.strip().partition(":")
     key, _, value = pair.partition("=")
     return {"key": key, "value": value, "effect": effect}

@@ -1,19 +1,22 @@
 """Laying drop-ins and flags over the configuration file, while remembering where each value came from."""
 
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from podwright.config.documents import Node, decode, parse_document, read_bytes
+from podwright.config.documents import parse_document, read_bytes
 from podwright.config.flags import Use, flag_value
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.values import convert, is_zero
+from podwright.model.documents.reader import Node
 from podwright.model.errors import ConfigError
 
 API_VERSION = "kubelet.config.k8s.io/v1beta1"
 KIND = "KubeletConfiguration"
+_MAX_HINTS = 50  # Finding the nearest name takes a millisecond.
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,8 @@ class Given:
     origin: str  # Such as "--max-pods" or "/var/lib/kubelet/config.yaml:7: maxPods".
 
 
-def parse_configuration(content: str, name: str) -> Node:
-    document = parse_document(content, name)
+def parse_configuration(content: str | bytes, name: str, warn: Callable[[str], None] = lambda warning: None) -> Node:
+    document = parse_document(content, name, warn)
     for key, expected in (("kind", KIND), ("apiVersion", API_VERSION)):
         found = document.find(key)
         if found is None or found.value != expected:
@@ -37,7 +40,9 @@ def walk_fields(block: Node, prefix: str = "") -> Iterator[tuple[str, Node]]:
     for key, node in block.value.items():
         # A key with a dot of its own must not pass for the nested field of that name.
         path = prefix + (key if "." not in key and key.isprintable() else repr(key))
-        if isinstance(node.value, dict) and knowledge().is_block(path):
+        if isinstance(node.value, dict) and any(
+            name.startswith(f"{path}.".lower()) for name in _fields_by_lower_case()
+        ):
             yield from walk_fields(node, f"{path}.")
         elif path not in ("apiVersion", "kind"):
             yield path, node
@@ -109,6 +114,8 @@ class Layers:
             values["featureGates"] = dict(gates)
         for use in uses:
             entry = knowledge().target(use.flag)
+            if entry.type == "ip" and not use.text:  # Go takes an empty address for no flag at all.
+                continue
             try:
                 values[entry.label] = flag_value(entry, use.text, values.get(entry.label))
             except ValueError as error:
@@ -117,20 +124,34 @@ class Layers:
 
     def _add_document(self, path: Path, *, is_drop_in: bool) -> None:
         table = knowledge()
-        document = parse_configuration(decode(read_bytes(path), str(path)).content, str(path))
-        for key, line in _repeated_keys(document):
-            self._warnings.append(f"{path}:{line}: {key!r} is given twice, and the last one counts. Remove one.")
+        document = parse_configuration(read_bytes(path), str(path), self._warnings.append)
         for name, node in walk_fields(document):
             origin = f"{path}:{node.line}: {name[:100]}"
+            if is_drop_in and (meant := self._field_in_other_case(name)):
+                self._warnings.append(f"{origin} is read as {meant}. Spell it so.")
+                name = meant
             if name in table.fields:
                 self._set(table.fields[name], Given(node.plain(), origin), path.parent, is_drop_in)
             elif not table.is_block(name):
-                hint = did_you_mean(name, table.fields) or " Remove it."
+                hint = did_you_mean(name, table.fields if len(self._warnings) < _MAX_HINTS else ()) or " Remove it."
                 self._warnings.append(f"{origin} is not a KubeletConfiguration field and has no effect.{hint}")
             elif node.value is not None:
                 raise ConfigError(f"{origin}: expected a block. Write indented 'NAME: VALUE' lines under it.")
             else:
                 self.given = {key: value for key, value in self.given.items() if not key.startswith(f"{name}.")}
+
+    def _field_in_other_case(self, name: str) -> str:
+        """The field that a drop-in's key sets although its letter case is wrong, if it does so in Go.
+
+        Go merges the files as JSON with sorted keys, and then reads that in any letter case. So the key counts
+        if it sorts after the right spelling, or if the field has no value that could come after it.
+        """
+        entry = _fields_by_lower_case().get(name.lower())
+        if entry is None or entry.name == name:
+            return ""
+        raw = self.raw(entry.name)
+        has_value = raw is not None and (entry.keeps_zero or bool(raw))
+        return entry.name if name > entry.name or not has_value else ""
 
     def _set(self, entry: Entry, given: Given, directory: Path, is_drop_in: bool) -> None:
         raw = given.raw
@@ -147,12 +168,10 @@ class Layers:
         self.given[entry.name] = Given(raw, given.origin)
 
 
+@functools.cache
+def _fields_by_lower_case() -> dict[str, Entry]:
+    return {name.lower(): entry for name, entry in knowledge().fields.items()}
+
+
 def _entry(label: str) -> Entry:
     return knowledge().flags[label[2:]] if label.startswith("--") else knowledge().fields[label]
-
-
-def _repeated_keys(node: Node) -> Iterator[tuple[str, int]]:
-    yield from node.repeated_keys
-    if isinstance(node.value, dict):
-        for child in node.value.values():
-            yield from _repeated_keys(child)

@@ -6,7 +6,7 @@ from typing import Any
 from podwright.config.flags import Use
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.layers import Layers
-from podwright.config.values import convert
+from podwright.config.values import convert, skipped_parts
 from podwright.config.version import FOLLOWED_MINOR
 
 
@@ -20,6 +20,8 @@ def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
         honoured = entry.setting or entry.support == "done"
         if given and not honoured and given.origin not in retired and not _is_met(entry, given.raw):
             yield f"{given.origin} has no effect in podwright. {entry.note}"
+        if given and entry.setting:
+            yield from (f"{given.origin}: {problem}" for problem in skipped_parts(entry, given.raw))
         if given and given.raw in entry.except_values:
             yield f"{given.origin} has a value that podwright does not follow. {entry.note}"
     for name, enabled in (layers.value("featureGates") or {}).items():

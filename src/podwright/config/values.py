@@ -5,18 +5,23 @@ Every ValueError here gives the cause and the remedy; the caller adds the settin
 
 import ipaddress
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from podwright.config.knowledge import Entry, did_you_mean
 from podwright.config.settings import ShutdownStage, Taint
+from podwright.model.addresses import is_ip, parse_ip, without_leading_zeros
 from podwright.model.quantity import amount_of, whole
 from podwright.model.spans import covered
 from podwright.model.times import format_duration, parse_duration
 
 MAX_CPU_NUMBER = 8191
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
+_ITEM_FIELDS = {
+    "taints": ("key", "value", "effect", "timeAdded"),
+    "stages": ("priority", "shutdownGracePeriodSeconds"),
+}
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 DNS_NAME = r"(?=[^/]{1,253}(?:/|$))[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*"
@@ -33,6 +38,18 @@ def convert(entry: Entry, raw: Any) -> Any:
     if entry.max is not None and value > entry.max:
         raise ValueError(f"{str(raw)[:80]} is too large; the most is {show(entry.max)}")
     return float(value) if entry.setting.endswith("_s") else value
+
+
+def skipped_parts(entry: Entry, raw: Any) -> Iterator[str]:
+    """What `convert` passes over in a value that it takes, as the Go kubelet does."""
+    for item in raw if isinstance(raw, list) else ():
+        if entry.type == "ips" and not is_ip(_string(item)):
+            yield f"{_string(item)[:80]!r} is not an IP address and is left out. Write one such as 10.0.0.1."
+        elif entry.type == "taints" and _removes_a_taint(item):
+            yield "a taint that ends in '-' is left out. Remove a Node's taint with 'kubectl taint'."
+        elif isinstance(item, dict) and (known := _ITEM_FIELDS.get(entry.type)):
+            for key in sorted(item.keys() - known):
+                yield f"{key[:80]!r} is not one of {', '.join(known)} and has no effect. Remove it."
 
 
 def is_zero(entry: Entry, raw: Any) -> bool:
@@ -53,7 +70,10 @@ def unix_endpoint(text: str) -> str:
 def check_label(key: str, value: str) -> None:
     """The API server's rules for the two halves of a label or taint."""
     if not re.fullmatch(f"(?:{DNS_NAME}/)?{_NAME}", key):
-        raise ValueError(f"{key[:100]!r} is not a valid key; write one such as example.com/rack")
+        raise ValueError(
+            f"{key[:100]!r} is not a valid key; write one such as example.com/rack, "
+            "with at most 253 characters before the slash and 63 after it"
+        )
     if value and not re.fullmatch(_NAME, value):
         raise ValueError(f"{value[:100]!r} is not a valid value; use up to 63 letters, digits, '-', '_' or '.'")
 
@@ -74,12 +94,16 @@ def _bool(raw: Any) -> bool:
 def _int(raw: Any) -> int:
     if isinstance(raw, float) and raw.is_integer():
         raw = int(raw)
-    if isinstance(raw, bool) or not isinstance(raw, int) or abs(raw) >= 2**63:
+    if isinstance(raw, bool) or not isinstance(raw, int):
         raise ValueError("expected a whole number, without quotes or units")
+    if not -(2**63) <= raw < 2**63:
+        raise ValueError("the number does not fit in 64 bits; use a smaller one")
     return raw
 
 
 def _string(raw: Any) -> str:
+    if raw is None:  # In a list or a mapping, Go reads null as the zero value.
+        return ""
     if isinstance(raw, bool) or not isinstance(raw, str | int | float):
         raise ValueError("expected one piece of text; put it in quotes")
     if "\0" in str(raw):
@@ -99,8 +123,8 @@ def _mapping(raw: Any) -> dict[str, Any]:
     return raw
 
 
-def _record(raw: Any, *keys: str) -> dict[str, Any]:
-    return {_one_of(key, keys): value for key, value in _mapping(raw).items() if value is not None}
+def _record(raw: Any, type_name: str) -> dict[str, Any]:
+    return {key: value for key, value in _mapping(raw).items() if key in _ITEM_FIELDS[type_name] and value is not None}
 
 
 def _strings(raw: Any) -> tuple[str, ...]:
@@ -118,13 +142,13 @@ def _path(raw: Any) -> Path | None:
 def _ip(raw: Any) -> str:
     text = _string(raw)
     try:
-        return str(ipaddress.ip_address(text))
+        return str(parse_ip(text))
     except ValueError:
         raise ValueError(f"{text[:80]!r} is not an IP address; write one such as 10.0.0.1") from None
 
 
 def _cidrs(raw: Any) -> str:
-    text = _string(raw)
+    text = without_leading_zeros(_string(raw))
     for part in text.split(",") if text else ():
         try:
             ipaddress.ip_network(part if "/" in part else "", strict=False)
@@ -141,7 +165,7 @@ def _url(raw: Any) -> str:
 
 
 def _headers(raw: Any) -> dict[str, tuple[str, ...]]:
-    headers = {name: _strings(values) for name, values in _mapping(raw).items()}
+    headers = {name: _strings(values or []) for name, values in _mapping(raw).items()}
     for name, values in headers.items():
         if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name) or re.search(r"[\r\n]", "".join(values)):
             raise ValueError("a header's name has a space or its value a line break; remove it")
@@ -160,7 +184,7 @@ def _cpus(raw: Any) -> frozenset[int]:
     spans = []
     text = _string(raw)
     for part in text.split(",") if text else ():
-        span = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part)
+        span = re.fullmatch(r"\s*\+?([0-9]{1,9})(?:-\+?([0-9]{1,9}))?\s*", part)
         if span is None or not int(span[1]) <= int(span[2] or span[1]) <= MAX_CPU_NUMBER:
             raise ValueError(f"{part[:40]!r} is not a CPU or range up to {MAX_CPU_NUMBER}; write such as 0-1,4")
         spans.append((int(span[1]), int(span[2] or span[1])))
@@ -168,15 +192,20 @@ def _cpus(raw: Any) -> frozenset[int]:
 
 
 def _taint(raw: Any) -> Taint:
-    parts = _map(_record(raw, "key", "value", "effect", "timeAdded"))
-    if not parts.get("key"):
+    parts = _map(_record(raw, "taints"))
+    if not parts.get("key") or not parts.get("effect"):
         raise ValueError("a taint needs a key and an effect, as in dedicated=gpu:NoSchedule")
     check_label(parts["key"], parts.get("value", ""))
     return Taint(parts["key"], parts.get("value", ""), _one_of(parts.get("effect", ""), _EFFECTS))
 
 
+def _removes_a_taint(raw: Any) -> bool:
+    """The flag shares its syntax with `kubectl taint`, in which KEY- and KEY:EFFECT- remove one."""
+    return isinstance(raw, dict) and str(raw.get("effect") or raw.get("key")).endswith("-")
+
+
 def _stage(raw: Any) -> ShutdownStage:
-    parts = _record(raw, "priority", "shutdownGracePeriodSeconds")
+    parts = _record(raw, "stages")
     seconds = _int(parts.get("shutdownGracePeriodSeconds", 0))
     if seconds < 0:
         raise ValueError("shutdownGracePeriodSeconds is negative; give zero or more")
@@ -190,11 +219,12 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "cpus": _cpus,
     "duration": lambda raw: parse_duration(_string(raw)),
     "endpoint": lambda raw: unix_endpoint(_string(raw)),
-    "gates": lambda raw: {name: _bool(value) for name, value in _mapping(raw).items()},
+    "gates": lambda raw: {name: value is not None and _bool(value) for name, value in _mapping(raw).items()},
     "headers": _headers,
     "int": _int,
     "ip": _ip,
-    "ips": lambda raw: tuple(map(_ip, _list(raw))),
+    "ips": lambda raw: tuple(map(_ip, filter(is_ip, _strings(raw)))),
+    "labels": _map,
     "map": _map,
     "optional": _string,
     "path": _path,
@@ -204,7 +234,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "stages": lambda raw: tuple(map(_stage, _list(raw))),
     "string": _string,
     "strings": _strings,
-    "taints": lambda raw: tuple(map(_taint, _list(raw))),
+    "taints": lambda raw: tuple(_taint(item) for item in _list(raw) if not _removes_a_taint(item)),
     "thresholds": _map,
     "url": _url,
 }

@@ -22,7 +22,9 @@ _MOST_NAME_CHARS = 1024
 
 def _checked(reference: str) -> str:
     reference = reference.removeprefix("docker-pullable://").removeprefix("docker://")
-    if len(reference) > _MOST_NAME_CHARS or not _REFERENCE.fullmatch(reference):
+    if len(reference) > _MOST_NAME_CHARS:
+        raise invalid(f"{reference[:100]!r} is not an image name: it is longer than {_MOST_NAME_CHARS} characters")
+    if not _REFERENCE.fullmatch(reference):
         raise invalid(f"{reference[:100]!r} is not an image name; write it as REGISTRY/REPOSITORY:TAG")
     return reference
 

@@ -15,7 +15,7 @@ def parse_cpus(text: str) -> frozenset[int]:
     for part in text.strip().split(",") if text.strip() else ():
         match = _RANGE.fullmatch(part)
         if match is None or not int(match[1]) <= int(match[2] or match[1]) <= MAX_CPU:
-            raise ValueError(f"{text[:64]!r} is not a list of CPUs; write one such as 0-3,8")
+            raise ValueError(f"{text[:64]!r} is not a list of CPUs from 0 to {MAX_CPU}; write one such as 0-3,8")
         spans.append((int(match[1]), int(match[2] or match[1])))
     return covered(spans)
 

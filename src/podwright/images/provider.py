@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from podwright.config.documents import NotYamlError, decode, parse_document, read_bytes
+from podwright.config.documents import parse_document, read_bytes
 from podwright.host.commands import CommandError, run_command
 from podwright.images.reference import matches
+from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError
+from podwright.model.go_json import map_of, respelled, struct
 from podwright.model.image_names import parse_image_name
 from podwright.model.times import parse_duration
 from podwright.wire import cri_pb2 as pb
@@ -19,10 +21,12 @@ from podwright.wire import cri_pb2 as pb
 log = logging.getLogger(__name__)
 
 PLUGIN_TIMEOUT_S = 60
+_ENDINGS = (".json", ".yaml", ".yml")
 _VERSIONS = ("v1", "v1beta1", "v1alpha1")
 _CONFIG_VERSIONS = [f"kubelet.config.k8s.io/{each}" for each in _VERSIONS]
 _PLUGIN_VERSIONS = [f"credentialprovider.kubelet.k8s.io/{each}" for each in _VERSIONS]
 _FIELDS = {"name", "matchImages", "defaultCacheDuration", "apiVersion", "args", "env", "tokenAttributes"}
+_REPLY = struct("cacheKeyType", "cacheDuration", auth=map_of(struct("username", "password")))
 
 Logins = dict[str, pb.AuthConfig]  # By image pattern.
 
@@ -36,12 +40,12 @@ class _Plugin:
     args: list[str]
     env: dict[str, str] = field(repr=False)
     cache: dict[tuple[str, str], tuple[float, Logins]] = field(default_factory=dict, repr=False)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # Pods that start together share one run.
+    running: asyncio.Lock = field(default_factory=asyncio.Lock)  # Pods that start together share one run.
 
     async def logins(self, registry: str, repository: str) -> Logins:
         keys = {"Image": repository, "Registry": registry, "Global": ""}
         loop = asyncio.get_running_loop()
-        async with self.turn:
+        async with self.running:
             self.cache = {key: entry for key, entry in self.cache.items() if entry[0] > loop.time()}
             for key in keys.items():
                 if key in self.cache:
@@ -55,16 +59,17 @@ class _Plugin:
                 timeout_s=PLUGIN_TIMEOUT_S,
             )
             try:
-                reply = json.loads(output)
+                reply = respelled(read_first_mapping(output).plain(), _REPLY)
                 if (reply["apiVersion"], reply["kind"]) != (self.api_version, "CredentialProviderResponse"):
                     raise ValueError
                 key = (reply["cacheKeyType"], keys[reply["cacheKeyType"]])
                 cache_s = parse_duration(reply["cacheDuration"]) if reply.get("cacheDuration") else self.cache_s
                 logins = {
                     pattern: pb.AuthConfig(username=login.get("username"), password=login.get("password"))
-                    for pattern, login in (reply.get("auth") or {}).items()
+                    for pattern, login in reply.get("auth", {}).items()
+                    if login is not None
                 }
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except (ValueError, LookupError, TypeError, AttributeError):
                 raise CommandError(  # The output holds passwords, so none of it is quoted.
                     f"{self.program} must print a CredentialProviderResponse of {self.api_version} "
                     "whose cacheKeyType is Image, Registry or Global"
@@ -79,7 +84,7 @@ class CredentialProviders:
         """`config_path` is a file, or a directory of them. Raises ConfigError."""
         files = [config_path]
         if config_path.is_dir():
-            files = sorted(each for each in config_path.iterdir() if each.suffix in (".json", ".yaml", ".yml"))
+            files = sorted(each for each in config_path.iterdir() if each.suffix in _ENDINGS and not each.is_dir())
             if not files:
                 raise ConfigError(f"{config_path} has no CredentialProviderConfig. Add a .yaml or .json file to it.")
         self._plugins: list[_Plugin] = []
@@ -94,6 +99,8 @@ class CredentialProviders:
                 raise ConfigError(
                     f"cannot use {file}: {error}. Correct it, or leave out --image-credential-provider-config."
                 ) from None
+        if not self._plugins:
+            raise ConfigError(f"cannot use {config_path}: providers must list at least one plugin.")
 
     async def lookup(self, image: str) -> list[pb.AuthConfig]:
         """The logins to try, the most specific pattern first. A plugin that fails is logged and gives none."""
@@ -110,17 +117,19 @@ class CredentialProviders:
 
 
 def _entries(file: Path) -> list[Any]:
-    try:
-        config = parse_document(decode(read_bytes(file), str(file)).content, str(file)).plain()
-    except NotYamlError as error:  # Its message may quote a plugin's secret.
-        raise ValueError(f"it is not valid YAML or JSON at line {error.line}") from None
+    config = parse_document(read_bytes(file), str(file), log.warning).plain()
     if config.get("kind") != "CredentialProviderConfig":
         raise ValueError("its kind must be CredentialProviderConfig")
     if config.get("apiVersion") not in _CONFIG_VERSIONS:
         raise ValueError(f"its apiVersion must be {_CONFIG_VERSIONS[0]}")
-    if not isinstance(config.get("providers"), list) or not config["providers"]:
-        raise ValueError("providers must list at least one plugin")
-    return list(config["providers"])
+    if not isinstance(providers := config.get("providers") or [], list):
+        raise ValueError("providers must be a list")
+    return providers
+
+
+def _or_empty(value: Any) -> Any:
+    """Go reads null, as in `value:` with nothing after it, as empty text."""
+    return "" if value is None else value
 
 
 def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
@@ -142,13 +151,13 @@ def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
     need(entry.get("apiVersion") in _PLUGIN_VERSIONS, f"apiVersion must be {_PLUGIN_VERSIONS[0]}")
     need(entry.get("matchImages") and strings(entry["matchImages"]), "matchImages must list at least one pattern")
     need(isinstance(entry.get("defaultCacheDuration"), str), "defaultCacheDuration must be a duration such as 10m")
-    need(strings(args), "args must be a list of strings")
+    need(isinstance(args, list) and strings(args := [_or_empty(each) for each in args]), "args must list strings")
     need(
         isinstance(env, list)
-        and all(isinstance(each, dict) and strings([each.get("name"), each.get("value", "")]) for each in env),
+        and all(isinstance(each, dict) and strings([each.get("name"), _or_empty(each.get("value"))]) for each in env),
         "env must be a list of names and values",
     )
     cache_s = parse_duration(entry["defaultCacheDuration"])
     need(cache_s >= 0, "defaultCacheDuration must not be negative")
-    variables = {each["name"]: each.get("value", "") for each in env}
+    variables = {each["name"]: _or_empty(each.get("value")) for each in env}
     return _Plugin(program, entry["matchImages"], entry["apiVersion"], cache_s, args, variables)

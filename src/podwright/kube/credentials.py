@@ -16,7 +16,9 @@ from podwright.aio.threads import in_thread
 from podwright.host.commands import CommandError, run_command
 from podwright.kube.kubeconfig import Kubeconfig
 from podwright.kube.pem import load_pair, without_keys
+from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError, UnavailableError
+from podwright.model.go_json import respelled, struct
 from podwright.model.objects import Obj
 from podwright.model.times import parse_time
 
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 
 REREAD_S = 60
 _PLUGIN_TIMEOUT_S = 30
+_REPLY = struct(status=struct("token", "clientCertificateData", "clientKeyData", "expirationTimestamp"))
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,8 @@ async def _run_plugin(access: Access, plugin: Obj) -> _Issued:
     command = config.path.parent / plugin["command"] if "/" in plugin["command"] else plugin["command"]
     env = {**os.environ, **plugin["env"], "KUBERNETES_EXEC_INFO": info}
     try:
-        reply = json.loads(await run_command(command, *plugin["args"], env=env, timeout_s=_PLUGIN_TIMEOUT_S))
+        output = await run_command(command, *plugin["args"], env=env, timeout_s=_PLUGIN_TIMEOUT_S)
+        reply = respelled(read_first_mapping(output).plain(), _REPLY)
         status = reply["status"]
         token = status.get("token") or ""
         pair = "\n".join(status.get(key) or "" for key in ("clientCertificateData", "clientKeyData")).strip()
@@ -159,7 +163,7 @@ async def _run_plugin(access: Access, plugin: Obj) -> _Issued:
     except CommandError as error:
         hint = plugin.get("installHint") or "Correct the plugin or its exec entry."
         raise UnavailableError(f"the exec plugin of {config.path} gave no credentials: {error}. {hint}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise UnavailableError(
             f"the exec plugin of {config.path} must print an ExecCredential of {plugin['apiVersion']} "
             "with a token or a certificate in its status"

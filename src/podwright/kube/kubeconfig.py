@@ -1,6 +1,8 @@
-"""Reading and writing kubeconfig files. No message here ever quotes a file's content."""
+"""Reading and writing kubeconfig files. No message here ever quotes a credential."""
 
 import base64
+import functools
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,13 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from podwright.config.documents import NotYamlError, decode, parse_document
 from podwright.host.files import write_atomic
+from podwright.model.documents.events import UnreadableError
+from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
+
+log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 4 * 1024**2
 _REMEDY = "Correct the file, or get a new one with 'kubeadm join'."
@@ -65,15 +70,12 @@ def read_limited(file: Path, origin: str) -> bytes:
 
 def load_kubeconfig(path: Path) -> Kubeconfig:
     name = f"the kubeconfig {path}"
-    content = decode(read_limited(path, name), name).content
-    if not content.strip():
-        raise ConfigError(f"cannot use {name}: it is empty. {_REMEDY}")
     try:
-        document = parse_document(content, name).plain()
-    except NotYamlError as error:
-        raise ConfigError(f"{name} is not valid YAML at line {error.line}. {_REMEDY}") from None
-    try:
-        return _current_context(path, document)
+        document = read_first_mapping(read_limited(path, name), functools.partial(log.warning, "%s:%d: %s; %s", path))
+        return _current_context(path, document.plain())
+    except UnreadableError as error:
+        where = f" at line {error.line}" if error.line else ""
+        raise ConfigError(f"cannot use {name}: it {error.message}{where}; {error.remedy}. {_REMEDY}") from None
     except ValueError as error:
         raise ConfigError(f"cannot use the kubeconfig {path}: {error}. {_REMEDY}") from None
 
@@ -168,11 +170,11 @@ def _exec_plugin(section: Any) -> Obj | None:
     if section.get("interactiveMode") == "Always":
         raise ValueError("the exec plugin demands a terminal, which a node does not have")
     args, env = section.get("args") or [], section.get("env") or []
-    if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):
+    if not isinstance(args, list) or not all(isinstance(arg, str | None) for arg in args):
         raise ValueError("exec.args must be a list of strings")
     if not isinstance(env, list) or not all(isinstance(each, dict) and _text(each, "name") for each in env):
         raise ValueError("exec.env must be a list of names and values")
-    return {**section, "args": args, "env": {each["name"]: _text(each, "value") for each in env}}
+    return {**section, "args": [arg or "" for arg in args], "env": {each["name"]: _text(each, "value") for each in env}}
 
 
 def write_kubeconfig(path: Path, cluster_of: Kubeconfig, pair: Path) -> None:

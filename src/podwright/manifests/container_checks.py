@@ -6,9 +6,10 @@ from collections.abc import Callable
 from podwright.manifests import rules
 from podwright.manifests.amounts import Amount
 from podwright.manifests.defaults import is_image_name
-from podwright.manifests.problems import Site, one_of, quoted
+from podwright.manifests.problems import Site, one_of
 from podwright.model.objects import Obj
 from podwright.model.quantity import parse_quantity
+from podwright.model.text import quoted
 
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _POD_FIELDS = ("metadata.name", "metadata.namespace", "metadata.uid")
@@ -34,7 +35,7 @@ def _container(container: Obj, site: Site) -> None:
     if image != image.strip():
         (site / "image").error("has a space at its start or end", "remove the space")
     elif image and not is_image_name(image):
-        remedy = "write one such as registry.example/team/app:1.2, in lower case"
+        remedy = "write one such as registry.example/team/app:1.2, in lower case, with a tag of at most 128 characters"
         (site / "image").warn(f"{quoted(image)} is not an image name, so it cannot be pulled", remedy)
     rules.unique_field(container, "ports", "name", site)
     rules.unique_field(container, "volumeMounts", "mountPath", site)

@@ -10,10 +10,11 @@ import re
 from typing import Any
 
 from podwright.manifests.amounts import Amount
-from podwright.manifests.problems import MAX_PROBLEMS, Site, nearest, one_of, quoted
-from podwright.manifests.scalars import Real
+from podwright.manifests.problems import MAX_PROBLEMS, Site, nearest, one_of
 from podwright.manifests.schema import FIELDS, INTEGER_BITS, STRINGS, Field, zero_of
+from podwright.model.documents.scalars import Real
 from podwright.model.objects import Obj
+from podwright.model.text import quoted
 from podwright.model.times import format_time, parse_time
 
 # Where a field that is indented one step too far, or not far enough, most often belongs.
@@ -106,15 +107,14 @@ def _integer(tree: Any, bits: int, site: Site) -> Any:
 
 
 def _quantity(tree: Any, site: Site) -> Amount | None:
-    remedy = "write one such as 250m, 2, 0.5 or 512Mi"
     text = tree.text if isinstance(tree, Real) else str(tree) if type(tree) is int else tree
     if not isinstance(text, str):
-        _mismatch(site, tree, "a quantity", remedy)
+        _mismatch(site, tree, "a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
         return None
     try:
         return Amount.parse(text)
     except ValueError:
-        site.error(f"{quoted(text)} is not a quantity", remedy)
+        site.error(f"{quoted(text)} is not a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
         return None
 
 

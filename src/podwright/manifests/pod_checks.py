@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 
 from podwright.manifests import rules
 from podwright.manifests.defaults import container_totals, is_pod_level
-from podwright.manifests.problems import MAX_PROBLEMS, Site, quoted
+from podwright.manifests.problems import MAX_PROBLEMS, Site
 from podwright.model.objects import Obj
+from podwright.model.text import quoted
 
 _MAX_NAMESERVERS = 3
 _MAX_SEARCHES = 32

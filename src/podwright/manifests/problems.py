@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from podwright.model.text import printable
+from podwright.model.text import clipped, printable
 
 Severity: TypeAlias = Literal["error", "warning"]
 FieldPath: TypeAlias = tuple[str | int, ...]
 
 MAX_PROBLEMS = 50  # Of each severity, in one file.
-_MAX_QUOTED = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,19 +72,14 @@ class Site:
 
 def format_path(path: FieldPath) -> str:
     """Such as spec.containers[0].resources.limits[example.com/gpu]."""
-    steps = (_clip(str(step)) for step in path)
+    steps = (clipped(str(step)) for step in path)
     return "".join(f".{step}" if step.isidentifier() else f"[{step}]" for step in steps).removeprefix(".")
-
-
-def quoted(value: object) -> str:
-    """A user's value, short enough for a message. Never pass a value that may be secret."""
-    return f'"{_clip(str(value))}"'
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is likely a misspelling of."""
     by_lower = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word[:_MAX_QUOTED].lower(), by_lower, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(clipped(word).lower(), by_lower, n=1, cutoff=0.7)
     return by_lower[close[0]] if close else None
 
 
@@ -93,7 +87,3 @@ def one_of(choices: Iterable[str]) -> str:
     """Such as 'a, b or c'."""
     *others, last = choices
     return f"{', '.join(others)} or {last}" if others else last
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "..."

@@ -5,12 +5,14 @@ from typing import Any
 
 from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
-from podwright.manifests.documents import read_documents
-from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of, quoted
+from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of
 from podwright.manifests.static import Placement, make_static
 from podwright.manifests.support import find_unsupported
 from podwright.manifests.validation import validate
+from podwright.model.documents.events import UnreadableError, decode_text
+from podwright.model.documents.reader import Node, read_documents
 from podwright.model.objects import Obj
+from podwright.model.text import quoted
 
 KINDS = ("Pod", "ConfigMap", "Secret")
 _LISTS = ("List", *(kind + "List" for kind in KINDS))
@@ -60,16 +62,27 @@ def read_manifests(data: bytes, source: str, placement: Placement | None = None)
     `source` names the file in problems. With a `placement`, each pod is made a static pod.
     """
     findings = Findings(source)
-    documents = read_documents(data, findings)
+    documents = _documents(data, findings)
     if not documents and not findings.problems:
         findings.add("warning", 0, "", "holds no objects", "put a manifest in it or remove it")
     manifests = []
     for document in documents:
-        for kind, tree, site in _objects(document.value, Site(findings, document.line_of)):
+        for kind, tree, site in _objects(document.plain(exact=True), Site(findings, document.line_of)):
             if manifest := _read_object(kind, tree, site, placement):
                 manifests.append(manifest)
     problems = tuple(sorted(dict.fromkeys(findings.problems), key=lambda problem: problem.line))
     return Reading(() if findings.counts["error"] else tuple(manifests), problems)
+
+
+def _documents(data: bytes, findings: Findings) -> list[Node]:
+    """The documents of the file; none if it cannot be read, which `findings` then says."""
+    try:
+        # A file made by joining others has a byte order mark wherever one of them began.
+        text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff")
+        return list(read_documents(text, lambda line, *problem: findings.add("warning", line, "", *problem)))
+    except UnreadableError as error:
+        findings.add("error", error.line, "", str(error), error.remedy)
+        return []
 
 
 def _objects(tree: Any, site: Site, implied: str = "") -> list[tuple[str, Obj, Site]]:

@@ -1,13 +1,14 @@
 """The forms that single values must have, and small checks that several structs share."""
 
-import ipaddress
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from podwright.manifests.problems import Site, nearest, one_of, quoted
+from podwright.manifests.problems import Site, nearest, one_of
+from podwright.model.addresses import is_ip
 from podwright.model.objects import Obj
+from podwright.model.text import quoted
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
@@ -23,16 +24,24 @@ class Rule:
 
     what: str
     remedy: str
-    accepts: Callable[[Any], object]
+    has_form: Callable[[Any], object]
+    max_length: int | None = None
+
+    def accepts(self, value: Any) -> bool:
+        return not self._is_too_long(value) and bool(self.has_form(value))
 
     def __call__(self, value: Any, site: Site) -> None:
         if not self.accepts(value):
-            site.error(f"{quoted(value) if isinstance(value, str) else value} is not {self.what}", self.remedy)
+            cause = f": it is longer than {self.max_length} characters" if self._is_too_long(value) else ""
+            site.error(f"{quoted(value) if isinstance(value, str) else value} is not {self.what}{cause}", self.remedy)
+
+    def _is_too_long(self, value: Any) -> bool:
+        return self.max_length is not None and len(value) > self.max_length
 
 
 def _text(what: str, pattern: str, max_length: int, remedy: str) -> Rule:
     shape = re.compile(pattern)
-    return Rule(what, remedy, lambda text: len(text) <= max_length and shape.fullmatch(text))
+    return Rule(what, remedy, shape.fullmatch, max_length)
 
 
 def between(low: int, high: int, remedy: str = "") -> Rule:
@@ -41,14 +50,6 @@ def between(low: int, high: int, remedy: str = "") -> Rule:
 
 def at_least(low: int) -> Rule:
     return Rule("in range", f"use {low} or more", lambda number: number >= low)
-
-
-def _is_ip(text: str) -> bool:
-    try:
-        ipaddress.ip_address(re.sub(r"(?<![0-9a-fA-F])0+(?=[0-9])", "", text))  # Kubernetes allows 010.0.0.1.
-    except ValueError:
-        return False
-    return "%" not in text
 
 
 def stays_inside(path: str) -> bool:
@@ -88,7 +89,7 @@ SYSCTL = _text(
     253,
     "write one such as net.core.somaxconn",
 )
-IP = Rule("an IP address", "write one such as 10.0.0.5 or fd00::5", _is_ip)
+IP = Rule("an IP address", "write one such as 10.0.0.5 or fd00::5", lambda text: is_ip(text) and "%" not in text)
 PORT_NUMBER = between(1, 65535)
 ID = between(0, _INT32_MAX)
 MODE = between(0, 0o777, "use 0 to 0777 in octal, such as 0644; JSON has no octal, so there 0644 is 420")

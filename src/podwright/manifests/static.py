@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from podwright.manifests import rules
 from podwright.manifests.fingerprint import go_print
-from podwright.manifests.problems import Site, quoted
+from podwright.manifests.problems import Site
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
+from podwright.model.text import quoted
 
 # In a manifest saved from a cluster these describe another pod, and would spoil the mirror pod.
 _SERVER_FIELDS = (

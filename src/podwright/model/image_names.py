@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 DEFAULT_REGISTRY = "docker.io"
 _MAX_NAME = 255
+_MAX_TAG = 128
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?")
 _PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
-_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:[-_+.][A-Za-z][A-Za-z0-9]*)*:[0-9a-fA-F]{32,}")
 
 
@@ -47,11 +48,14 @@ def full_image_name(text: str) -> str:
 def parse_image_name(text: str) -> ImageName:
     """Fill in what a short name leaves out. Raises ValueError."""
     name = _split(text)
+    if len(repository_of(text)) > _MAX_NAME:
+        raise ValueError(f"invalid reference format: repository name must not be more than {_MAX_NAME} characters")
+    if len(name.tag) > _MAX_TAG:
+        raise ValueError(f"invalid reference format: the tag is longer than {_MAX_TAG} characters")
     if name.path != name.path.lower():
         raise ValueError(f"invalid reference format: repository name ({name.path}) must be lowercase")
     if not (
-        len(repository_of(text)) <= _MAX_NAME
-        and _REGISTRY.fullmatch(name.registry)
+        _REGISTRY.fullmatch(name.registry)
         and all(_PART.fullmatch(part) for part in name.path.split("/"))
         and (not name.tag or _TAG.fullmatch(name.tag))
         and (not name.digest or _DIGEST.fullmatch(name.digest))

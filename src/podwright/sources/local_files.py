@@ -10,7 +10,7 @@ from pathlib import Path
 
 from podwright.manifests.precedence import is_backup
 from podwright.manifests.problems import Problem
-from podwright.manifests.text import MAX_BYTES
+from podwright.model.documents.events import MAX_BYTES
 
 WRITING_S = 5.0  # A file that is open for writing but has been still for this long counts as whole.
 _NEW_FILE_S = 1.0

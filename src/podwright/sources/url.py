@@ -13,7 +13,7 @@ from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Reading, read_manifests
 from podwright.manifests.static import Placement
-from podwright.manifests.text import MAX_BYTES
+from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.pod import HTTP
 from podwright.model.protocols import PodSink

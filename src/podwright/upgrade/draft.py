@@ -1,11 +1,10 @@
 """The node's files as they would be after the edits so far. Nothing here writes."""
 
 import functools
+import json
 import posixpath
 from dataclasses import dataclass
 
-from podwright.config.documents import Text, decode
-from podwright.model.errors import ConfigError
 from podwright.upgrade.root import NodeRoot, UpgradeError
 
 
@@ -30,8 +29,12 @@ class Draft:
         self._reasons: dict[str, list[str]] = {}
 
     def read(self, path: str) -> str | None:
-        text = self._text(self.real(path))
-        return None if text is None else text.content
+        """A byte that is not UTF-8, such as an old editor's accent in a comment, is written back as it was."""
+        data = self._bytes(self.real(path))
+        try:
+            return None if data is None else data.decode(json.detect_encoding(data), "surrogateescape")
+        except UnicodeDecodeError as error:
+            raise UpgradeError(f"{path} is not valid {error.encoding.upper()} text. Save it as UTF-8.") from None
 
     def names_in(self, directory: str) -> list[str]:
         real = self.real(directory)
@@ -43,8 +46,8 @@ class Draft:
         real = self.real(path)
         if real.startswith("/dev/"):
             raise UpgradeError(f"{path} is masked by a link to {real}. Unmask it first.")
-        text = self._text(real) or Text("")
-        self._after[real] = None if content is None else text.encode(content)
+        encoding = json.detect_encoding(self._bytes(real) or b"")
+        self._after[real] = None if content is None else content.encode(encoding, "surrogateescape")
         reasons = self._reasons.setdefault(real, [])
         if reason not in reasons:
             reasons.append(reason)
@@ -57,14 +60,7 @@ class Draft:
             if after != self._before[path]
         )
 
-    def _text(self, real: str) -> Text | None:
+    def _bytes(self, real: str) -> bytes | None:
         if real not in self._before:
             self._before[real] = self.root.read(real)
-        data = self._after.get(real, self._before[real])
-        if data is None:
-            return None
-        try:
-            return decode(data, real)
-        except ConfigError:
-            # An old editor's accent in a comment is no reason to stop. Latin-1 gives every byte back as it was.
-            return Text(data.decode("latin-1"), "latin-1")
+        return self._after.get(real, self._before[real])

@@ -1,12 +1,11 @@
 """A plan for people, and for programs."""
 
 import difflib
+import json
 import re
 from dataclasses import dataclass
 
-from podwright.config.documents import decode
 from podwright.model import text as shared
-from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
 from podwright.upgrade.draft import Change
 from podwright.upgrade.findings import Findings
@@ -77,7 +76,4 @@ def _diff(change: Change) -> str:
 
 
 def _lines(data: bytes | None) -> list[str]:
-    try:
-        return decode(data or b"", "").content.splitlines()
-    except ConfigError:
-        return (data or b"").decode("latin-1").splitlines()
+    return data.decode(json.detect_encoding(data), "replace").splitlines() if data else []

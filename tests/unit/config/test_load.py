@@ -46,6 +46,25 @@ def changed(loaded):
 FLAGS = {
     "--max-pods 5": {"max_pods": 5},
     "--max_pods=0x10": {"max_pods": 16},
+    "--max-pods=0_17 --pods-per-core=0b11 --port=+1_000 --healthz-port=0o17": {
+        "max_pods": 15,
+        "pods_per_core": 3,
+        "port": 1000,
+        "healthz_port": 15,
+    },
+    "-v=010": {"verbosity": 10},
+    "--pod-max-pids=-9223372036854775808": {"pod_pids_limit": -(2**63)},
+    "--anonymous-auth=T --fail-swap-on=0 --version=F --help=false": {"anonymous_auth": True, "fail_swap_on": False},
+    "--file-check-frequency=+.5m1.s": {"file_check_frequency_s": 31},
+    "--address= --healthz-bind-address=::1 --healthz-bind-address=": {"healthz_bind_address": "::1"},
+    "--address=010.0.0.01 --node-ip=::ffff:10.0.0.1": {"address": "10.0.0.1", "node_ips": ("10.0.0.1",)},
+    "--pod-cidr=010.088.0.0/024": {"pod_cidr": "10.88.0.0/24"},
+    "'--cluster-dns=\"10.0.0.1\",::1'": {"cluster_dns": ("10.0.0.1", "::1")},
+    "--node-labels='tier=,gpu,, zone = a '": {"node_labels": {"tier": "", "gpu": "", "zone": "a"}},
+    "--reserved-cpus=+1-+2,07": {"reserved_system_cpus": {1, 2, 7}},
+    "'--eviction-hard= pid.available < +1e1%%,' --eviction-minimum-reclaim=pid.available=150.%": {
+        "eviction_hard": (Threshold("pid.available", Level(share=Fraction(1, 10)), 0, Level(share=Fraction(3, 2))),)
+    },
     "--max-pods=1 --max-pods=2": {"max_pods": 2},
     "--oom-score-adj -500": {"oom_score_adj": -500},
     "-v 2": {"verbosity": 2},
@@ -120,6 +139,22 @@ FILES = {
         "kubeReserved: &r {cpu: 1}\nsystemReserved: {<<: *r, pid: 9}\n",
         {"kube_reserved": {"cpu": 1000}, "system_reserved": {"cpu": 1000, "pid": 9}},
     ),
+    "Kubernetes' scalars": (
+        "failSwapOn: n\nmaxPods: 1e2\npodsPerCore: 0o14\nport: 1_000\nproviderID: 12:30\nclusterDomain: 2025-01-31\n",
+        {
+            "fail_swap_on": False,
+            "max_pods": 100,
+            "pods_per_core": 12,
+            "port": 1000,
+            "provider_id": "12:30",
+            "cluster_domain": "2025-01-31",
+        },
+    ),
+    "null in a mapping is the zero value": (
+        "featureGates: {MemoryQoS: }\nstaticPodURLHeader: {a: }\n",
+        {"feature_gates": {"MemoryQoS": False}, "static_pod_url_header": {"a": ()}},
+    ),
+    "the kind in any letter case": (HEAD.replace("kind", "Kind").replace("api", "API").encode(), {}),
     "what podwright does anyway": ("kernelMemcgNotification: true\nenableProfilingHandler: false\n", {}),
 }
 
@@ -218,7 +253,7 @@ WARNINGS = [
     ("", "maxpods: 3\n", "config.yaml:3: maxpods is not a KubeletConfiguration field.*Did you mean maxPods?"),
     ("", "authorization:\n  mod: x\n", "config.yaml:4: authorization.mod is not"),
     ("", "authorization.mode: AlwaysAllow\n", "config.yaml:3: 'authorization.mode' is not"),
-    ("", "port: 1\nport: 2\n", "config.yaml:4: 'port' is given twice"),
+    ("", "port: 1\nport: 2\n", "config.yaml:4: .port. is also set on line 3"),
     ("", "tracing: {endpoint: a}\n", "config.yaml:3: tracing has no effect"),
 ]
 
@@ -228,6 +263,43 @@ def test_what_is_not_honoured_gets_one_warning(load, flags, config, expected):
     (warning,) = load(flags, config)[1]
     assert re.search(expected, warning)
     assert "secret" not in warning
+
+
+PASSED_OVER = [
+    ("--cluster-dns=dns,::1", "", {"cluster_dns": ("::1",)}, "--cluster-dns: 'dns' is not an IP address"),
+    ("--node-ip=eth0", "", {}, "--node-ip: 'eth0' is not an IP address"),
+    ("--register-with-taints=a:NoSchedule-", "", {}, "ends in '-'"),
+    ("--register-with-taints=a-,b:NoExecute", "", {"register_with_taints": (Taint("b", "", "NoExecute"),)}, "ends in"),
+    (
+        "",
+        "registerWithTaints: [{key: a, effect: NoExecute, operator: Exists}]\n",
+        {"register_with_taints": (Taint("a", "", "NoExecute"),)},
+        "config.yaml:3: registerWithTaints: 'operator' is not one of key",
+    ),
+    ("", "maxPods: 1\n---\nmaxPods: 2\n", {"max_pods": 1}, "config.yaml:5: only the first document is read"),
+    ("", "maxPods: 1\n---\na: b: c\n", {"max_pods": 1}, "config.yaml:5: only the first document is read"),
+    ("", "maxPods: 1\n<<: {maxPods: 2}\n", {"max_pods": 2}, "config.yaml:4: this merge replaces"),
+]
+
+
+@pytest.mark.parametrize("flags, config, expected, words", PASSED_OVER)
+def test_what_go_passes_over_gets_a_warning_and_the_rest_is_used(load, flags, config, expected, words):
+    loaded, (warning,) = load(flags, config)
+    assert (changed(loaded), words in warning) == (expected, True), warning
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("maxpods: 3", {"max_pods": 3}),
+        ("MaxPods: 3", {}),
+        ("Authentication: {X509: {ClientCAFile: /a}}", {"client_ca_file": Path("/a")}),
+    ],
+)
+def test_a_drop_ins_key_in_the_wrong_case_counts_where_it_does_in_go(load, text, expected):
+    loaded, (warning,) = load(config="", drop_ins={"a.conf": text})
+    assert changed(loaded) == expected
+    assert ("is read as" if expected else "has no effect") in warning
 
 
 def test_a_drop_in_with_the_wrong_ending_is_named(load):
@@ -266,16 +338,17 @@ REFUSALS = [
     ("", "systemReserved: {gpu: 1}\n", "'gpu' is not one of cpu"),
     ("", "imageGCHighThresholdPercent: 50\n", "config.yaml:3: imageGCHighThresholdPercent: 50 is not above"),
     ("", "authentication: true\n", "config.yaml:3: authentication: expected a block"),
-    ("", "port: 1\n\tmaxPods: 2\n", "config.yaml:4: not valid YAML"),
-    ("", "maxPods: {{ pods }}\n", "config.yaml:3: a name is a list or mapping"),
+    ("", "port: 1\n\tmaxPods: 2\n", "config.yaml:4: the file is not valid YAML"),
+    ("", "maxPods: {{ pods }}\n", "config.yaml:3: the file has a key that is not text"),
     ("", "port:\xa01\nmaxPods: 2\n", "no-break spaces"),
-    ("", "---\nmaxPods: 2\n", "config.yaml:4: a second document"),
-    ("", BOMB, "over 20000 values"),
-    ("", "a: &a [*a]\n", "32 levels"),
-    ("", "a: " + "[" * 600, "nested more than 32"),
+    ("--pod-max-pids=9223372036854775808", None, "does not fit in 64 bits"),
+    (f"--node-labels={'a' * 64}", None, "63 after it"),
+    ("", BOMB, "over 100,000 values"),
+    ("", "a: &a [*a]\n", "anchor is not complete"),
+    ("", "a: " + "[" * 600, "over 64 levels"),
     ("", "#" * 2**20, "over 1024 KiB"),
     ("", b"", "config.yaml:1: the file is empty"),
-    ("", b"a: 1\n# \xe9\n", "config.yaml:2: this is not valid UTF-8"),
+    ("", b"a: 1\n# \xe9\n", "config.yaml:2: the file is not valid UTF-8"),
     ("", b"apiVersion: v1\nkind: Pod\n", "config.yaml:2: this is not a kubelet's configuration"),
 ]
 
@@ -308,14 +381,16 @@ def test_no_value_of_any_field_ends_in_a_traceback(load):
     check()
 
 
-def test_version_is_what_kubeadm_parses(capsys):
+@pytest.mark.parametrize("flag", ["--version", "--version=1", "--version=True", "--version=raw"])
+def test_version_is_what_kubeadm_parses(capsys, flag):
     with pytest.raises(SystemExit, match="0"):
-        load_settings(["--config=/nonexistent", "--version"])
+        load_settings(["--config=/nonexistent", flag])
     assert re.fullmatch(r"Kubernetes v1\.34\.\d+\+podwright(\.\d+)+\n", capsys.readouterr().out)
 
 
-def test_help_names_every_current_flag(capsys):
+@pytest.mark.parametrize("flag", ["-h", "-hv2", "--help=1"])
+def test_help_names_every_current_flag(capsys, flag):
     with pytest.raises(SystemExit, match="0"):
-        load_settings(["-h"])
+        load_settings([flag])
     named = set(re.findall(r"--([\w-]+)", capsys.readouterr().out))
     assert named >= {name for name, flag in knowledge().flags.items() if flag.ours or flag.exists_in(34)}

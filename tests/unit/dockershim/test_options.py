@@ -1,6 +1,6 @@
 import pytest
 
-from podwright.app.docker_shim import parser, settings_of
+from podwright.app.docker_shim import main, parser, settings_of
 from podwright.cri import methods as m
 from podwright.dockershim.settings import ShimSettings
 from podwright.model.errors import ConfigError
@@ -106,3 +106,22 @@ def test_the_flags_of_cri_dockerd_are_taken(caplog):
     assert "--hairpin-mode has no effect" in caplog.text
     with pytest.raises(ConfigError, match="kubenet"):
         settings_of(parser().parse_args(["--network-plugin=kubenet"]))
+
+
+SPELLINGS = {
+    "--ipv6-dual-stack=1": ("ipv6_dual_stack", True),
+    "--ipv6-dual-stack=F": ("ipv6_dual_stack", False),
+    "--log-level=WARN": ("log_level", "warn"),
+    "--log-level=": ("log_level", "info"),
+    "--buildinfo=false": ("version", False),
+    "--runtime-request-timeout=+1.5m": ("runtime_request_timeout", 90),
+}
+
+
+@pytest.mark.parametrize("word, expected", SPELLINGS.items(), ids=list(SPELLINGS))
+def test_a_flag_is_taken_as_cri_dockerd_spells_it(word, expected):
+    assert expected in vars(parser().parse_args([word])).items()
+
+
+def test_the_version_is_printed(capsys):
+    assert (main(["--version=true"]), capsys.readouterr().out.split()[:2]) == (0, ["podwright", "docker-shim"])

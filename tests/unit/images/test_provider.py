@@ -60,6 +60,28 @@ async def test_an_answer_expires(tmp_path):
     assert len(asked(tmp_path)) == 2
 
 
+REPLIES = {
+    "YAML": "apiVersion: %s\nkind: CredentialProviderResponse\n"
+    "cacheKeyType: Image\nauth: {'*.corp.example': {username: me}}",
+    "capital letters": '{"APIVersion": "%s", "Kind": "CredentialProviderResponse", "CacheKeyType": "Image",'
+    ' "CacheDuration": null, "Auth": {"*.corp.example": {"Username": "me", "Password": null}, "other": null}}',
+}
+
+
+@pytest.mark.parametrize("reply", REPLIES.values(), ids=list(REPLIES))
+async def test_an_answer_is_yaml_or_json_in_any_letter_case(tmp_path, reply):
+    found = providers(tmp_path, env=[{"name": "REPLY", "value": reply % API_VERSION}, {"name": "A", "value": None}])
+    assert [each.username for each in await found.lookup("eu.corp.example/a")] == ["me"]
+
+
+async def test_a_directory_may_also_hold_directories_and_files_with_no_provider(tmp_path):
+    (tmp_path / "old.yaml").mkdir()
+    (tmp_path / "none.yaml").write_text("apiVersion: kubelet.config.k8s.io/v1\nkind: CredentialProviderConfig\n")
+    assert await providers(tmp_path).lookup("eu.corp.example/a")
+    with pytest.raises(ConfigError, match="at least one plugin"):
+        CredentialProviders(tmp_path / "none.yaml", tmp_path)
+
+
 @pytest.mark.parametrize("reply", [{"cacheKeyType": "Pod"}, {"apiVersion": "v0"}, {"auth": {"a": "hunter2"}}])
 async def test_a_bad_answer_gives_no_login_and_logs_no_password(tmp_path, caplog, reply):
     assert await providers(tmp_path, reply).lookup("eu.corp.example/a") == []

@@ -3,16 +3,17 @@
 import copy
 import json
 
+import pytest
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from podwright.manifests.amounts import Amount
-from podwright.manifests.documents import read_documents
-from podwright.manifests.problems import Findings
 from podwright.manifests.reading import read_manifests
 from podwright.manifests.schema import FIELDS, STRINGS
 from podwright.manifests.static import Placement
+from podwright.model.documents.events import decode_text
+from podwright.model.documents.reader import read_documents
 from podwright.model.quantity import parse_quantity
 from support import static_pods
 
@@ -94,9 +95,8 @@ def test_any_choice_of_fields_never_raises(kind, random):
 def test_json_and_quoted_yaml_come_back_as_written(tree, escaped, encoding):
     as_json = json.dumps([tree], ensure_ascii=escaped, indent=1)
     for text in as_json, yaml.safe_dump([tree], default_style='"', allow_unicode=not escaped):
-        findings = Findings("a")
-        assert [document.value for document in read_documents(text.encode(encoding), findings)] == [[tree]]
-        assert findings.problems == []
+        documents = read_documents(decode_text(text.encode(encoding)), lambda *warning: pytest.fail(str(warning)))
+        assert [document.plain() for document in documents] == [[tree]]
 
 
 def test_reading_what_was_read_changes_nothing():

@@ -8,7 +8,7 @@ import yaml
 from podwright.manifests.problems import MAX_PROBLEMS
 from podwright.manifests.reading import read_manifests
 from podwright.manifests.static import Placement
-from podwright.manifests.text import MAX_BYTES
+from podwright.model.documents.events import MAX_BYTES
 from support.bad_manifests import BAD_PODS, POD
 
 CLEAN = POD + "    args: ['grüße 😀', \"a/b\\n\"]\n    env:\n    - name: A\n      value: |\n        one\n        two\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from podwright.manifests.scalars import Real, read_plain
+from podwright.model.documents.scalars import Real, read_plain
 
 # What kubectl 1.34 makes of each.
 SCALARS = {

@@ -35,6 +35,7 @@ seeded = settings(
 )
 names = st.text("abc012", min_size=1, max_size=3)
 texts = st.text("a \t\"'\\$#;=%é\U0001f600", max_size=6)
+int64s = st.integers(-(2**63), 2**63 - 1)
 cpu_sets = st.frozensets(st.integers(0, 20), max_size=8)
 
 
@@ -43,7 +44,7 @@ def cut(data, size):
 
 
 @seeded
-@given(st.dictionaries(texts, st.none() | st.booleans() | st.integers() | texts | st.lists(texts), min_size=1))
+@given(st.dictionaries(texts, st.none() | st.booleans() | int64s | texts | st.lists(texts), min_size=1))
 def test_a_configuration_reads_the_same_as_yaml_and_as_json(tree):
     for text in yaml.safe_dump(tree), json.dumps(tree, indent="\t"), json.dumps(tree, ensure_ascii=False):
         assert parse_document(text, "a").plain() == tree

@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from podwright.manifests.precedence import is_backup
-from podwright.manifests.text import MAX_BYTES
+from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError
 from podwright.sources import files, local_files, local_watch
 from podwright.sources.files import FileSource

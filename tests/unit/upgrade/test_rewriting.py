@@ -205,7 +205,7 @@ OBSTACLES = [
     ({EXTRA: "KUBELET_EXTRA_ARGS=--cloud-provider=aws\n"}, "kubelet:1: --cloud-provider cannot be aws from 1.27"),
     ({EXTRA: "KUBELET_EXTRA_ARGS=" + "-v2 " * 1001}, "over 1000 words"),
     ({LOCAL_DROP_IN: "[Service]\nNice=1\n--v=2\n"}, "20-mine.conf:3: expected [Section]"),
-    ({CONFIG: f"{HEAD}port: [\n"}, "config.yaml:4: not valid YAML"),
+    ({CONFIG: f"{HEAD}port: [\n"}, "config.yaml:3: the file is not valid YAML"),
     ({CONFIG: f"{HEAD}featureGates: {{NodeSwapp: true}}\n"}, "config.yaml:3: 'NodeSwapp' is not a feature gate"),
     ({CONFIG: f"{HEAD}memorySwap:\n  swapBehavior: UnlimitedSwap\n"}, "config.yaml:4: memorySwap.swapBehavior"),
     ({CONFIG: f"{HEAD}a: &a {{CSIMigration: true}}\nfeatureGates: *a\n"}, "config.yaml:3: cannot edit this safely"),

@@ -13,6 +13,10 @@ class Real:
 
     text: str
 
+    def as_json(self) -> float | str:
+        """Infinity and NaN, which JSON does not have, stay text."""
+        return float(self.text) if _FLOAT.fullmatch(self.text) and math.isfinite(float(self.text)) else self.text
+
 
 Scalar: TypeAlias = str | int | bool | Real | None
 
