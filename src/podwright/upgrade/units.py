@@ -51,7 +51,7 @@ class Unit:
 
     def __init__(self, draft: Draft) -> None:
         self.sources = _unit_sources(draft)
-        self.directives = [directive for source in self.sources for directive in _service_directives(source)]
+        self.directives = [directive for source in self.sources for directive in service_directives(source)]
         self.command = next(reversed(self.values_of("ExecStart")), None)
 
     @property
@@ -113,7 +113,7 @@ def _last_readable(draft: Draft, paths: Sequence[str]) -> Source | None:
     return None
 
 
-def _service_directives(source: Source) -> Iterator[Directive]:
+def service_directives(source: Source) -> Iterator[Directive]:
     section = ""
     for chars in _logical_lines(source):
         text = "".join(char.text for char in chars)
