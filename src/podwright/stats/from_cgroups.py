@@ -1,6 +1,7 @@
 """The provider that reads cgroup files and /proc. Only the size of writable layers comes from the runtime."""
 
 import logging
+import os
 from collections.abc import Sequence
 
 from podwright.aio.clock import now
@@ -8,7 +9,7 @@ from podwright.aio.threads import in_thread
 from podwright.host import cgroup_usage
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree, read_kernel_file
-from podwright.model.observed import Attempt
+from podwright.model.observed import Attempt, Sandbox
 from podwright.model.state import PodState
 from podwright.rpc.calls import Channel, RpcError
 from podwright.stats.from_cri import list_container_stats, writable_layer
@@ -56,6 +57,12 @@ def read_interfaces(pid: str = "self") -> list[Interface]:
     return sorted(interfaces, key=lambda interface: interface.name != _DEFAULT_INTERFACE)
 
 
+def read_pids(tree: CgroupTree, cgroup: str) -> list[str]:
+    """The processes in a cgroup and below it. crun and a container's own systemd keep theirs one level down."""
+    top = tree.directory("memory", cgroup)
+    return [pid for below, *_ in os.walk(top) for pid in (read_kernel_file(f"{below}/cgroup.procs") or "").split()]
+
+
 class CgroupProvider:
     def __init__(self, tree: CgroupTree, names: CgroupNames | None, runtime: Channel) -> None:
         self._tree = tree
@@ -85,7 +92,7 @@ class CgroupProvider:
             cgroup = self._cgroups.get(attempt.id) or self._find(attempt, pod_cgroup)
             usage = read_cgroup(self._tree, cgroup, detail=detail) if cgroup else Usage(now())
             if cgroup and detail:
-                own = (self._tree.read("memory", cgroup, "cgroup.procs") or "").split()
+                own = read_pids(self._tree, cgroup)
                 usage.processes = len(own)
                 pids += own[:1]
             containers.append(ContainerSample(attempt, usage))
@@ -93,9 +100,12 @@ class CgroupProvider:
         if usage.cpu_ns is None and usage.memory_bytes is None:
             usage = summed([container.usage for container in containers], usage.at)
         usage.processes = total(container.usage.processes for container in containers)
+        sandbox = state.observed.sandbox
+        if detail and not pids and sandbox and (cgroup := self._find(sandbox, pod_cgroup)):
+            pids = read_pids(self._tree, cgroup)  # Between two runs of a container, the pause process is all there is.
         return PodSample(state, usage, containers, next(filter(None, map(read_interfaces, pids)), ()))
 
-    def _find(self, attempt: Attempt, pod_cgroup: str) -> str:
+    def _find(self, attempt: Attempt | Sandbox, pod_cgroup: str) -> str:
         """Every runtime puts the ID in the cgroup's name. CRI-O's monitor has a cgroup with it too."""
         for name in self._tree.children(pod_cgroup) if pod_cgroup else ():
             if attempt.id in name and "conmon" not in name:
