@@ -47,9 +47,10 @@ def channels(settings: Settings) -> tuple[Channel, Channel]:
     """To the runtime service and the image service."""
 
     def to(endpoint: str) -> Channel:
-        return MeteredChannel(SocketChannel(endpoint, timeout_s=settings.runtime_request_timeout_s))
+        metered = MeteredChannel(SocketChannel(endpoint, timeout_s=settings.runtime_request_timeout_s))
+        return SplittingChannel(metered, Layout(settings.root_dir).pods)
 
-    runtime = SplittingChannel(to(settings.container_runtime_endpoint), Layout(settings.root_dir).pods)
+    runtime = to(settings.container_runtime_endpoint)
     return runtime, to(settings.image_service_endpoint) if settings.image_service_endpoint else runtime
 
 

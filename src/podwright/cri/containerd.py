@@ -1,14 +1,17 @@
 """The calls of containerd's own API that fill gaps in CRI. It serves them on the same socket."""
 
 from podwright.rpc.calls import Method
+from podwright.wire import containerd_images_pb2 as images
 from podwright.wire import containerd_pb2 as content
 from podwright.wire import containerd_tasks_pb2 as tasks
 
 _CONTENT = "containerd.services.content.v1.Content"
+_IMAGES = "containerd.services.images.v1.Images"
 _TASKS = "containerd.services.tasks.v1.Tasks"
 _NAMESPACE = (("containerd-namespace", "k8s.io"),)
 
 LIST_DOWNLOADS = Method(
     _CONTENT, "ListStatuses", content.ListStatusesRequest, content.ListStatusesResponse, metadata=_NAMESPACE
 )
+LIST_IMAGE_NAMES = Method(_IMAGES, "List", images.ListImagesRequest, images.ListImagesResponse, metadata=_NAMESPACE)
 WAIT_FOR_TASK = Method(_TASKS, "Wait", tasks.WaitRequest, tasks.WaitResponse, metadata=_NAMESPACE)

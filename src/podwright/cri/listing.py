@@ -7,16 +7,22 @@ import contextlib
 import copy
 from collections.abc import AsyncGenerator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
+from podwright.cri.containerd import LIST_IMAGE_NAMES
 from podwright.model import labels
 from podwright.rpc.calls import Channel, Code, Method, Reply, Request, RpcError
+from podwright.wire import containerd_images_pb2 as images
 from podwright.wire import cri_pb2 as pb
 
 READ_TIMEOUT_S = 30
-_BY_SANDBOX = (methods.LIST_CONTAINERS, methods.LIST_CONTAINER_STATS)
+_SANDBOX_FILTERS = {  # For each list, the field of its filter that selects one sandbox.
+    methods.LIST_CONTAINERS.name: "pod_sandbox_id",
+    methods.LIST_CONTAINER_STATS.name: "pod_sandbox_id",
+    methods.LIST_POD_SANDBOX_STATS.name: "id",
+}
 
 
 async def list_sandboxes(runtime: Channel, selector: Mapping[str, str]) -> list[pb.PodSandbox]:
@@ -41,8 +47,11 @@ class SplittingChannel:
         try:
             return await self._channel.call(method, request, timeout_s=timeout_s)
         except RpcError as error:
-            parts = await self._parts(method, request, timeout_s) if error.code is Code.RESOURCE_EXHAUSTED else []
-            if not parts:
+            if error.code is not Code.RESOURCE_EXHAUSTED:
+                raise
+            if method == methods.LIST_IMAGES and (found := await self._images_one_by_one(timeout_s)):
+                return cast(Reply, pb.ListImagesResponse(images=found))
+            if not (parts := await self._parts(method, request, timeout_s)):
                 raise
         whole = method.reply()
         for narrower in parts:
@@ -58,13 +67,34 @@ class SplittingChannel:
         """Filters that together select all that `request` does. Empty if it cannot be split."""
         if method == methods.LIST_POD_SANDBOX and labels.POD_UID not in request.filter.label_selector:
             return [{"label_selector": {labels.POD_UID: uid}} for uid in sorted(await self._uids(timeout_s))]
-        if method in _BY_SANDBOX and not request.filter.pod_sandbox_id:
+        if (field := _SANDBOX_FILTERS.get(method.name)) and not getattr(request.filter, field):
             which = pb.ListPodSandboxRequest()
             if uid := request.filter.label_selector.get(labels.POD_UID):
                 which.filter.label_selector[labels.POD_UID] = uid
             sandboxes = await self.call(methods.LIST_POD_SANDBOX, which, timeout_s=timeout_s)
-            return [{"pod_sandbox_id": each.id} for each in sandboxes.items]
+            return [{field: each.id} for each in sandboxes.items]
         return []
+
+    async def _images_one_by_one(self, timeout_s: float | None) -> list[pb.Image]:
+        """Empty for a runtime other than containerd.
+
+        containerd ignores the CRI's image filter. Its own API filters by name, and each image's ID is one of its names.
+        """
+        found = []
+        for digit in "0123456789abcdef":
+            request = images.ListImagesRequest(filters=[f'name~="^sha256:{digit}"'])
+            try:
+                named = await self._channel.call(LIST_IMAGE_NAMES, request, timeout_s=timeout_s)
+            except RpcError as error:
+                if error.code is Code.UNIMPLEMENTED:
+                    return []
+                raise
+            for each in named.images:
+                which = pb.ImageStatusRequest(image=pb.ImageSpec(image=each.name))
+                status = await self._channel.call(methods.IMAGE_STATUS, which, timeout_s=timeout_s)
+                if status.HasField("image"):  # Otherwise it has just been removed.
+                    found.append(status.image)
+        return found
 
     async def _uids(self, timeout_s: float | None) -> set[str]:
         uids = await in_thread(lambda: {path.name for path in self._pod_dirs.glob("*") if path.name.isascii()})

@@ -86,9 +86,13 @@ class NodeStatus:
         self._wake.set()
 
     async def keep_surveying(self) -> None:
+        loop, took_s = asyncio.get_running_loop(), 0.0
+        period_s = self._settings.node_status_update_frequency_s * _SURVEY_EVERY_UPDATES
         while True:
-            await asyncio.sleep(self._settings.node_status_update_frequency_s * _SURVEY_EVERY_UPDATES)
+            await asyncio.sleep(max(period_s, 10 * took_s))  # Tens of thousands of images take a while to list.
+            began = loop.time()
             await self.survey()
+            took_s = loop.time() - began
 
     async def run(self) -> None:
         loop, facts = asyncio.get_running_loop(), self._facts

@@ -93,9 +93,10 @@ async def _ask(channel: SocketChannel) -> Listener:
             if error.code == Code.UNIMPLEMENTED:
                 continue
             return Listener()
-        has_pods = False
-        with contextlib.suppress(RpcError):
+        try:
             has_pods = bool((await channel.call(methods.LIST_POD_SANDBOX, pb.ListPodSandboxRequest())).items)
+        except RpcError as error:
+            has_pods = error.code == Code.RESOURCE_EXHAUSTED  # More than one reply can hold.
         is_old = method is OLD_VERSION
         return Listener(version.runtime_name, version.runtime_version, lacks_cri_v1=is_old, has_pods=has_pods)
     return Listener(lacks_cri=True)
