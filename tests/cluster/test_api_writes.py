@@ -1,10 +1,13 @@
 """What a real API server makes of our patches. The test plays the pods of a second, tainted node."""
 
 import asyncio
+import base64
 import secrets
+import socket
 from dataclasses import replace
 
 import pytest
+from cryptography import x509
 
 from podwright.config.settings import Settings, Taint
 from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
@@ -107,6 +110,49 @@ async def test_a_cloud_provider_owns_the_addresses(settings):
     async with Member(settings).running():
         await eventually(lambda: len(cluster.node(name)["status"]["addresses"]) == 3)
         assert "alpha.kubernetes.io/provided-node-ip" not in cluster.node(name)["metadata"]["annotations"]
+
+
+async def test_a_serving_certificate_is_requested_for_each_address_from_the_cloud_provider(settings):
+    name = settings.node_name
+
+    def requested():
+        specs = [each["spec"] for each in cluster.request("GET", cluster.path("certificatesigningrequests"))["items"]]
+        ours = [base64.b64decode(spec["request"]) for spec in specs if spec["username"] == f"system:node:{name}"]
+        return {frozenset(str(each.value) for each in x509.load_pem_x509_csr(pem).extensions[0].value) for pem in ours}
+
+    async with Member(replace(settings, cloud_provider="external", node_ips=(), server_tls_bootstrap=True)).running():
+        for ip in ("127.0.0.8", "127.0.0.9"):
+            status = {"addresses": [{"type": "InternalIP", "address": ip}]}
+            cluster.request("PATCH", cluster.path("nodes", f"{name}/status"), {"status": status})
+            await eventually(lambda ip=ip: {name, ip} in requested())
+        assert len(requested()) == 2
+
+
+async def test_a_status_outlasts_a_webhook_that_fails_open(ns, settings):
+    hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        webhook = {
+            "name": "silent.lab.local",
+            "clientConfig": {"url": f"https://127.0.0.1:{silent.getsockname()[1]}/"},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods/status"]}
+            ],
+            "failurePolicy": "Ignore",
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }
+        cluster.request("POST", hooks, {"metadata": {"name": ns.name}, "webhooks": [webhook]})
+        try:
+            async with Member(settings).running() as member:
+                ns.pod("web", nodeName=settings.node_name)
+                pod = await eventually(lambda: member.pods.get("web"))
+                member.reporter.status(pod, status_of("Running", ["10.1.0.2"], True))
+                await eventually(lambda: ns.get("pods", "web")["status"]["phase"] == "Running")
+            silent.setblocking(False)
+            silent.accept()[0].close()  # Raises unless the API server did call the webhook.
+        finally:
+            cluster.request("DELETE", f"{hooks}/{ns.name}")
 
 
 async def test_pod_status_from_start_to_deletion(ns, settings):

@@ -4,7 +4,7 @@ import asyncio
 import copy
 from urllib.parse import unquote
 
-from podwright.kube.api import ConflictError, GoneError, NotFoundError
+from podwright.kube.api import REQUEST_TIMEOUT_S, ConflictError, GoneError, NotFoundError
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import dig
 
@@ -43,8 +43,8 @@ def _address(path):
 
 def _selects(path, params, key, obj):
     plural, namespace, *_ = _address(path)
-    field, _, value = params.get("fieldSelector", "").partition("=")
-    matched = not field or (dig(obj, *field.rstrip("!").split(".")) == value) != field.endswith("!")
+    terms = [term.split("=") for term in params.get("fieldSelector", "").split(",") if term]
+    matched = all((dig(obj, *field.rstrip("!").split(".")) == value) != field.endswith("!") for field, value in terms)
     return key[0] == plural and namespace in ("", key[1]) and matched
 
 
@@ -52,8 +52,12 @@ class MemoryApi:
     def __init__(self):
         self.objects = {}  # By (plural, namespace, name).
         self.requests = []  # (method, path, body)
+        self.lists = []  # (path, params)
+        self.cache = None  # An earlier copy of `objects`, which answers a list that takes any version.
+        self.watches_frozen = False  # They stay open and say nothing.
         self.watches = []  # The path of each that is open.
         self.latency_s = 0.01
+        self.delay_s = lambda method, path: 0  # As from a webhook. A request whose deadline is shorter fails.
         self.intercept = lambda method, path, body: None  # May raise, or return the answer.
         self.normalise = lambda obj: obj  # What the server keeps of a written object.
         self._history = []
@@ -109,7 +113,11 @@ class MemoryApi:
         self.requests.append((method, path, copy.deepcopy(body)))
         return self.intercept(method, path, body)
 
-    async def request(self, method, path, body=None, params=None, timeout_s=10):
+    async def request(self, method, path, body=None, params=None, timeout_s=REQUEST_TIMEOUT_S):
+        if delay_s := self.delay_s(method, path):
+            await asyncio.sleep(min(delay_s, timeout_s))
+            if delay_s >= timeout_s:
+                raise UnavailableError("the API server did not answer in time")
         await asyncio.sleep(self.latency_s)
         answer = self._admit(method, path, body) or self._answer(method, path, body, params or {})
         await asyncio.sleep(self.latency_s)
@@ -127,7 +135,11 @@ class MemoryApi:
                 raise ConflictError(409, "already exists")
             return self.put(plural, merged(body, {"metadata": {"namespace": namespace}}))
         if not name:
-            items = [obj for key, obj in sorted(self.objects.items()) if _selects(path, params, key, obj)]
+            self.lists.append((path, params))
+            if int(params.get("resourceVersion", 0)) > len(self._history):
+                raise GoneError(504, "Too large resource version")
+            source = self.cache if self.cache is not None and params.get("resourceVersion") == "0" else self.objects
+            items = [obj for key, obj in sorted(source.items()) if _selects(path, params, key, obj)]
             start = int(params.get("continue", 0))
             end = start + int(params.get("limit", len(items)))
             metadata = {"resourceVersion": str(len(self._history)), "continue": str(end) if end < len(items) else ""}
@@ -151,7 +163,7 @@ class MemoryApi:
         self.watches.append(path)
         try:
             while not self._down:
-                if position == len(self._history):
+                if position == len(self._history) or self.watches_frozen:
                     await self._news.wait()
                     continue
                 kind, key, obj = self._history[position]

@@ -20,7 +20,7 @@ from podwright.node.serving_certificate import rotate_serving_certificate
 from podwright.node.status import NodeStatus
 from podwright.rpc.calls import Channel
 from podwright.sources.api import ApiPods
-from podwright.sources.api_objects import ApiObjects
+from podwright.sources.api_objects import MAX_WATCHES, ApiObjects
 from podwright.status.events import ApiEvents
 from podwright.status.mirrors import Mirrors
 from podwright.status.reporter import ApiReporter
@@ -50,7 +50,7 @@ class Cluster:
         self.api: Api = api
         self._lease_api = lease_api
         self.events = ApiEvents(event_api, facts.name)
-        self.objects = ApiObjects(api)
+        self.objects = ApiObjects(api, max_watches=MAX_WATCHES if settings.change_detection_strategy == "Watch" else 0)
         self._record = NodeRecord(api, facts, self.events)
         self._mirrors = Mirrors(api, lambda: self._record.node)
         self._record.listeners.append(self._mirrors.wake_all)
@@ -58,7 +58,13 @@ class Cluster:
         self._status = NodeStatus(settings, facts, api, self._record, images, self.events)
         self._pods = ApiPods(api, facts.name, self.reporter)
         store = CertificateStore(settings.cert_dir, "server", facts.name)
-        self._rotate_serving_certificate = functools.partial(rotate_serving_certificate, api, self._record, store)
+        self._rotate_serving_certificate = functools.partial(
+            rotate_serving_certificate,
+            api,
+            self._record,
+            store,
+            allow_dns_only=settings.feature_gates.get("AllowDNSOnlyNodeCSR", False),
+        )
 
     async def describe(self) -> None:
         """Fill in the facts that static pods need, since they start before the node is registered."""

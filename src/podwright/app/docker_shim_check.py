@@ -67,8 +67,7 @@ async def _api_pods(kubeconfig: Path, node: str) -> list[Obj]:
     credentials.use(open_access(load_kubeconfig(kubeconfig)))
     api = ApiClient(credentials)
     try:
-        return list(
-            (await api.request("GET", "/api/v1/pods", params={"fieldSelector": f"spec.nodeName={node}"}))["items"]
-        )
+        params = {"fieldSelector": f"spec.nodeName={node}"}
+        return list((await api.request("GET", "/api/v1/pods", params=params, timeout_s=10))["items"])
     finally:
         await api.disconnect()

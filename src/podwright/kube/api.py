@@ -7,6 +7,9 @@ from urllib.parse import quote
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj
 
+# The API server itself gives up on a request after 60 s, which may all go to its queues and to admission webhooks.
+REQUEST_TIMEOUT_S = 65.0
+
 _COLLECTIONS = {
     "CertificateSigningRequest": ("/apis/certificates.k8s.io/v1", "certificatesigningrequests"),
     "ConfigMap": ("/api/v1", "configmaps"),
@@ -35,7 +38,7 @@ class Api(Protocol):
         path: str,
         body: Obj | None = None,
         params: Mapping[str, str] | None = None,
-        timeout_s: float = 10,
+        timeout_s: float = REQUEST_TIMEOUT_S,
     ) -> Obj:
         """A PATCH is a strategic merge patch."""
 
@@ -52,7 +55,7 @@ class ApiError(PodwrightError):
 
 
 class ForbiddenError(ApiError):
-    """Often passing: the Node authorizer learns of a new pod a moment after we do."""
+    """Often temporary: the Node authorizer learns of a new pod a moment after we do."""
 
 
 class NotFoundError(ApiError):
@@ -72,7 +75,7 @@ class InvalidError(ApiError):
 
 
 class ServerError(UnavailableError):
-    """A 500: the API server is there, and the fault may lie with this one request."""
+    """A 500, or the API server's own timeout: it is there, and the fault may lie with this one request."""
 
 
 class ThrottledError(UnavailableError):
@@ -96,7 +99,8 @@ def error_for(status: int, message: str, retry_after: object = None) -> Podwrigh
         pause_s = min(float(str(retry_after)), MOST_PAUSE_S) if str(retry_after).isdecimal() else 1
         return ThrottledError(f"the API server is busy: {message}", pause_s)
     if status in (401, 408) or status >= 500:
-        return (ServerError if status == 500 else UnavailableError)(f"the API server answered {status}: {message}")
+        own_fault = status == 500 or (status == 504 and message.startswith("Timeout: "))
+        return (ServerError if own_fault else UnavailableError)(f"the API server answered {status}: {message}")
     return _REFUSALS.get(status, ApiError)(status, message)
 
 

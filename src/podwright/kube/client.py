@@ -1,8 +1,9 @@
 """The API server over HTTP/1.1, with deadlines and rate limits.
 
-HTTP/1.1 has no ping, so a frozen watch looks like a quiet one. The Lease's renewals are the probe: when one
-runs out of time, every connection is replaced. Any other timeout spares the watches, since opening them all
-again would add to the load that may have caused it.
+A request may wait a minute for admission webhooks, so its deadline cannot be what notices a dead connection,
+and HTTP/1.1 has no ping. The kernel notices a peer that has gone, by TCP keep-alives. The Lease's renewals notice
+one that is there but frozen: when a renewal runs out of time, every connection is replaced. Any other timeout
+spares the watches, since opening them all again would add to the load that may have caused it.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ import contextlib
 import json
 import os
 import platform
+import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 
@@ -20,7 +22,7 @@ from yarl import URL
 
 from podwright import __version__
 from podwright.aio.rate import RateLimit
-from podwright.kube.api import ThrottledError, error_for
+from podwright.kube.api import REQUEST_TIMEOUT_S, ThrottledError, error_for
 from podwright.kube.credentials import Access, Credentials
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj, dig
@@ -28,7 +30,10 @@ from podwright.model.text import printable
 
 MAX_EVENT_BYTES = 16 * 1024**2
 _IDLE_S = 75  # The API server closes an idle connection after 90 s.
-_WATCH_OPEN_S = 10
+_CONNECT_S = 10  # With the name look-up and the TLS handshake.
+_KEEPALIVE_S = 10
+_PEER_GONE_S = 30
+_MOST_PAUSE_S = 10  # A longer Retry-After is left to the caller.
 _SILENCE_S = 150  # A live watch gets a bookmark each minute.
 _MOST_TRIES = 5
 _ABOUT_THE_OBJECT = (404, 409, 410)  # Believed, a proxy's 404 would make a pod or a Secret count as deleted.
@@ -38,14 +43,29 @@ _USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
 _REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ["code", "host", "method"])
 
 
+def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_S)
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _KEEPALIVE_S)
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _PEER_GONE_S * 1000)
+    return made
+
+
 class _Pool:
     """Connections made with one set of certificates. Once retired, it closes when its last user leaves."""
 
     def __init__(self, access: Access) -> None:
         self.tls = access.tls
         self.session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=access.tls, limit=0, keepalive_timeout=_IDLE_S, use_dns_cache=False),
-            timeout=aiohttp.ClientTimeout(),
+            connector=aiohttp.TCPConnector(
+                ssl=access.tls,
+                limit=0,
+                keepalive_timeout=_IDLE_S,
+                use_dns_cache=False,
+                socket_factory=_socket_with_keepalive,
+            ),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Accept": "application/json", "User-Agent": _USER_AGENT},
         )
@@ -66,6 +86,7 @@ class ApiClient:
         self._family = [self]
         self._probes = False
         self._watches: set[aiohttp.ClientResponse] = set()
+        self._deadlines: set[asyncio.Timeout] = set()  # Of the requests in flight.
         self._paused_until: dict[str, float] = {}  # By path, on the loop's clock.
 
     def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
@@ -76,8 +97,11 @@ class ApiClient:
         return other
 
     async def disconnect(self) -> None:
-        """End the watches of this client and its siblings. Later calls make new connections."""
+        """End the requests and watches of this client and its siblings. Later calls make new connections."""
         for client in self._family:
+            for deadline in client._deadlines:
+                if not deadline.expired():
+                    deadline.reschedule(0)
             while client._watches:
                 client._watches.pop().close()
             await client._retire_pool()
@@ -93,15 +117,15 @@ class ApiClient:
         path: str,
         body: Obj | None = None,
         params: Mapping[str, str] | None = None,
-        timeout_s: float = 10,
+        timeout_s: float = REQUEST_TIMEOUT_S,
     ) -> Obj:
-        tries = 0
+        tries, most_pause_s = 0, min(timeout_s, _MOST_PAUSE_S)
         while True:
             if path in self._paused_until:
-                await self._sit_out_pause(path, timeout_s)
+                await self._sit_out_pause(path, most_pause_s)
             await self._rate.wait()
             try:
-                async with self._connections() as (pool, access), asyncio.timeout(timeout_s):
+                async with self._connections() as (pool, access), self._deadline(timeout_s):
                     with await self._send(pool, access, method, path, body, params) as response:
                         return _decode(await response.read())
             except ThrottledError as error:
@@ -109,8 +133,18 @@ class ApiClient:
                 now = asyncio.get_running_loop().time()
                 self._paused_until = {key: at for key, at in self._paused_until.items() if at > now}
                 self._paused_until[path] = now + error.retry_after_s
-                if tries == _MOST_TRIES or error.retry_after_s > timeout_s:
+                if tries == _MOST_TRIES or error.retry_after_s > most_pause_s:
                     raise
+
+    @contextlib.asynccontextmanager
+    async def _deadline(self, timeout_s: float) -> AsyncIterator[None]:
+        """A timeout that `disconnect` can bring forward."""
+        async with asyncio.timeout(timeout_s) as deadline:
+            self._deadlines.add(deadline)
+            try:
+                yield
+            finally:
+                self._deadlines.remove(deadline)
 
     async def _sit_out_pause(self, path: str, most_s: float) -> None:
         """Retry-After holds for later calls too, so no caller's own back-off can undercut it."""
@@ -121,7 +155,7 @@ class ApiClient:
 
     async def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
         async with self._connections() as (pool, access):
-            async with asyncio.timeout(_WATCH_OPEN_S):
+            async with self._deadline(REQUEST_TIMEOUT_S):
                 opened = await self._send(pool, access, "GET", path, None, {**params, "watch": "true"})
             with opened as response:
                 self._watches.add(response)

@@ -19,6 +19,7 @@ from typing import Literal
 from prometheus_client import Gauge
 
 from podwright.aio import clock
+from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.host.commands import run_command
 from podwright.host.files import sync_directory, write_atomic
@@ -32,7 +33,6 @@ log = logging.getLogger(__name__)
 
 APPROVAL_TIMEOUT_S = 15 * 60
 LOOK_AGAIN_S = 3600  # The wall clock may jump, or an operator may replace the files.
-_FIRST_GAP_S = 1.0
 _KIND = "CertificateSigningRequest"
 _SIGNERS = {"client": "kubernetes.io/kube-apiserver-client-kubelet", "server": "kubernetes.io/kubelet-serving"}
 
@@ -74,7 +74,7 @@ class CertificateStore:
         self.current = directory / f"kubelet-{role}-current.pem"
         self._pending_key = directory / f"kubelet-{role}.key.tmp"
         self._renewed_at = -math.inf
-        self._gap_s = _FIRST_GAP_S
+        self._gaps = Backoff(1, APPROVAL_TIMEOUT_S)
 
     def read(self) -> Certificate | None:
         """The current certificate, if there is a usable one. Blocks."""
@@ -94,7 +94,7 @@ class CertificateStore:
 
     async def renew(self, api: Api, names: Collection[str] = ()) -> None:
         """Ask for a certificate, wait for it and make it the current one."""
-        await self._keep_distance()
+        await self._space_out_renewals()
         key, request = await _make_request(self._node, names, await in_thread(self._read_pending_key))
         await in_thread(self._write, self._pending_key, key)
         # The same key and names give the same request, so a retry or a restart adds none for an approver.
@@ -122,14 +122,13 @@ class CertificateStore:
         self._renewed_at = asyncio.get_running_loop().time()
         log.info("stored a new %s certificate in %s", self._role, self.current)
 
-    async def _keep_distance(self) -> None:
+    async def _space_out_renewals(self) -> None:
         """With a wrong clock each new certificate is due at once, and the signer must not be flooded."""
         since_s = asyncio.get_running_loop().time() - self._renewed_at
         if since_s > LOOK_AGAIN_S:
-            self._gap_s = _FIRST_GAP_S
-        elif since_s < self._gap_s:
-            await asyncio.sleep(self._gap_s - since_s)
-            self._gap_s = min(self._gap_s * 2, APPROVAL_TIMEOUT_S)
+            self._gaps.reset()
+        elif since_s < self._gaps.after(self._gaps.failures + 1):
+            await asyncio.sleep(self._gaps.next_s() - since_s)
 
     def _read_pending_key(self) -> bytes:
         try:

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from podwright.aio.backoff import Backoff
 from podwright.kube.api import Api, ForbiddenError, GoneError, ThrottledError, error_for
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj, dig
@@ -15,11 +16,10 @@ from podwright.model.objects import Obj, dig
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 500
-_LIST_TIMEOUT_S = 60
-_FIRST_PAUSE_S = 0.05
-_MOST_PAUSE_S = 10.0
-_HEALTHY_AFTER_S = 15.0  # Longer than a watch may take to open.
-_QUIET_REFUSAL_S = 1.0  # The Node authorizer may need this long to learn of a new pod.
+# The resource versions that ask a list for the latest state, and for whatever the API server's cache holds.
+LATEST, CACHED = "", "0"
+_HEALTHY_AFTER_S = 15.0  # Longer than a connection may take to open.
+_QUIET_REFUSALS = 5  # They take about a second, which the Node authorizer may need to learn of a new pod.
 
 
 @dataclass(frozen=True)
@@ -51,40 +51,49 @@ def slim(item: Obj) -> Obj:
     return item
 
 
-async def list_all(api: Api, path: str, selector: Mapping[str, str]) -> tuple[list[Obj], str]:
-    """Every item, and the version to watch from. The read is consistent: a stale one could end a live pod."""
+async def list_all(api: Api, path: str, selector: Mapping[str, str], since: str = LATEST) -> tuple[list[Obj], str]:
+    """Every item, no older than the version `since`, and the version to watch from."""
     items: list[Obj] = []
-    params = {**selector, "limit": str(PAGE_SIZE)}
+    # A list at an exact version with a limit would be read from etcd. For CACHED, the cache ignores the limit.
+    params = {**selector, "limit": str(PAGE_SIZE)} if since in (LATEST, CACHED) else dict(selector)
+    if since:
+        params["resourceVersion"] = since
     while True:
         try:
-            page = await api.request("GET", path, params=params, timeout_s=_LIST_TIMEOUT_S)
+            page = await api.request("GET", path, params=params)
         except GoneError:
-            if "continue" not in params:
-                raise
-            items, params = [], dict(selector)  # Paging was too slow once, and would be again.
-            continue
+            if "continue" in params:
+                items, params = [], dict(selector)  # Paging was too slow once, and would be again.
+                continue
+            if since:
+                return await list_all(api, path, selector)
+            raise
         version = dig(page, "metadata", "resourceVersion")
         if version is None or "items" not in page:
             raise UnavailableError(f"the answer for {path} is not a list")
         items += map(slim, page["items"] or ())
         if not page["metadata"].get("continue"):
             return items, version
-        params["continue"] = page["metadata"]["continue"]
+        params = {**selector, "limit": str(PAGE_SIZE), "continue": page["metadata"]["continue"]}
 
 
 async def follow(
-    api: Api, path: str, selector: Mapping[str, str], *, logs_outages: bool = True
+    api: Api, path: str, selector: Mapping[str, str], since: str = LATEST, *, logs_outages: bool = True
 ) -> AsyncGenerator[Update, None]:
-    """A list and then each change, through outages and expired versions. Use `contextlib.aclosing`."""
+    """A list and then each change, through outages and expired versions. Use `contextlib.aclosing`.
+
+    The first list is no older than `since`, and each later one no older than the last version seen.
+    """
     loop = asyncio.get_running_loop()
-    version: str | None = None
-    pause_s, logged = _FIRST_PAUSE_S, ""
+    version, must_list = since, True
+    backoff, logged = Backoff(0.05, 10, jitter=0.3), ""
     while True:
         asked_s = 0.0
         began: float | None = None
         try:
-            if version is None:
-                items, version = await list_all(api, path, selector)
+            if must_list:
+                items, version = await list_all(api, path, selector, version)
+                must_list = False
                 yield Listed(items)
                 del items
             params = {
@@ -98,24 +107,26 @@ async def follow(
                 async for event in events:
                     item = event["object"]
                     if event["type"] == "ERROR":
-                        if item.get("code") != 429:  # A list would only add to the load.
-                            version = None
+                        must_list = item.get("code") != 429  # Then a list would only add to the load.
                         retry_after = dig(item, "details", "retryAfterSeconds")
                         raise error_for(item.get("code", 500), item.get("message", ""), retry_after)
-                    version, pause_s = item["metadata"]["resourceVersion"], _FIRST_PAUSE_S
+                    version = item["metadata"]["resourceVersion"]
+                    backoff.reset()
                     if event["type"] != "BOOKMARK":
                         yield Changed(slim(item), deleted=event["type"] == "DELETED")
-        except GoneError:
-            version = None
+        except GoneError as error:
+            must_list = True
+            if error.status != 410:  # The server is behind our version, as after etcd was restored.
+                version = LATEST
         except PodwrightError as error:
             if isinstance(error, ThrottledError):
                 asked_s = error.retry_after_s
-            early = isinstance(error, ForbiddenError) and pause_s < _QUIET_REFUSAL_S
+            early = isinstance(error, ForbiddenError) and backoff.failures < _QUIET_REFUSALS
             if str(error) != logged and not early and (logs_outages or not isinstance(error, UnavailableError)):
                 logged = str(error)
                 log.warning("cannot follow %s: %s", path, error)
             yield Failed(error)
         if began is not None and loop.time() - began > _HEALTHY_AFTER_S:
-            pause_s, logged = _FIRST_PAUSE_S, ""
-        await asyncio.sleep(max(asked_s, pause_s * random.uniform(0.7, 1)))
-        pause_s = min(pause_s * 2, _MOST_PAUSE_S)
+            backoff.reset()
+            logged = ""
+        await backoff.sleep(at_least_s=asked_s)

@@ -5,7 +5,8 @@ import logging
 import random
 
 from podwright.aio import clock
-from podwright.kube.api import Api, ApiError, NotFoundError, path_of, replacing
+from podwright.aio.backoff import Backoff
+from podwright.kube.api import REQUEST_TIMEOUT_S, Api, ApiError, NotFoundError, path_of, replacing
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.times import format_time
@@ -14,31 +15,34 @@ from podwright.node.record import NodeRecord
 log = logging.getLogger(__name__)
 
 NAMESPACE = "kube-node-lease"
-_MOST_TIMEOUT_S = 10.0
-_FIRST_PAUSE_S = 0.2
-_MOST_PAUSE_S = 5.0
 
 
 async def keep_lease(api: Api, record: NodeRecord, duration_s: float) -> None:
-    """Renew four times in each `duration_s`. Give it an `api` of its own, which no other traffic can delay."""
+    """Renew four times in each `duration_s`. Give it an `api` of its own, which no other traffic can delay.
+
+    The deadline is short, so that a frozen connection is replaced well before the Lease expires. It is counted on top
+    of the time that the last try took, so that an API server that is only slow still gets its renewals.
+    """
     loop = asyncio.get_running_loop()
     period_s = duration_s / 4
-    pause_s = _FIRST_PAUSE_S
+    margin_s, took_s = min(max(period_s, 2), 10), 0.0
+    backoff = Backoff(0.2, min(period_s, 5))
     await record.found.wait()
     while True:
         began = loop.time()
         try:
             if record.node is not None:
-                await _renew(api, record.node["metadata"], duration_s, min(max(period_s, 2), _MOST_TIMEOUT_S))
+                await _renew(api, record.node["metadata"], duration_s, min(took_s + margin_s, REQUEST_TIMEOUT_S))
         except (ApiError, UnavailableError) as error:
-            if pause_s == _FIRST_PAUSE_S:
+            took_s = loop.time() - began
+            if not backoff.failures:
                 log.warning("cannot renew the node's Lease, and will keep trying: %s", error)
-            await asyncio.sleep(min(pause_s, period_s))
-            pause_s = min(pause_s * 2, _MOST_PAUSE_S)
+            await backoff.sleep()
             continue
-        if pause_s != _FIRST_PAUSE_S:
+        took_s = loop.time() - began
+        if backoff.failures:
             log.info("the node's Lease is renewed again")
-            pause_s = _FIRST_PAUSE_S
+            backoff.reset()
         await asyncio.sleep(began + period_s * random.uniform(0.96, 1) - loop.time())
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from podwright.aio import clock
 from podwright.kube.api import Api, path_of, selecting
-from podwright.kube.watch import Changed, Listed, follow
+from podwright.kube.watch import Changed, Listed, follow, list_all
 from podwright.model.objects import Obj
 from podwright.model.pod import API, MIRROR_ANNOTATION, SEEN_ANNOTATION, SOURCE_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
@@ -31,7 +31,7 @@ class ApiPods:
 
     async def run(self, sink: PodSink) -> None:
         """The observer hears first, so that it knows a pod before any status for it can come."""
-        updates = follow(self._api, path_of("Pod"), selecting("spec.nodeName", self._node))
+        updates = follow(self._api, path_of("Pod"), selecting("spec.nodeName", self._node), await self._version_now())
         async with contextlib.aclosing(updates):
             async for update in updates:
                 match update:
@@ -40,6 +40,15 @@ class ApiPods:
                         items.clear()  # The loop's variables would keep these versions alive.
                     case Changed(item, deleted):
                         self._pass_on(sink, self._pod(item), deleted)
+
+    async def _version_now(self) -> str:
+        """The pods' current resource version, from a consistent list that selects one name and so reads one key.
+
+        The real list comes from the API server's cache once that has got this far. An older cache could leave
+        out a pod that runs here, or bring back one that has finished.
+        """
+        one_name = {"fieldSelector": f"spec.nodeName={self._node},metadata.name={self._node}"}
+        return (await list_all(self._api, path_of("Pod", "default"), one_name))[1]
 
     def _publish(self, sink: PodSink, items: list[Obj]) -> None:
         pods = [self._pod(item) for item in items]

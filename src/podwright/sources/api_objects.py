@@ -2,19 +2,33 @@
 
 The Node authorizer lets a node watch a ConfigMap or Secret only by name, and each watch is a connection.
 So pods share watches, an immutable object has none, and past a limit objects are read on a timer instead.
+
+A container keeps the value that it starts with. So an object is read again before use if a new pod has come for it,
+since a watch may be behind, and whenever it has no working watch. If that read fails, the last value serves.
 """
 
 import asyncio
 import contextlib
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
-from podwright.kube.api import Api, ApiError, ForbiddenError, NotFoundError, path_of, selecting
-from podwright.kube.watch import Changed, Failed, Listed, follow, slim
+from podwright.kube.api import (
+    REQUEST_TIMEOUT_S,
+    Api,
+    ApiError,
+    ForbiddenError,
+    NotFoundError,
+    is_older,
+    path_of,
+    selecting,
+)
+from podwright.kube.watch import CACHED, LATEST, Changed, Failed, Listed, follow, slim
 from podwright.model.errors import PodwrightError, UnavailableError
-from podwright.model.objects import Obj
+from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Token
 from podwright.sources.api_tokens import Tokens
@@ -22,6 +36,9 @@ from podwright.sources.api_tokens import Tokens
 MAX_WATCHES = 400
 POLL_S = 60
 FIRST_READ_S = 3.0
+REREAD_S = 3.0  # How long a container's restart waits for a newer value than the one in memory.
+_NEW_POD_REREAD_S = 20.0
+_NO_REREADS_S = 10.0  # After one that hung, so that an outage delays a restart once and not for each object.
 ROOT_CA_KEPT_S = 30  # Nearly every pod mounts it, so a namespace's next pod need not list it and connect again.
 _ROOT_CA = ("ConfigMap", "kube-root-ca.crt")
 _AUTHORIZER_PAUSES_S = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
@@ -34,19 +51,30 @@ Key = tuple[str, str, str]  # Kind, namespace and name.
 class _Held:
     holders: dict[str, Callable[[], None]] = field(default_factory=dict)
     value: Obj | None = None
-    known: bool = False
-    answered: asyncio.Event = field(default_factory=asyncio.Event)  # Since `task` began.
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
     missed: bool = False  # Someone asked before it was known.
-    error: PodwrightError | None = None
+    watched: bool = False  # A watch has listed it, and has not failed since.
+    error: PodwrightError | None = None  # Of the watch.
+    # In the order of `ApiObjects._ticks`: when the newest pod came, and when the last consistent read began.
+    new_pod_at: int = 0
+    read_at: int = 0
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
     task: asyncio.Task[None] | None = None
     expiry: asyncio.TimerHandle | None = None
+
+    @property
+    def known(self) -> bool:
+        return self.answered.is_set()
 
 
 class ApiObjects:
     def __init__(self, api: Api, *, max_watches: int = MAX_WATCHES) -> None:
         self._api = api
+        self._watching = max_watches > 0
         self._free_watches = max_watches
-        self._tokens = Tokens(self._patiently)
+        self._ticks = itertools.count(1)
+        self._no_rereads_until = -math.inf
+        self._tokens = Tokens(self._request)
         self._held: dict[Key, _Held] = {}
         self._keys: dict[str, set[Key]] = {}
         self._last_read: dict[Key, Obj | None] = {}
@@ -71,8 +99,11 @@ class ApiObjects:
             held = self._held.setdefault(key, _Held())
             if held.expiry:
                 held.expiry.cancel()
-            # Even an immutable object may have been deleted and made again, so a new pod reads it anew.
-            if pod.uid not in held.holders and (held.task is None or held.task.done() or held.error):
+            is_new = pod.uid not in held.holders and pod.api_status.get("phase") != "Running"
+            # Nearly every pod mounts the root CA, which all but never changes, so its watch is trusted.
+            if is_new and not (key[::2] == _ROOT_CA and held.watched):
+                held.new_pod_at, self._no_rereads_until = next(self._ticks), -math.inf
+            if held.task is None:
                 self._start(key, held)
             held.holders[pod.uid] = on_change
 
@@ -84,12 +115,14 @@ class ApiObjects:
         key = (kind, namespace, name)
         held = self._held.get(key)
         if held is None:
-            return await self._read(key)
-        if not (held.known and held.error):
-            await clock.wait_for_event(held.answered, FIRST_READ_S)
+            return await self._read_unheld(key)
+        asked_at = next(self._ticks)
         if not held.known:
-            held.missed = True
-            raise UnavailableError(f"cannot read {kind} {namespace}/{name}: {held.error or 'no answer yet'}")
+            await clock.wait_for_event(held.answered, FIRST_READ_S)
+        async with held.reading:  # Those who wait here can share the next read.
+            settled = held.watched or (self._watching and _is_immutable(held.value))
+            if held.read_at < (held.new_pod_at if settled else asked_at):
+                await self._reread(key, held)
         return held.value
 
     async def services(self, pod: Pod) -> Sequence[Obj]:
@@ -106,7 +139,7 @@ class ApiObjects:
     def _start(self, key: Key, held: _Held) -> None:
         if held.task:
             held.task.cancel()
-        held.answered.clear()
+        held.watched, held.error = False, None
         if self._group:
             held.task = self._group.create_task(supervise("/".join(key), lambda: self._follow(key, held)))
 
@@ -116,7 +149,7 @@ class ApiObjects:
             del held.holders[uid]
             if held.holders:
                 continue
-            if key[::2] == _ROOT_CA and held.known and not held.error and self._free_watches > 0:
+            if key[::2] == _ROOT_CA and held.watched and self._free_watches > 0:
                 held.expiry = asyncio.get_running_loop().call_later(ROOT_CA_KEPT_S, self._drop, key)
             else:
                 self._drop(key)
@@ -126,60 +159,104 @@ class ApiObjects:
             task.cancel()
 
     async def _follow(self, key: Key, held: _Held) -> None:
-        kind, namespace, name = key
+        pause_s: float = POLL_S if held.known else 0
         while self._free_watches <= 0:
-            try:
-                if _store(held, await self._read(key)):
-                    return
-            except UnavailableError as error:
-                held.error = error
-            await asyncio.sleep(POLL_S if held.known else FIRST_READ_S)
+            await asyncio.sleep(pause_s)
+            if self._watching and _is_immutable(held.value):
+                return
+            with contextlib.suppress(UnavailableError):
+                async with held.reading:
+                    await self._read_held(key, held, REREAD_S if held.known else REQUEST_TIMEOUT_S)
+            pause_s = POLL_S if held.known else FIRST_READ_S
+        kind, namespace, name = key
+        # Pods that were running before the agent started can do with the API server's cache.
+        since, began_at = (LATEST, next(self._ticks)) if held.new_pod_at or held.known else (CACHED, 0)
+        updates = follow(
+            self._api, path_of(kind, namespace), selecting("metadata.name", name), since, logs_outages=False
+        )
         self._free_watches -= 1
         try:
-            updates = follow(self._api, path_of(kind, namespace), selecting("metadata.name", name), logs_outages=False)
             async with contextlib.aclosing(updates):
                 async for update in updates:
                     match update:
                         case Failed(failure):
-                            held.error = failure
+                            held.watched, held.error = False, failure
+                            continue
                         case Listed([item]) | Changed(item, deleted=False):
-                            if _store(held, item):
-                                return
+                            _store(held, item)
                         case _:
                             _store(held, None)
+                    held.watched, held.error, held.read_at = True, None, max(held.read_at, began_at)
+                    if _is_immutable(held.value):
+                        return
         finally:
             self._free_watches += 1
+            held.watched = False
 
-    async def _read(self, key: Key) -> Obj | None:
-        # The API server lets a pod refer to such a name, which no object has and which would make another URL.
-        if key[2] in ("", ".", "..") or "/" in key[2] or "%" in key[2]:
-            return None
+    async def _reread(self, key: Key, held: _Held) -> None:
+        """Raises UnavailableError only if there is no earlier value to fall back on."""
+        loop, version = asyncio.get_running_loop(), _version(held.value)
+        began, for_new_pod = loop.time(), held.read_at < held.new_pod_at
+        if held.known and began < self._no_rereads_until:
+            return
         try:
-            value = slim(await self._patiently("GET", path_of(*key), None))
-        except NotFoundError:
-            value = None
-        except (ApiError, UnavailableError) as error:
-            if key in self._last_read:
-                return self._last_read[key]
-            raise UnavailableError(f"cannot read {key[0]} {key[2]}: {error}") from None
+            timeout_s = _NEW_POD_REREAD_S if for_new_pod else REREAD_S
+            await self._read_held(key, held, timeout_s if held.known else REQUEST_TIMEOUT_S)
+        except UnavailableError:
+            if not held.known:
+                held.missed = True
+                raise
+            if loop.time() - began >= REREAD_S:
+                self._no_rereads_until = loop.time() + _NO_REREADS_S
+            return
+        # A watch that is broken or behind starts over, which also settles an event that crossed the read.
+        if (held.error or _version(held.value) != version) and self._held.get(key) is held:
+            self._start(key, held)
+
+    async def _read_held(self, key: Key, held: _Held, timeout_s: float) -> None:
+        began_at = next(self._ticks)
+        value = await self._read(key, timeout_s)
+        held.read_at = max(held.read_at, began_at)
+        if not (held.watched and value and held.value and is_older(value, held.value)):
+            _store(held, value)
+
+    async def _read_unheld(self, key: Key) -> Obj | None:
+        try:
+            value = await self._read(key, REREAD_S if key in self._last_read else REQUEST_TIMEOUT_S)
+        except UnavailableError:
+            if key not in self._last_read:
+                raise
+            return self._last_read[key]
         if key[0] in _KEPT_FOR_OUTAGES:
             self._last_read[key] = value
         return value
 
-    async def _patiently(self, method: str, path: str, body: Obj | None) -> Obj:
-        """The Node authorizer may not know yet that a new pod of this node refers to the object.
+    async def _read(self, key: Key, timeout_s: float) -> Obj | None:
+        kind, namespace, name = key
+        # The API server lets a pod refer to such a name, which no object has and which would make another URL.
+        if name in ("", ".", "..") or "/" in name or "%" in name:
+            return None
+        try:
+            return slim(await self._request("GET", path_of(*key), None, timeout_s))
+        except NotFoundError:
+            return None
+        except (ApiError, UnavailableError) as error:
+            raise UnavailableError(f"cannot read {kind} {f'{namespace}/{name}'.lstrip('/')}: {error}") from None
+
+    async def _request(self, method: str, path: str, body: Obj | None, timeout_s: float = REQUEST_TIMEOUT_S) -> Obj:
+        """Tries again for two seconds, since the Node authorizer may not know yet that our pod refers to the object.
 
         Nor may admission know the pod that a token is to be bound to, and it says so with a 404.
         """
-        passing = (ForbiddenError, NotFoundError) if method == "POST" else (ForbiddenError,)
+        temporary = (ForbiddenError, NotFoundError) if method == "POST" else (ForbiddenError,)
         for pause_s in _AUTHORIZER_PAUSES_S:
-            with contextlib.suppress(*passing):
-                return await self._api.request(method, path, body)
+            with contextlib.suppress(*temporary):
+                return await self._api.request(method, path, body, timeout_s=timeout_s)
             await asyncio.sleep(pause_s)
-        return await self._api.request(method, path, body)
+        return await self._api.request(method, path, body, timeout_s=timeout_s)
 
     async def _follow_services(self) -> None:
-        updates = follow(self._api, path_of("Service"), {"fieldSelector": "spec.clusterIP!=None"})
+        updates = follow(self._api, path_of("Service"), {"fieldSelector": "spec.clusterIP!=None"}, CACHED)
         async with contextlib.aclosing(updates):
             async for update in updates:
                 match update:
@@ -203,15 +280,22 @@ class ApiObjects:
             del self._services[namespace]
 
 
-def _store(held: _Held, value: Obj | None) -> bool:
-    """Tell the holders if it is news to them, and say whether the object can never change again."""
+def _store(held: _Held, value: Obj | None) -> None:
+    """Keep the value, and tell the holders if it is news to them."""
     news = _content(value) != _content(held.value) if held.known else held.missed
-    held.value, held.known, held.error = value, True, None
+    held.value = value
     held.answered.set()
     if news:
         for on_change in tuple(held.holders.values()):
             on_change()
-    return bool(value and value.get("immutable"))
+
+
+def _is_immutable(value: Obj | None) -> bool:
+    return bool(dig(value, "immutable"))
+
+
+def _version(value: Obj | None) -> object:
+    return dig(value, "metadata", "resourceVersion")
 
 
 def _content(value: Obj | None) -> object:

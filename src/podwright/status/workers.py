@@ -1,12 +1,13 @@
 """A task for each key that has work, and none for a key that has not."""
 
 import asyncio
+import contextlib
 import logging
-import random
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 from podwright.aio import clock
+from podwright.aio.backoff import Backoff
 from podwright.kube.api import ApiError, ThrottledError
 from podwright.model.errors import UnavailableError
 
@@ -15,9 +16,7 @@ log = logging.getLogger(__name__)
 Key = TypeVar("Key", bound=Hashable)
 
 MOST_AT_ONCE = 16  # Each is a connection.
-_FIRST_PAUSE_S = 0.1
-_MOST_OUTAGE_PAUSE_S = 5.0
-_MOST_REFUSAL_PAUSE_S = 60.0
+SLOW_S = 0.5  # A step that has taken this long, as behind a slow webhook, no longer counts among those.
 
 
 class AwaitWatchError(Exception):
@@ -31,7 +30,7 @@ class Workers(Generic[Key]):
         self._what = what
         self._step = step
         self._woken: dict[Key, asyncio.Event] = {}
-        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
+        self._places = asyncio.Semaphore(MOST_AT_ONCE)
         self._group: asyncio.TaskGroup | None = None
         self._in_outage = False
 
@@ -55,33 +54,46 @@ class Workers(Generic[Key]):
             finally:
                 self._group = None
 
+    @contextlib.asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        await self._places.acquire()
+
+        def give_up() -> None:
+            if not timer.cancelled():
+                timer.cancel()
+                self._places.release()
+
+        timer: asyncio.TimerHandle = asyncio.get_running_loop().call_later(SLOW_S, give_up)
+        try:
+            yield
+        finally:
+            give_up()
+
     async def _work(self, key: Key) -> None:
         woken = self._woken[key]
-        pause_s, logged = _FIRST_PAUSE_S, ""
+        outages, refusals, logged = Backoff(0.1, 5, jitter=0.3), Backoff(0.1, 60), ""
         while True:
             try:
-                async with self._turns:
+                async with self._place():
                     woken.clear()
                     await self._step(key)
             except UnavailableError as error:
                 if not self._in_outage:
                     log.warning("cannot send %s, and will keep trying: %s", self._what, error)
                 self._in_outage = True
-                asked_s = error.retry_after_s if isinstance(error, ThrottledError) else 0
-                await asyncio.sleep(max(asked_s, min(pause_s, _MOST_OUTAGE_PAUSE_S) * random.uniform(0.7, 1)))
+                await outages.sleep(at_least_s=error.retry_after_s if isinstance(error, ThrottledError) else 0)
             except AwaitWatchError:
-                await clock.wait_for_event(woken, min(pause_s, _MOST_OUTAGE_PAUSE_S))
+                await clock.wait_for_event(woken, outages.next_s())
             except Exception as error:
                 if str(error) != logged:
                     logged = str(error)
                     crashed = not isinstance(error, ApiError)
                     log.warning("cannot send %s for %s: %s", self._what, key, error, exc_info=crashed)
-                await clock.wait_for_event(woken, pause_s)
+                await clock.wait_for_event(woken, refusals.next_s())
             else:
                 self._in_outage = False
                 if not woken.is_set():
                     del self._woken[key]
                     return
-                pause_s = _FIRST_PAUSE_S
-                continue
-            pause_s = min(pause_s * 2, _MOST_REFUSAL_PAUSE_S)
+                outages.reset()
+                refusals.reset()

@@ -49,8 +49,8 @@ async def ask_cluster(root: NodeRoot, setup: KubeletSetup) -> tuple[ClusterFacts
     minor = None
     try:
         credentials.use(open_access(load_kubeconfig(root.locate(kubeconfig))))
-        minor = parse_minor(str((await api.request("GET", "/version")).get("gitVersion")))
-        node = await api.request("GET", path_of("Node", "", name))
+        minor = parse_minor(str((await api.request("GET", "/version", timeout_s=10)).get("gitVersion")))
+        node = await api.request("GET", path_of("Node", "", name), timeout_s=10)
     except PodwrightError as error:
         return ClusterFacts(minor), f"{str(error).removesuffix('.')}."
     finally:

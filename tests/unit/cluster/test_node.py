@@ -1,4 +1,5 @@
-from asyncio import create_task, sleep
+from asyncio import Future, create_task, sleep
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +8,7 @@ from podwright.node import status
 from podwright.node.addresses import find_node_ips, host_ips
 from podwright.node.description import image_list, reported_version
 from podwright.node.pod_cidr import pass_on_pod_cidr
+from podwright.node.serving_certificate import certificate_names, rotate_serving_certificate
 from podwright.rpc.direct import DirectChannel
 from podwright.wire import cri_pb2 as pb
 from support.cluster import condition
@@ -33,6 +35,52 @@ async def test_an_idle_node_sends_its_lease_and_little_else(api, join):
         assert len(api.writes("/leases/n1")) in range(60, 63)
         assert len(api.writes(STATUS)) == len(api.writes()) - len(api.writes("/leases/n1")) == 2
         assert all("images" not in body["status"] for *_, body in api.writes(STATUS))
+
+
+@pytest.mark.parametrize("webhook_s", [10, 30])
+async def test_the_lease_is_renewed_behind_a_slow_webhook(api, join, webhook_s):
+    async with join():
+        api.delay_s = lambda method, path: webhook_s if "/leases" in path else 0
+        await sleep(120)
+        api.requests.clear()
+        await sleep(300)
+        assert len(api.writes("/leases/n1")) >= 300 / webhook_s - 1
+
+
+NAMES = {
+    "a host name alone is not enough": ({"Hostname": "n1", "InternalDNS": "n1.corp"}, False, set()),
+    "unless the gate allows it": ({"Hostname": "n1"}, True, {"n1"}),
+    "an address brings the names": ({"Hostname": "n1", "ExternalIP": "1.2.3.4"}, False, {"n1", "1.2.3.4"}),
+    "a host name may be an address": ({"Hostname": "1.2.3.4"}, False, {"1.2.3.4"}),
+    "IPv6 is spelt as in a certificate": ({"InternalIP": "FD00:0::1"}, False, {"fd00::1"}),
+    "a bad or empty one is left out": ({"InternalIP": "x", "Hostname": "", "ExternalIP": "::2"}, False, {"::2"}),
+}
+
+
+@pytest.mark.parametrize("addresses, allow_dns_only, expected", NAMES.values(), ids=list(NAMES))
+def test_the_names_of_a_serving_certificate(addresses, allow_dns_only, expected):
+    listed = [{"type": kind, "address": address} for kind, address in addresses.items()]
+    assert certificate_names(listed, allow_dns_only=allow_dns_only) == expected
+
+
+async def test_each_change_of_address_replaces_a_waiting_request(api):
+    asked = []
+
+    async def never_approved(api, names):
+        asked.append(names)
+        await Future()
+
+    record = SimpleNamespace(node=None, listeners=[])
+    store = SimpleNamespace(read=lambda: None, in_use=lambda held: None, renew=never_approved)
+    rotating = create_task(rotate_serving_certificate(api, record, store))
+    for ips in ([], ["10.0.0.1"], ["10.0.0.1"], ["10.0.0.2"]):
+        addresses = [{"type": "Hostname", "address": "n1"}, *({"type": "InternalIP", "address": ip} for ip in ips)]
+        record.node = {"status": {"addresses": addresses}}
+        for listener in record.listeners:
+            listener()
+        await sleep(1)
+    rotating.cancel()
+    assert asked == [{"n1", "10.0.0.1"}, {"n1", "10.0.0.2"}]
 
 
 async def test_a_change_is_sent_at_once_with_its_event(api, join):

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 from asyncio import sleep
 
 import pytest
@@ -7,7 +8,7 @@ from podwright.aio import clock
 from podwright.kube.api import ForbiddenError, NotFoundError
 from podwright.model.errors import UnavailableError
 from podwright.model.pod import FILE
-from podwright.sources.api_objects import POLL_S, ApiObjects
+from podwright.sources.api_objects import POLL_S, REREAD_S, ApiObjects
 from support.fakes import make_pod
 
 pytestmark = pytest.mark.looptime
@@ -89,16 +90,122 @@ async def test_an_unread_object_is_unavailable_never_absent_and_its_arrival_wake
         assert await read(member.objects) == "1"
 
 
-async def test_past_the_limit_of_watches_objects_are_polled(api):
-    objects = ApiObjects(api, max_watches=0)
-    write(api, "1")
-    objects.hold(user(), lambda: None)
+@contextlib.asynccontextmanager
+async def following(api, **options):
+    objects = ApiObjects(api, **options)
     task = asyncio.create_task(objects.run())
-    assert await read(objects) == "1"
-    write(api, "2")
-    await sleep(POLL_S + 1)
-    assert await read(objects) == "2" and PATH not in api.watches
-    task.cancel()
+    try:
+        yield objects
+    finally:
+        task.cancel()
+
+
+async def test_past_the_limit_of_watches_objects_are_polled(api):
+    told = asyncio.Event()
+    write(api, "1")
+    async with following(api, max_watches=0) as objects:
+        objects.hold(user(), told.set)
+        assert await read(objects) == "1"
+        write(api, "2")
+        await asyncio.wait_for(told.wait(), POLL_S + 1)
+        assert PATH not in api.watches
+
+
+async def break_watches(api):
+    """The API server is back, and the watches are in their longest pause."""
+    api.set_down(True)
+    await sleep(60)
+    api.watches_frozen = True
+    api.set_down(False)
+
+
+async def freeze_watches(api):
+    api.watches_frozen = True
+
+
+EDITS = {  # The limit of watches, what befalls them, and whether a new pod or a restarting container reads.
+    "a new pod, past the limit": (0, None, True),
+    "a restart, past the limit": (0, None, False),
+    "a new pod, with a broken watch": (1, break_watches, True),
+    "a restart, with a broken watch": (1, break_watches, False),
+    "a new pod, with a watch that is behind": (1, freeze_watches, True),
+}
+
+
+@pytest.mark.parametrize("before, after", [("old", "new"), (None, "new"), ("old", None)])
+@pytest.mark.parametrize("max_watches, mishap, new_pod", EDITS.values(), ids=list(EDITS))
+async def test_a_container_starts_with_the_latest_value(api, max_watches, mishap, new_pod, before, after):
+    told = []
+    if before:
+        write(api, before)
+    async with following(api, max_watches=max_watches) as objects:
+        objects.hold(user("first"), lambda: told.append("first"))
+        await sleep(1)
+        if mishap:
+            await mishap(api)
+        write(api, after) if after else api.remove("configmaps", "words")
+        if new_pod:
+            objects.hold(user("second"), lambda: None)
+        found = await objects.get("ConfigMap", "default", "words")
+        assert (found and found["data"]["a"], told) == (after, ["first"])
+
+
+async def test_an_immutable_object_that_became_mutable_is_watched_again(api):
+    write(api, "1", immutable=True)
+    async with following(api) as objects:
+        objects.hold(user("a"), lambda: None)
+        await sleep(1)
+        write(api, "2")
+        objects.hold(user("b"), lambda: None)
+        assert await read(objects) == "2"
+        await sleep(1)
+        assert PATH in api.watches
+
+
+async def test_pods_that_come_together_share_a_read_and_a_watched_restart_needs_none(api):
+    write(api, "1")
+    async with following(api) as objects:
+        objects.hold(user(), lambda: None)
+        await read(objects)
+        assert not [path for _, path, _ in api.requests if path.endswith("/words")]
+        for name in "abc":
+            objects.hold(user(name), lambda: None)
+        await asyncio.gather(*(read(objects) for _ in "abc"))
+        await read(objects)
+        assert [path for _, path, _ in api.requests].count(f"{PATH}/words") == 1
+
+
+async def test_only_a_running_pod_reads_from_the_servers_cache(api):
+    write(api, "old")
+    api.cache = dict(api.objects)
+    write(api, "new")
+    async with following(api) as objects:
+        objects.hold(make_pod("running", volumes=user().volumes, status={"phase": "Running"}), lambda: None)
+        assert await read(objects) == "old"
+        objects.hold(user(), lambda: None)
+        assert await read(objects) == "new"
+
+
+async def test_a_hung_api_server_delays_a_restart_once(api):
+    write(api, "1")
+    async with following(api, max_watches=0) as objects:
+        objects.hold(user(), lambda: None)
+        await read(objects)
+        api.delay_s = lambda method, path: 1000
+        began = clock.now()
+        assert [await read(objects) for _ in range(5)] == ["1"] * 5
+        assert clock.now() - began == pytest.approx(REREAD_S)
+
+
+@pytest.mark.parametrize("strategy, watched", [("Watch", True), ("Cache", False), ("Get", False)])
+async def test_only_the_watch_strategy_watches(api, join, strategy, watched):
+    write(api, "1")
+    async with join(change_detection_strategy=strategy) as member:
+        member.objects.hold(user(), lambda: None)
+        await sleep(1)
+        write(api, "2")
+        await sleep(1)
+        assert (await read(member.objects), PATH in api.watches) == ("2", watched)
 
 
 async def test_only_api_pods_wait_for_services(api, join):

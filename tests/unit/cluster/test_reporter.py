@@ -77,6 +77,31 @@ async def test_pods_do_not_wait_for_one_another(api, join):
         assert [api.get("pods", pod.name)["status"]["phase"] for pod in pods] == ["Running"] * 10
 
 
+async def test_slow_writes_arrive_and_hold_up_no_other_pod(api, join):
+    slow, quick = [add(api, f"slow-{number}") for number in range(40)], add(api)
+    async with join() as member:
+        api.delay_s = lambda method, path: 30 if "/slow-" in path else 0
+        for pod in (*slow, quick):
+            member.reporter.status(pod, RUNNING)
+        await sleep(1.1)
+        assert [path for _, path, _ in api.writes("/status") if "/pods/" in path] == [
+            f"/api/v1/namespaces/default{PATCHES}"
+        ]
+        await sleep(31)
+        assert {api.get("pods", pod.name)["status"]["phase"] for pod in slow} == {"Running"}
+
+
+async def test_a_stale_cache_neither_hides_a_pod_nor_brings_one_back(api, join):
+    add(api, "gone")
+    api.cache = dict(api.objects)
+    api.remove("pods", "gone")
+    add(api, "running")
+    async with join() as member:
+        assert member.pods.keys() == {"running"}
+    asked = {path: params.get("resourceVersion") for path, params in api.lists}
+    assert int(asked["/api/v1/pods"]) >= 3 and asked["/api/v1/services"] == "0"
+
+
 async def test_patches_settle_when_the_server_drops_a_field(api, join):
     def drop(obj):
         obj.get("status", {}).pop("observedGeneration", None)

@@ -11,7 +11,7 @@ import yaml
 from aiohttp import web
 
 from podwright.config.settings import Settings
-from podwright.kube.api import ForbiddenError, GoneError, NotFoundError, ThrottledError, path_of
+from podwright.kube.api import ForbiddenError, GoneError, NotFoundError, ServerError, ThrottledError, path_of
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Credentials, open_access, proxy_for
 from podwright.kube.identity import Identity
@@ -154,6 +154,7 @@ async def test_a_server_of_another_authority_is_not_trusted(connect):
         (429, {"Retry-After": "0"}, '{"details": {"retryAfterSeconds": 50}}', ThrottledError, 5),
         pytest.param(429, {"Retry-After": "9" * 5000}, "", ThrottledError, 1, id="an endless pause"),
         (403, {}, "<html>", ForbiddenError, 1),
+        (504, {}, '{"message": "Timeout: request did not complete"}', ServerError, 1),
         (500, {}, "", UnavailableError, 1),
         (200, {}, "[]", UnavailableError, 1),
         (429, {"Retry-After": "0"}, "", ThrottledError, 5),
@@ -209,7 +210,7 @@ async def test_only_a_probes_timeout_ends_a_watch_which_resumes_at_its_bookmark(
         return json.dumps({"type": kind, "object": {"metadata": {"resourceVersion": version}}}).encode() + b"\n"
 
     async def serve(request):
-        if "limit" in request.query:
+        if request.path == "/things" and "watch" not in request.query:
             return web.json_response({"metadata": {"resourceVersion": "1"}, "items": None})
         if "watch" in request.query:
             versions.append(request.query["resourceVersion"])
@@ -236,6 +237,22 @@ async def test_only_a_probes_timeout_ends_a_watch_which_resumes_at_its_bookmark(
             await client.sibling(probes=True).request("GET", "/frozen", timeout_s=0.1)
         assert await asyncio.wait_for(following, 30) == Listed([])
     assert versions == ["1", "7"]
+
+
+async def test_a_probes_timeout_ends_the_requests_in_flight(connect):
+    arrived = asyncio.Event()
+
+    async def freeze(request):
+        arrived.set()
+        await asyncio.Future()
+
+    async with connect(freeze) as client:
+        write = asyncio.create_task(client.request("PATCH", "/pod", {}))
+        await arrived.wait()
+        with pytest.raises(UnavailableError):
+            await client.sibling(probes=True).request("PATCH", "/lease", {}, timeout_s=0.1)
+        with pytest.raises(UnavailableError, match="did not answer in time"):
+            await asyncio.wait_for(write, 20)
 
 
 PAIR, OTHER_PAIR = (inline(AUTHORITY.pair("system:node:a")) for _ in range(2))
