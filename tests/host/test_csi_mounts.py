@@ -137,6 +137,50 @@ async def test_nothing_is_mounted_until_the_use_is_reported_and_the_volume_attac
     assert rig.driver.history() == [] and rig.clean()
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_volume_that_is_mounted_elsewhere_stays_staged_and_in_use_but_its_pod_goes(rig, restarts):
+    await rig.start(pod := pod_with(rig.claim()))
+    (elsewhere := rig.driver.state / "backup").mkdir()
+    mounts.mount(rig.layout.root / SHARED / "globalmount", elsewhere, flags=mounts.MS_BIND)
+    await rig.volumes.remove(pod.uid)
+    assert os.listdir(rig.layout.pods) == [] and f'still mounted at "{elsewhere}"' in rig.events.seen[0][2]
+    if restarts:
+        rig.restart()
+        await rig.connect()
+    assert rig.facts.volumes_in_use == {UNIQUE} and "Unstage" not in rig.driver.history()
+    mounts.unmount(elsewhere)
+    async with running(rig.volumes.run()):
+        await lab.eventually(rig.clean)
+    assert rig.driver.history()[-1] == "Unstage"
+
+
+async def test_the_staging_mount_under_another_name_of_the_root_is_no_other_mount(rig):
+    rig.layout.root.mkdir()
+    (twin := rig.driver.state / "twin").mkdir()
+    mounts.make_shared(rig.layout.root)
+    mounts.mount(rig.layout.root, twin, flags=mounts.MS_BIND)
+    await rig.start(pod := pod_with(rig.claim()))
+    assert mounts.mount_at(twin / SHARED / "globalmount")
+    await rig.volumes.remove(pod.uid)
+    assert rig.driver.history()[-1] == "Unstage"
+
+
+async def test_data_in_a_bare_target_or_staging_directory_is_kept_and_the_volume_released(rig):
+    async def leave_the_directory(_):
+        return drivers.UNPUBLISH.reply()
+
+    rig.driver.handlers[drivers.UNPUBLISH] = leave_the_directory
+    await rig.connect()
+    points = [await rig.start(pod := pod_with(rig.claim())), rig.layout.root / SHARED / "globalmount"]
+    for point in points:
+        mounts.unmount(point)
+        (point / "only-copy").write_text("kept")
+    await rig.volumes.remove(pod.uid)
+    files = {each for each in rig.layout.root.rglob("*") if each.is_file()}
+    assert files == {point / "only-copy" for point in points} and not rig.facts.volumes_in_use
+    assert rig.kept() == {f"{SHARED}/globalmount", "pods/uid-web/volumes/kubernetes.io~csi/pv-data"}
+
+
 async def test_a_restart_needs_neither_driver_nor_api_server_but_a_reboot_mounts_again(rig, monkeypatch):
     path = await rig.start(pod := pod_with(rig.claim()))
     (path / "marker").touch()

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from podwright.host.trees import give_to_group, measure_tree, remove_tree
 from podwright.model.errors import BlockedError
 from podwright.volumes import mounter
 from support import lab
+from support.fakes import make_pod
 from support.volumes import VolumeRig, loop_device, mode, pod_with
 
 
@@ -145,22 +147,53 @@ async def test_a_sub_path_of_a_host_path_stays_inside_and_its_data_outlives_the_
     assert await removed_without_trace(rig, pod, other) and untouched(source)
 
 
-ORPHANED = [
-    "volumes/kubernetes.io~empty-dir/v",
-    "volumes/kubernetes.io~empty-dir/v/deep/er",
-    "volumes/kubernetes.io~nfs/v",
-]
-ORPHANED += ["volumes/kubernetes.io~csi/pv/mount", "volumes/kubernetes.io~local-volume/pv", "containers/odd\nname", "."]
+ORPHANED = {  # Whether the files under a mount at that place are the node's.
+    "volumes/kubernetes.io~empty-dir": True,
+    "volumes/kubernetes.io~empty-dir/v": True,
+    "volumes/kubernetes.io~empty-dir/v/deep/er": True,
+    "containers/odd\nname": True,
+    "volumes/kubernetes.io~nfs/v": False,
+    "volumes/kubernetes.io~csi/pv": False,
+    "volumes/kubernetes.io~csi/pv/mount": False,
+    "volumes/kubernetes.io~local-volume/pv": False,
+    "volume-subpaths/v/app/0": False,
+    "volumes": False,
+    ".": False,
+}
 
 
-@pytest.mark.parametrize("where", ORPHANED)
-async def test_an_orphans_foreign_mount_is_unmounted_and_its_source_untouched(rig, source, where):
+@pytest.mark.parametrize("where, own", ORPHANED.items())
+async def test_an_orphans_foreign_mount_is_unmounted_and_its_source_untouched(rig, source, where, own):
     (target := rig.layout.pod_dir("orphan") / where).mkdir(parents=True)
-    (target / "hidden").touch()
+    (target / "hidden").write_text("written before the mount")
     for _ in range(2):
         mounts.mount(source, target, flags=mounts.MS_BIND)
     await rig.volumes.remove("orphan")
-    assert await removed_without_trace(rig) and untouched(source)
+    assert untouched(source) and (target / "hidden").exists() != own
+    (target / "hidden").unlink(missing_ok=True)
+    assert await removed_without_trace(rig, make_pod(uid="orphan"))
+
+
+async def test_data_in_a_bare_mount_point_is_kept_and_holds_back_neither_the_device_nor_the_next_pod(rig, tmp_path):
+    with loop_device(tmp_path) as device:
+        volume = rig.objects.claim("disk", local={"path": device}, accessModes=["ReadWriteOncePod"])
+        path = await rig.start(first := pod_with(volume))
+        mounts.unmount(path)
+        (path / "only-copy").write_text("kept")
+        await rig.volumes.remove(first.uid)
+        await rig.start(second := pod_with(volume, "second"))
+        await rig.volumes.remove(second.uid)
+        assert (path / "only-copy").read_text() == "kept" and not mounts.mounts_below(rig.layout.root.resolve())
+        assert rig.kept() == {"pods/uid-web/volumes/kubernetes.io~local-volume/pv-disk"}
+
+
+async def test_a_file_written_where_a_sub_path_was_bound_outlasts_a_restart_and_the_pod(rig, source):
+    bound = await rig.start(pod := pod_with({"hostPath": {"path": str(source)}}, mount={"subPath": "marker"}))
+    mounts.unmount(bound)
+    bound.write_text("the only copy")
+    assert (await rig.start(pod)).read_text() == "kept"
+    await rig.volumes.remove(pod.uid)
+    assert bound.read_text() == "the only copy" and untouched(source)
 
 
 async def test_what_is_mounted_inside_a_volumes_source_stays_mounted(rig, source):
@@ -179,7 +212,7 @@ async def test_a_busy_mount_keeps_its_data_and_is_named(rig, source):
 
 
 async def test_a_dead_mount_stalls_only_what_needs_it_and_is_still_removed(rig, monkeypatch):
-    monkeypatch.setattr(mounter, "LOOK_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(mounter, "STAT_TIMEOUT_S", 0.5)
     path = await rig.start(pod := pod_with({"emptyDir": {}}))
     with open("/dev/fuse", "r+b", buffering=0) as silent:  # A filesystem whose server never answers.
         mounts.mount("dead", path, "fuse", 0, f"fd={silent.fileno()},rootmode=40000,user_id=0,group_id=0")
@@ -246,6 +279,62 @@ async def test_fs_group_follows_its_change_policy_and_no_link(rig, source, tmp_p
     assert (source / "marker").stat().st_gid == (2000 if walks_again else 0)
 
 
+async def test_fs_group_goes_on_past_a_file_that_refuses_and_reports_it(rig, source):
+    lab.run("chattr", "+i", source / "marker")
+    try:
+        volume = rig.objects.claim("data", local={"path": str(source)})
+        await rig.start(pod_with(volume, securityContext={"fsGroup": 2000}))
+    finally:
+        lab.run("chattr", "-i", source / "marker")
+    assert [each.stat().st_gid for each in (source, source / "empty", source / "marker")] == [2000, 2000, 0]
+    [(_, reason, message)] = rig.events.seen
+    assert reason == "FailedFSGroup" and "1 of its files" in message and "marker': Operation not permitted" in message
+
+
+async def test_a_full_disk_is_named_with_its_remedy_and_the_update_follows_when_there_is_room(rig):
+    mounts.mount("tmpfs", rig.layout.root, "tmpfs", 0, "size=64k")
+    rig.objects.config_map("c", {"key": "old"})
+    path = await rig.start(pod := pod_with({"configMap": {"name": "c"}}))
+    with pytest.raises(OSError, match="No space"):
+        (rig.layout.root / "filler").write_bytes(bytes(65536))
+    rig.objects.config_map("c", {"key": "new"})
+    told = r"/v/\.\.\d.*/key: No space left on device\. Free some space"
+    with pytest.raises(BlockedError, match=told):
+        await rig.start(pod_with({"configMap": {"name": "c"}}, "second"))
+    assert await rig.volumes.set_up(pod) - clock.now() <= 1
+    assert (path / "key").read_text() == "old" and re.search(told, rig.events.seen[0][2])
+    (rig.layout.root / "filler").unlink()
+    await rig.volumes.set_up(pod)
+    assert (path / "key").read_text() == "new"
+
+
+ROOTS = {  # The mounts that the root directory starts with, and those that it should end with.
+    "a plain directory": ([], ["."]),
+    "a mount point": (["."], ["."]),
+    "a mount point with a volume": ([".", "volume"], [".", "volume"]),
+    "a plain directory with a volume": (["volume"], ["volume"]),
+}
+
+
+@pytest.mark.parametrize("before, after", ROOTS.values(), ids=list(ROOTS))
+def test_the_root_is_made_shared_once_and_hides_no_mount(rig, source, before, after):
+    mounts.mount("tmpfs", source, "tmpfs")
+    lab.run("mount", "--make-private", source)
+    root = source / "root"
+    for point in before:
+        (root / point).mkdir(parents=True)
+        mounts.mount("tmpfs", root / point, "tmpfs")
+    (root / "volume").mkdir(parents=True, exist_ok=True)
+    (root / "volume/data").touch()
+    (root / "later").mkdir()
+    for _ in range(2):
+        mounts.make_shared(root)
+    assert [os.path.relpath(each.point, root) for each in mounts.mounts_below(root)] == after
+    assert (root / "volume/data").exists()
+    mounts.mount("tmpfs", root / "later", "tmpfs")  # A new mount is shared only if its parent is.
+    assert all(each.shared for each in mounts.mounts_below(root))
+
+
 async def test_a_read_only_claim_is_mounted_so_with_its_options_and_keeps_its_group(rig, source):
     volume = rig.objects.claim("data", local={"path": str(source)}, mountOptions=["noexec"])
     volume["persistentVolumeClaim"]["readOnly"] = True
@@ -258,6 +347,9 @@ async def test_read_write_once_pod_admits_one_pod(rig, source):
     await rig.start(first := pod_with(volume))
     with pytest.raises(BlockedError, match="already in use by another pod"):
         await rig.start(second := pod_with(volume, "second"))
+    reboot(rig)
+    with pytest.raises(BlockedError, match="already in use by another pod"):
+        await rig.start(second)
     await rig.volumes.tear_down(first.uid)
     assert untouched(await rig.start(second))
 

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -65,8 +66,17 @@ class VolumeRig:
     def restart(self):
         """A new agent, over what the last one left on disk."""
         self.facts = NodeFacts("lab", allocatable={"memory": 1024**3, "cpu": 2000})
-        self.facts.listeners.append(lambda: setattr(self.facts, "volumes_reported", self.facts.volumes_in_use))
+        self.facts.listeners.append(self._confirm_volumes)
         self.volumes = PodVolumes(self.layout, self.objects, self.facts, self.events)
+
+    def _confirm_volumes(self):
+        """What the API server and the controller manager do, and the Node's watch brings back."""
+        self.facts.volumes_reported = self.facts.volumes_attached = self.facts.volumes_in_use
+
+    def kept(self):
+        """The paths that Events have reported as kept, relative to the root directory."""
+        messages = (message for _, reason, message in self.events.seen if reason == "VolumeDataKept")
+        return {os.path.relpath(path, self.layout.root) for each in messages for path in re.findall('"(.*?)"', each)}
 
     async def attach(self, pod, env=None):
         config = pb.ContainerConfig()

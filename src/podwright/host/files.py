@@ -7,7 +7,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from podwright.model.errors import PodwrightError
+from podwright.model.errors import PodwrightError, naming
 from podwright.model.objects import Obj
 
 
@@ -17,19 +17,20 @@ class BadStateError(PodwrightError):
 
 def write_atomic(path: Path, data: bytes, *, mode: int = 0o600, sync: bool = True) -> None:
     """Replace the file in one step. With `sync` the new content also survives a power cut."""
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:200]}.", suffix=".tmp")
-    try:
-        with open(descriptor, "wb") as file:
-            os.fchmod(descriptor, mode)
-            file.write(data)
-            if sync:
-                file.flush()
-                os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        raise
+    with naming(path):
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:200]}.", suffix=".tmp")
+        try:
+            with open(descriptor, "wb") as file:
+                os.fchmod(descriptor, mode)
+                file.write(data)
+                if sync:
+                    file.flush()
+                    os.fsync(descriptor)
+            os.replace(temporary, path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+            raise
     if sync:
         sync_directory(path.parent)
 

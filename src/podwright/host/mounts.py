@@ -12,6 +12,7 @@ from typing import NamedTuple
 MS_BIND = 0x1000
 _MS_REC = 0x4000
 _MS_PRIVATE = 0x40000
+_MS_SHARED = 0x100000
 _UMOUNT_NOFOLLOW = 8
 
 StrPath = str | os.PathLike[str]
@@ -27,6 +28,8 @@ class Mount(NamedTuple):
     fs_type: str
     source: str
     options: str  # The mount's, then the filesystem's.
+    id: int
+    shared: bool  # Whether mounts made under it reach its peers in other namespaces, and theirs reach it.
 
 
 def parse_mounts(table: bytes) -> list[Mount]:
@@ -34,11 +37,13 @@ def parse_mounts(table: bytes) -> list[Mount]:
     mounts = []
     for line in os.fsdecode(table).split("\n"):
         if line:
-            own, _, shared = line.partition(" - ")
-            _, _, device, root, point, options = own.split(" ")[:6]
-            fs_type, source, fs_options = shared.split(" ", 2)
+            own, _, filesystem = line.partition(" - ")
+            id, _, device, root, point, options, *_ = own.split(" ")
+            fs_type, source, fs_options = filesystem.split(" ", 2)
             point, root, source = _unescape(point), _unescape(root), _unescape(source)
-            mounts.append(Mount(point, device, root, fs_type, source, f"{options},{fs_options}"))
+            mounts.append(
+                Mount(point, device, root, fs_type, source, f"{options},{fs_options}", int(id), " shared:" in own)
+            )
     return mounts
 
 
@@ -86,6 +91,17 @@ def mount_at(path: StrPath) -> Mount | None:
     return next((mount for mount in reversed(mounts_below(path)) if mount.point == top), None)
 
 
+def mounts_of_the_same(path: StrPath) -> list[Mount]:
+    """The other mounts of what is at the path, whether or not the path is a mount point itself."""
+    top, table = table_path(path), read_mounts()
+    holder = max((mount for mount in reversed(table) if is_within(top, mount.point)), key=lambda m: len(m.point))
+    root = os.path.normpath(os.path.join(holder.root, os.path.relpath(top, holder.point)))
+    # On a block device any part keeps the whole busy. Exports of one server share a device, but nothing else.
+    parts_count = not holder.device.startswith("0:")
+    same_filesystem = (mount for mount in table if mount is not holder and mount.device == holder.device)
+    return [mount for mount in same_filesystem if mount.root == root or (parts_count and is_within(mount.root, root))]
+
+
 def is_within(path: str, top: str) -> bool:
     return path == top or path.startswith(top.rstrip("/") + "/")
 
@@ -100,6 +116,28 @@ def mount(source: StrPath, target: StrPath, fs_type: str = "", flags: int = 0, o
     arguments = (os.fsencode(source), os.fsencode(target), fs_type.encode(), flags, options.encode() or None)
     if _libc.mount(*arguments):
         raise _failure(f"cannot mount {fs_type or source}", target)
+
+
+def make_shared(directory: StrPath) -> None:
+    """Put the directory on a shared mount, unless it is on one. Mounts under it stay as visible as they are."""
+    top = os.path.realpath(directory)
+    descriptor = os.open(top, os.O_PATH)
+    try:
+        id = mount_id(descriptor)
+    finally:
+        os.close(descriptor)
+    holder = next((each for each in read_mounts() if each.id == id), None)  # A chroot does not list its own.
+    if holder and holder.shared:
+        return
+    below = {each.point for each in mounts_below(top)}
+    if not below:
+        mount(top, top, flags=MS_BIND)
+    elif holder and top not in below:
+        # A bind mount would cover those mounts. They would stay in the table, out of anyone's reach.
+        for point in (holder.point, *below):
+            mount("none", point, flags=_MS_SHARED)
+        return
+    mount("none", top, flags=_MS_SHARED | _MS_REC)
 
 
 def unmount(target: StrPath) -> None:

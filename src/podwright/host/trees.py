@@ -8,6 +8,7 @@ and hands it to a subprocess.
 import contextlib
 import enum
 import errno
+import itertools
 import os
 import stat
 from collections.abc import Iterator
@@ -45,6 +46,29 @@ def remove_tree(path: StrPath, most_entries: int | None = None) -> None:
         raise OSError(errno.EBUSY, f"kept, because {kept[0]!r} in it is a mount point", os.fspath(path))
 
 
+def remove_if_empty(directory: StrPath) -> bool:
+    """Say whether nothing is at the path any more. A directory that holds something stays, as does any file."""
+    try:
+        os.rmdir(directory)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR):
+            raise
+        return error.errno == errno.ENOENT
+    return True
+
+
+def remove_mount_point(path: StrPath) -> bool:
+    """Remove an unmounted directory, file, link or device node unless it holds data. Say whether it is gone."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        status = os.lstat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return remove_if_empty(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            return False
+        os.unlink(path)
+    return True
+
+
 def measure_tree(path: StrPath, most_entries: int | None = None) -> tuple[int, int]:
     """The bytes and inodes that a directory takes up, itself included. Hard links count once."""
     linked: set[int] = set()
@@ -65,33 +89,46 @@ def measure_tree(path: StrPath, most_entries: int | None = None) -> tuple[int, i
     return blocks * 512, inodes
 
 
-def give_to_group(path: StrPath, gid: int, read_only: bool = False, trust_root: bool = False) -> None:
-    """Apply a pod's fsGroup. The root comes last, so with `trust_root` a right root means a finished tree."""
+def give_to_group(path: StrPath, gid: int, read_only: bool = False, trust_root: bool = False) -> str:
+    """Apply a pod's fsGroup. The root comes last, so with `trust_root` a right root means a finished tree.
+
+    A change that the filesystem refuses is skipped, as by the Go kubelet. Returns a report of those, or "".
+    """
     bits = 0o440 if read_only else 0o660
+    count, first = 0, ""
     with _opened(path, _DIRECTORY) as top:
         root = os.fstat(top)
         if trust_root and root.st_gid == gid and _group_mode(root, bits) == stat.S_IMODE(root.st_mode):
-            return
-        for directory, name, kind in _walk(top, _names(top), None):
+            return ""
+        for directory, name, kind in itertools.chain(_walk(top, _names(top), None), [(top, ".", _Kind.DIRECTORY)]):
             if kind is not _Kind.MOUNT:
                 with contextlib.suppress(FileNotFoundError), _opened(name, _HANDLE, directory) as entry:
-                    _give(entry, gid, bits)
-        _give(top, gid, bits)
+                    if refusal := _give(entry, gid, bits):
+                        count += 1
+                        first = first or f"{os.readlink(f'/proc/self/fd/{entry}')!r}: {refusal.strerror}"
+    return first and f"the group or mode of {count} of its files cannot be changed, such as {first}"
 
 
 def _group_mode(status: os.stat_result, bits: int) -> int:
     return stat.S_IMODE(status.st_mode) | bits | (stat.S_ISGID | 0o110 if stat.S_ISDIR(status.st_mode) else 0)
 
 
-def _give(entry: int, gid: int, bits: int) -> None:
-    status = os.fstat(entry)
+def _give(entry: int, gid: int, bits: int) -> OSError | None:
+    status, refusal = os.fstat(entry), None
     itself = f"/proc/self/fd/{entry}"  # Names the open file, even a symlink, whatever has its name by now.
-    if status.st_gid != gid:
-        os.chown(itself, -1, gid)
+    try:
+        if status.st_gid != gid:
+            os.chown(itself, -1, gid)
+    except OSError as error:
+        refusal = error
     mode = _group_mode(status, bits)
-    # A change of group clears the set-ID bits, so the mode is set again after one.
-    if not stat.S_ISLNK(status.st_mode) and (status.st_gid != gid or mode != stat.S_IMODE(status.st_mode)):
-        os.chmod(itself, mode)
+    try:
+        # A change of group clears the set-ID bits, so the mode is set again after one.
+        if not stat.S_ISLNK(status.st_mode) and (status.st_gid != gid or mode != stat.S_IMODE(status.st_mode)):
+            os.chmod(itself, mode)
+    except OSError as error:
+        return refusal or error
+    return refusal
 
 
 @contextlib.contextmanager

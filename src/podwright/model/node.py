@@ -34,6 +34,8 @@ class NodeFacts:
     volumes_in_use: frozenset[str] = frozenset()
     # The Node's watch: status.volumesInUse as the API server last confirmed it.
     volumes_reported: frozenset[str] = frozenset()
+    # The Node's watch: the names in status.volumesAttached, which the controller manager writes.
+    volumes_attached: frozenset[str] = frozenset()
     # The Node's watch: the extended resources in its capacity, which others may have written there.
     advertised: dict[str, int] = field(default_factory=dict)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from podwright.aio import clock
 from podwright.model import actions as do
-from podwright.model.errors import BlockedError, PodwrightError, UnavailableError
+from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.protocols import Events
 from podwright.model.state import Step
 from podwright.model.work import Failure, Progress
@@ -163,7 +163,7 @@ class Jobs:
             remedy = (
                 _RUNTIME_AWAY if isinstance(error, UnavailableError) else "Read the agent's and the runtime's logs."
             )
-            self._fail(action, BlockedError(_REASONS.get(type(action), "FailedKillPod"), str(error), remedy))
+            self._fail(action, BlockedError(_REASONS.get(type(action), "FailedKillPod"), describe(error), remedy))
         else:
             self._work.failures.pop(action, None)
             self._repeats[action] = self._repeats.get(action, 0) + 1

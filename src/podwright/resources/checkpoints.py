@@ -17,7 +17,7 @@ from google.protobuf.message import DecodeError
 from podwright.aio.threads import in_thread
 from podwright.host.cpusets import format_cpus, parse_cpus
 from podwright.host.files import set_aside, write_atomic
-from podwright.model.errors import BlockedError
+from podwright.model.errors import BlockedError, describe
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events
 from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
@@ -201,7 +201,7 @@ class CheckpointFile:
         try:
             await self.flush()
         except OSError as error:
-            raise BlockedError("FailedCheckpoint", f"cannot write {self._path}: {error.strerror}") from error
+            raise BlockedError("FailedCheckpoint", f"cannot write {describe(error)}") from error
 
     async def keep_current(self) -> None:
         while await self._stale.wait():

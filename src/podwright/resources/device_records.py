@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from podwright.aio.threads import in_thread
 from podwright.host.files import BadStateError, read_state, write_state
-from podwright.model.errors import BlockedError
+from podwright.model.errors import BlockedError, describe
 from podwright.model.layout import Layout
 from podwright.resources.checkpoints import MALFORMED, DeviceState, Grant, decode_devices, encode_devices
 
@@ -76,4 +76,4 @@ class DeviceRecords:
             path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
             write_state(path, VERSION, content, sync=False)
         except OSError as error:
-            raise BlockedError("FailedCheckpoint", f"cannot write {path}: {error.strerror}") from error
+            raise BlockedError("FailedCheckpoint", f"cannot write {describe(error)}") from error

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from podwright.cri import methods
 from podwright.host.cgroup_limits import NO_QUOTA, Limits
-from podwright.model.errors import BlockedError, PodwrightError
+from podwright.model.errors import BlockedError, PodwrightError, describe
 from podwright.model.observed import Attempt
 from podwright.model.pod import Container, Pod
 from podwright.resources.pod_cgroups import PodCgroups
@@ -63,7 +63,7 @@ class Resizing:
         except BlockedError:
             raise
         except (OSError, PodwrightError) as error:
-            raise BlockedError(_FAILED, str(error)) from error
+            raise BlockedError(_FAILED, describe(error)) from error
         self.forget(new.uid)
         for attempt in running:  # A new memory request alone needs no call.
             updated(attempt)

@@ -9,6 +9,7 @@ and written again.
 """
 
 import contextlib
+import logging
 import os
 import random
 import time
@@ -17,7 +18,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from podwright.host.trees import give_to_group, remove_tree
+from podwright.model.errors import naming
 from podwright.volumes.base import VolumeError, make_directory, quoted
+
+log = logging.getLogger(__name__)
 
 DATA = "..data"
 MOST_DEPTH = 64
@@ -82,13 +86,13 @@ def _swap_in(volume: Path, files: Mapping[str, File], group: int | None) -> None
             if "/" in path:
                 make_directory((fresh / path).parent, 0o755)
             descriptor = os.open(fresh / path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            with open(descriptor, "wb") as opened:
+            with naming(fresh / path), open(descriptor, "wb") as opened:
                 opened.write(file.data)
                 if file.owner is not None:
                     os.fchown(descriptor, file.owner, -1)
                 os.fchmod(descriptor, file.mode & 0o777)
-        if group is not None:
-            give_to_group(fresh, group, read_only=True)
+        if group is not None and (refusals := give_to_group(fresh, group, read_only=True)):
+            log.warning("fsGroup was applied to only a part of %s: %s", volume, refusals)
         link.unlink(missing_ok=True)
         link.symlink_to(fresh.name)
         link.replace(volume / DATA)

@@ -1,4 +1,4 @@
-"""What every type of volume shares: its result, its failure and its directories."""
+"""Errors, names and directories that all volume code shares."""
 
 import asyncio
 import contextlib
@@ -7,16 +7,12 @@ import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 
-if TYPE_CHECKING:
-    from podwright.volumes.csi.publication import Publication
-
-RETRY_S = 10.0  # For a refresh that failed while the volume stays usable.
+RETRY_S = 10.0  # Before another try at updating a usable volume, while the API server or a driver is away.
 
 
 class VolumeError(PodwrightError):
@@ -42,26 +38,8 @@ class Claim:
         return self.spec.get("volumeMode") == "Block"
 
 
-@dataclass(frozen=True)
-class Ready:
-    """A volume that containers may use."""
-
-    path: Path
-    name: str  # On disk: the PersistentVolume's, else the one in the pod.
-    plugin: str
-    read_only: bool = False
-    relabel: bool = False  # Whether the runtime may change its SELinux labels.
-    foreign: bool = False  # On a filesystem that is not ours, and so may hang.
-    mount_point: Path | None = None  # While this is not mounted, `path` is not the volume.
-    block: bool = False
-    claim: str = ""
-    csi: "Publication | None" = None
-    renew_at: float | None = None  # Unix seconds.
-    content: bytes = b""  # A digest of the projected files.
-
-
 class Locks:
-    """A lock for each name, kept only while it is wanted."""
+    """A lock for each name, which exists only while a task holds it or waits for it."""
 
     def __init__(self) -> None:
         self._locks: dict[str, tuple[asyncio.Lock, int]] = {}
@@ -108,12 +86,6 @@ def entries(directory: Path) -> list[Path]:
         return [directory / name for name in sorted(os.listdir(directory))]
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def remove_if_empty(*directories: Path) -> None:
-    for directory in directories:
-        with contextlib.suppress(OSError):
-            directory.rmdir()
 
 
 def fs_group(pod: Pod) -> int | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.host.mounts import table_path
+from podwright.host.trees import remove_mount_point
 from podwright.model.layout import Layout
 from podwright.volumes.base import make_directory
 from podwright.volumes.mounter import Mounter
@@ -16,7 +17,7 @@ def pod_devices(layout: Layout, uid: str, plugin: str) -> Path:
 
 def link_device(link: Path, device: Path) -> None:
     make_directory(link.parent)
-    link.unlink(missing_ok=True)
+    remove_mount_point(link)
     link.symlink_to(device)
 
 
@@ -30,10 +31,11 @@ async def map_device(mounter: Mounter, device: Path, map_file: Path) -> None:
         await mounter.mount(device, map_file, ["bind"])
 
 
-async def unmap_device(mounter: Mounter, map_file: Path) -> None:
+async def unmap_device(mounter: Mounter, map_file: Path) -> list[Path]:
+    """Returns the map file if it was kept, because it holds data."""
     for loop in await in_thread(_loops_on, map_file):
         await mounter.run(map_file, "losetup", "--detach", loop)
-    await mounter.remove(map_file)
+    return await mounter.remove_mount_points(map_file)
 
 
 def _loops_on(map_file: Path) -> list[str]:

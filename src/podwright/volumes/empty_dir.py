@@ -1,47 +1,40 @@
 """emptyDir, which also holds the files of configMap, secret, downwardAPI and projected volumes."""
 
+import logging
 from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.host.trees import give_to_group
-from podwright.model.layout import Layout
-from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.quantity import whole
-from podwright.volumes.base import Ready, VolumeError, entries, fs_group, make_directory, quoted
-from podwright.volumes.mounter import Mounter
+from podwright.volumes.base import VolumeError, entries, fs_group, make_directory, quoted
+from podwright.volumes.plugin import MountedVolume, Plugin, VolumeSpec
 
-PLUGIN = "kubernetes.io/empty-dir"
+log = logging.getLogger(__name__)
 
 
-class EmptyDirs:
-    def __init__(self, layout: Layout, facts: NodeFacts, mounter: Mounter) -> None:
-        self._layout = layout
-        self._facts = facts
-        self._mounter = mounter
+class EmptyDirs(Plugin):
+    async def set_up(self, spec: VolumeSpec, last: MountedVolume | None) -> MountedVolume:
+        return await self.make_empty_dir(spec, spec.source, spec.name)
 
-    def path_of(self, pod: Pod, name: str, plugin: str) -> Path:
-        return self._layout.volume_dir(pod.uid, plugin, name)
-
-    async def set_up(self, pod: Pod, name: str, source: Obj, plugin: str = PLUGIN) -> Ready:
-        path = self.path_of(pod, name, plugin)
+    async def make_empty_dir(self, spec: VolumeSpec, source: Obj, marker_name: str) -> MountedVolume:
+        pod, path = spec.pod, self.path_of(spec.pod.uid, spec.name)
         # Both kubelets take this file to mean that modes and group are set, and now belong to the pod.
-        marker_name = name if plugin == PLUGIN else f"wrapped_{name}"
-        marker = self._layout.pod_dir(pod.uid) / "plugins" / PLUGIN.replace("/", "~") / marker_name / "ready"
+        marker = self.host.layout.pod_dir(pod.uid) / "plugins/kubernetes.io~empty-dir" / marker_name / "ready"
         if medium := source.get("medium"):
-            if not await self._mounter.is_mounted(path):
+            if not await self.host.mounter.is_mounted(path):
                 fs_type, options = self._filesystem(pod, medium, source.get("sizeLimit"))
                 await in_thread(_begin, path, marker)
-                await self._mounter.mount_memory(path, fs_type, options)
+                await self.host.mounter.mount_memory(path, fs_type, options)
             await in_thread(_finish, path, marker, fs_group(pod))
         else:
             await in_thread(_make_on_disk, path, marker, fs_group(pod))
-        return Ready(path, name, plugin, relabel=True, mount_point=path if medium else None)
+        return MountedVolume(spec, path, relabel=True, mount_point=path if medium else None)
 
     def _filesystem(self, pod: Pod, medium: str, size_limit: str | None) -> tuple[str, list[str]]:
         if medium == "Memory":
-            bounds = (self._facts.allocatable.get("memory", 0), _memory_limit(pod), whole(size_limit or 0))
+            bounds = (self.host.facts.allocatable.get("memory", 0), _memory_limit(pod), whole(size_limit or 0))
             size = min((bound for bound in bounds if bound > 0), default=0)
             return "tmpfs", [f"size={size}"] if size else []
         if medium.partition("-")[0] == "HugePages":
@@ -81,8 +74,8 @@ def _begin(path: Path, marker: Path) -> None:
 
 def _finish(path: Path, marker: Path, group: int | None) -> None:
     if not marker.exists():
-        if group is not None:
-            give_to_group(path, group)
+        if group is not None and (refusals := give_to_group(path, group)):
+            log.warning("fsGroup was applied to only a part of %s: %s", path, refusals)
         make_directory(marker.parent)
         marker.touch()
         marker.chmod(0o644)

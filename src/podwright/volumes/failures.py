@@ -1,14 +1,12 @@
 """A volume's failure, worded as the Go kubelet's Events are."""
 
-from podwright.model.errors import BlockedError, PodwrightError
+from pathlib import Path
+
+from podwright.model.errors import BlockedError, PodwrightError, describe
 from podwright.volumes.base import VolumeError, quoted
-from podwright.volumes.chores import describe
 
 FAILURES = (PodwrightError, OSError, ValueError)  # ValueError: a quantity or field path in the spec.
-
-
-def cause(error: Exception) -> str:
-    return describe(error) if isinstance(error, OSError) else str(error)
+DATA_KEPT = "VolumeDataKept"
 
 
 def remedy(error: Exception) -> str:
@@ -20,4 +18,13 @@ def blocked(volume: str, error: Exception) -> BlockedError:
         return error
     step = error.step if isinstance(error, VolumeError) else "MountVolume.SetUp"
     reason = "FailedMapVolume" if step.startswith("MapVolume") else "FailedMount"
-    return BlockedError(reason, f"{step} failed for volume {quoted(volume)} : {cause(error)}", remedy(error))
+    return BlockedError(reason, f"{step} failed for volume {quoted(volume)} : {describe(error)}", remedy(error))
+
+
+def kept_message(paths: list[Path]) -> str:
+    """For an Event with the reason DATA_KEPT."""
+    named = ", ".join(map(quoted, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
+    return (
+        f"Kept {named}, which the node did not write. Data is written to such a path while its volume is not mounted. "
+        "Save what you need, then delete it."
+    )

@@ -3,11 +3,8 @@
 import stat
 from pathlib import Path
 
-from podwright.model.objects import Obj
-from podwright.volumes.base import Ready, VolumeError, quoted
-from podwright.volumes.mounter import Mounter
-
-PLUGIN = "kubernetes.io/host-path"
+from podwright.volumes.base import VolumeError, quoted
+from podwright.volumes.plugin import MountedVolume, Plugin, VolumeSpec
 
 _TYPES = {
     "Directory": (stat.S_IFDIR, "directory"),
@@ -27,18 +24,19 @@ def node_path(text: str) -> Path:
     return path
 
 
-async def set_up_host_path(mounter: Mounter, name: str, source: Obj, *, read_only: bool = False) -> Ready:
-    path = node_path(source.get("path", ""))
-    if kind := source.get("type"):
-        if kind not in _TYPES:
-            raise VolumeError(f"unknown hostPath type {quoted(kind)}", f"Use one of {', '.join(_TYPES)}.")
-        wanted, noun = _TYPES[kind]
-        mode = await mounter.mode_of(path)
-        if mode is None and kind.endswith("OrCreate"):
-            await mounter.make_host_path(path, directory=wanted == stat.S_IFDIR)
-        elif mode is None or stat.S_IFMT(mode) != wanted:
-            raise VolumeError(
-                f"hostPath type check failed: {path} is not a {noun}",
-                f"Put a {noun} there on the node, or change the volume's type.",
-            )
-    return Ready(path, name, PLUGIN, read_only=read_only, foreign=True)
+class HostPaths(Plugin):
+    async def set_up(self, spec: VolumeSpec, last: MountedVolume | None) -> MountedVolume:
+        path = node_path(spec.source.get("path", ""))
+        if kind := spec.source.get("type"):
+            if kind not in _TYPES:
+                raise VolumeError(f"unknown hostPath type {quoted(kind)}", f"Use one of {', '.join(_TYPES)}.")
+            wanted, noun = _TYPES[kind]
+            mode = await self.host.mounter.mode_of(path)
+            if mode is None and kind.endswith("OrCreate"):
+                await self.host.mounter.make_host_path(path, directory=wanted == stat.S_IFDIR)
+            elif mode is None or stat.S_IFMT(mode) != wanted:
+                raise VolumeError(
+                    f"hostPath type check failed: {path} is not a {noun}",
+                    f"Put a {noun} there on the node, or change the volume's type.",
+                )
+        return MountedVolume(spec, path, read_only=spec.read_only, may_hang=True)

@@ -8,77 +8,64 @@ from dataclasses import replace
 from pathlib import Path
 
 from podwright.aio import clock
+from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.aio.together import both
 from podwright.model.errors import UnavailableError
-from podwright.model.node import NodeFacts
-from podwright.model.objects import Obj
 from podwright.model.pod import Pod
-from podwright.model.protocols import Events, Objects
 from podwright.volumes.atomic_writer import MOST_PATH_BYTES, clean_path, is_populated, write_files
-from podwright.volumes.base import RETRY_S, Ready, fs_group, make_directory
+from podwright.volumes.base import RETRY_S, fs_group, make_directory
 from podwright.volumes.content import Content, gather_content
 from podwright.volumes.empty_dir import EmptyDirs
-from podwright.volumes.failures import FAILURES, blocked
+from podwright.volumes.failures import FAILURES
+from podwright.volumes.plugin import MountedVolume, VolumeSpec
 
 log = logging.getLogger(__name__)
 
-PLUGINS = {
-    "configMap": "kubernetes.io/configmap",
-    "secret": "kubernetes.io/secret",
-    "downwardAPI": "kubernetes.io/downward-api",
-    "projected": "kubernetes.io/projected",
-}
-# How long a usable volume waits for fresh content: briefly where a container may be waiting for the pod.
-_FIRST_PATIENCE_S = 2.0
-_PATIENCE_S = 10.0
+# How long a volume that has files waits for newer ones. After the agent's start, a container may be held up by it.
+_FIRST_READ_TIMEOUT_S = 2.0
+_READ_TIMEOUT_S = 10.0
+_UPDATE_BACKOFF = Backoff(1, RETRY_S)
 
 
-class ProjectedVolumes:
-    def __init__(self, objects: Objects, facts: NodeFacts, events: Events, empty_dirs: EmptyDirs) -> None:
-        self._objects = objects
-        self._facts = facts
-        self._events = events
-        self._empty_dirs = empty_dirs
-
-    async def set_up(self, pod: Pod, name: str, kind: str, source: Obj, last: Ready | None) -> Ready:
+class ProjectedVolumes(EmptyDirs):
+    async def set_up(self, spec: VolumeSpec, last: MountedVolume | None) -> MountedVolume:
         """Write the volume if its content differs from `last`. Once populated, it keeps its files over any failure."""
-        plugin = PLUGINS[kind]
-        backing = {} if kind == "configMap" else {"medium": "Memory"}
-        if last is None and not await in_thread(is_populated, self._empty_dirs.path_of(pod, name, plugin)):
-            ready, content = await both(
-                self._empty_dirs.set_up(pod, name, backing, plugin), self._gather(pod, kind, source)
-            )
-            return await self._write(pod, replace(ready, read_only=True), content)
-        ready = last or replace(await self._empty_dirs.set_up(pod, name, backing, plugin), read_only=True)
-        if last is None and not await in_thread(is_populated, ready.path):  # The files lay under its mount point.
-            return await self._write(pod, ready, await self._gather(pod, kind, source))
+        if last is None and not await in_thread(is_populated, self.path_of(spec.pod.uid, spec.name)):
+            return await self._write(*await both(self._make_directory(spec), self._gather(spec)))
+        volume = replace(last, spec=spec) if last else await self._make_directory(spec)
+        if last is None and not await in_thread(is_populated, volume.path):  # The files lay under its mount point.
+            return await self._write(volume, await self._gather(spec))
         try:
-            async with asyncio.timeout(_PATIENCE_S if last else _FIRST_PATIENCE_S):
-                content = await self._gather(pod, kind, source)
-            return await self._write(pod, ready, content)
+            async with asyncio.timeout(_READ_TIMEOUT_S if last else _FIRST_READ_TIMEOUT_S):
+                content = await self._gather(spec)
+            return await self._write(volume, content)
         except (UnavailableError, TimeoutError) as error:
-            log.debug("volume %s of %s keeps its files: %s", name, pod, error)
-            return replace(ready, renew_at=clock.now() + RETRY_S)
+            log.debug("volume %s of %s keeps its files: %s", spec.name, spec.pod, error)
+            return replace(volume, renew_at=clock.now() + RETRY_S)
         except FAILURES as error:
-            failure = blocked(name, error)
-            self._events.pod(pod, "Warning", failure.reason, failure.message)
-            return replace(ready, renew_at=clock.now() + 6 * RETRY_S)
+            # The write may have got half way, so the digest does not describe the files any more.
+            return self.retry_update(replace(volume, content=b""), error, _UPDATE_BACKOFF)
 
-    async def _gather(self, pod: Pod, kind: str, source: Obj) -> Content:
-        return await gather_content(pod, kind, source, self._objects, self._facts.allocatable)
+    async def _make_directory(self, spec: VolumeSpec) -> MountedVolume:
+        source = {} if self.kind.field == "configMap" else {"medium": "Memory"}
+        return replace(await self.make_empty_dir(spec, source, f"wrapped_{spec.name}"), read_only=True)
 
-    async def _write(self, pod: Pod, ready: Ready, content: Content) -> Ready:
-        inner = inner_mount_points(pod, ready.name)
+    async def _gather(self, spec: VolumeSpec) -> Content:
+        host = self.host
+        return await gather_content(spec.pod, self.kind.field, spec.source, host.objects, host.facts.allocatable)
+
+    async def _write(self, volume: MountedVolume, content: Content) -> MountedVolume:
+        inner = inner_mount_points(volume.spec.pod, volume.spec.name)
         digest = hashlib.sha256(repr(inner).encode())
         for path, file in sorted(content.files.items()):
             digest.update(f"{path}\0{len(file.data)}\0".encode())
             digest.update(file.data)
-        if digest.digest() != ready.content:
-            await in_thread(_fill, ready.path, inner, content, fs_group(pod))
+        if digest.digest() != volume.content:
+            await in_thread(_fill, volume.path, inner, content, fs_group(volume.spec.pod))
         # A token that could not be replaced in time comes back already due.
         renew_at = content.renew_at and max(content.renew_at, clock.now() + RETRY_S)
-        return replace(ready, content=digest.digest(), renew_at=renew_at)
+        return replace(volume, content=digest.digest(), renew_at=renew_at, failed_updates=0)
 
 
 def inner_mount_points(pod: Pod, name: str) -> list[str]:

@@ -9,7 +9,7 @@ import errno
 import os
 import stat
 
-from podwright.host import mounts
+from podwright.host import mounts, trees
 
 _MOST_LINKS = 40
 _MOST_DEPTH = 256
@@ -62,12 +62,11 @@ def bind_sub_path(volume: str, sub_path: str, target: str) -> None:
                 if os.path.samestat(os.stat(target), status):
                     return
             mounts.unmount_below(target)
-        with contextlib.suppress(FileNotFoundError):
-            (os.rmdir if os.path.isdir(target) else os.unlink)(target)
-        if stat.S_ISDIR(status.st_mode):
-            os.mkdir(target, 0o750)
-        else:
-            os.close(os.open(target, os.O_CREAT | os.O_EXCL, 0o640))
+        if trees.remove_mount_point(target):  # One that holds data stays, under the new mount.
+            if stat.S_ISDIR(status.st_mode):
+                os.mkdir(target, 0o750)
+            else:
+                os.close(os.open(target, os.O_CREAT | os.O_EXCL, 0o640))
         mounts.mount(f"/proc/self/fd/{source}", target, flags=mounts.MS_BIND)
     finally:
         os.close(source)

@@ -111,7 +111,7 @@ async def test_a_populated_volume_outlasts_the_api_server(rig):
 
 async def test_a_populated_volume_does_not_wait_for_a_frozen_api_server(rig, monkeypatch):
     await rig.start(pod := pod_with(CONFIG))
-    monkeypatch.setattr(projected, "_FIRST_PATIENCE_S", 0.01)
+    monkeypatch.setattr(projected, "_FIRST_READ_TIMEOUT_S", 0.01)
     rig.objects.get = lambda *_: asyncio.Event().wait()
     rig.restart()
     assert await rig.volumes.set_up(pod) is not None
@@ -126,6 +126,21 @@ async def test_a_bad_edit_keeps_the_last_good_files_and_is_reported(rig, data, c
     assert snapshot(rig.layout.root) == before and (path / "a").read_text() == "1"
     [(_, reason, message)] = rig.events.seen
     assert reason == "FailedMount" and complaint in message
+
+
+async def test_a_failed_update_is_tried_again_soon_with_back_off_and_few_events(rig):
+    path = await rig.start(pod := pod_with(CONFIG))
+
+    async def pauses(count):
+        return [round(await rig.volumes.set_up(pod) - clock.now()) for _ in range(count)]
+
+    rig.objects.stored.clear()
+    assert await pauses(7) == [1, 2, 4, 8, 10, 10, 10]
+    assert rig.events.reasons() == ["FailedMount"] * 2
+    rig.objects.config_map("c", {"a": "back"})
+    assert await rig.volumes.set_up(pod) is None and (path / "a").read_text() == "back"
+    rig.objects.stored.clear()
+    assert await pauses(1) == [1]
 
 
 async def test_one_blocked_volume_holds_back_no_other_and_an_unused_one_blocks_nothing(rig):
@@ -175,6 +190,57 @@ async def test_no_name_leads_out_of_the_pods_directory(rig):
         with pytest.raises(BlockedError, match="cannot be the name of a directory"):
             await attempt
     assert keep.exists() and os.listdir(rig.layout.pods) == [pod.uid]
+
+
+# By path in the pod's directory: the part of it that is reported as kept, or None if it goes with the pod.
+REMOVALS = {
+    "volumes/kubernetes.io~empty-dir/v/deep/file": None,
+    "volumes/kubernetes.io~secret/s/..data/key": None,
+    "volumes/kubernetes.io~git-repo/source/file": None,
+    "volumes/kubernetes.io~csi/pv/vol_data.json": None,
+    "volumes/kubernetes.io~csi/pv/.vol_data.json.x1.tmp": None,
+    "plugins/kubernetes.io~empty-dir/v/ready": None,
+    "containers/app/0a1b2c3d": None,
+    "etc-hosts": None,
+    "userns": None,
+    "podwright-status.json.bad": None,
+    ".podwright-status.json.x1.tmp": None,
+    "volumes/kubernetes.io~local-volume/pv/db/file": "volumes/kubernetes.io~local-volume/pv",
+    "volumes/kubernetes.io~csi/pv/mount/file": "volumes/kubernetes.io~csi/pv",
+    "volumes/kubernetes.io~csi/pv/beside-the-mount": "volumes/kubernetes.io~csi/pv",
+    "volumes/kubernetes.io~nfs/share/file": "volumes/kubernetes.io~nfs/share",
+    "volumes/example.com~flex/disk/file": "volumes/example.com~flex/disk",
+    "volumes/stray": "volumes/stray",
+    "volumeDevices/kubernetes.io~iscsi/pv": "volumeDevices/kubernetes.io~iscsi/pv",
+    "volume-subpaths/pv/app/0/file": "volume-subpaths/pv/app/0",
+    "volume-subpaths/pv/app/1": "volume-subpaths/pv/app/1",
+    "plugins/example.com~flex/disk/state": "plugins/example.com~flex/disk",
+    "backup/dump.sql": "backup",
+}
+
+
+@pytest.mark.parametrize("path, kept", REMOVALS.items())
+async def test_removal_deletes_only_what_a_kubelet_wrote(rig, path, kept):
+    await rig.start(pod := pod_with(CONFIG))
+    file = rig.layout.pod_dir(pod.uid) / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("the only copy")
+    await rig.volumes.remove(pod.uid)
+    if kept:
+        assert [each for each in rig.layout.pods.rglob("*") if not each.is_dir()] == [file]
+        assert rig.kept() == {f"pods/{pod.uid}/{kept}"}
+        shutil.rmtree(file.parent)
+        await rig.volumes.remove(pod.uid)
+    else:
+        assert rig.events.seen == []
+    assert os.listdir(rig.layout.pods) == []
+
+
+async def test_a_finished_pod_is_told_of_kept_data_even_if_that_is_only_directories(rig):
+    await rig.start(pod := pod_with(CONFIG))
+    (directory := rig.layout.volume_dir(pod.uid, "kubernetes.io/nfs", "share") / "2025/01").mkdir(parents=True)
+    await rig.volumes.tear_down(pod.uid)
+    assert directory.is_dir() and [each[:2] for each in rig.events.seen] == [("web", "VolumeDataKept")]
 
 
 HOST_PATHS = [

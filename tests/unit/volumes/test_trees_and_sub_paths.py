@@ -24,7 +24,7 @@ def volume(tmp_path):
 
 def test_the_mount_table_is_read_with_its_escapes():
     table = b"36 35 98:0 /r\\040t /a\\040-\\040b\\012\\134\xff rw shared:1 master:2 - ext4  rw,seclabel\n"
-    assert parse_mounts(table) == [Mount("/a - b\n\\\udcff", "98:0", "/r t", "ext4", "", "rw,rw,seclabel")]
+    assert parse_mounts(table) == [Mount("/a - b\n\\\udcff", "98:0", "/r t", "ext4", "", "rw,rw,seclabel", 36, True)]
 
 
 def test_no_walk_follows_a_link(volume, tmp_path):

@@ -23,6 +23,9 @@ class Attachments:
     def use(self, volume: Publication) -> None:
         self._report(self._uses | {(volume.uid, volume.unique_name)})
 
+    def is_used(self, volume: Publication) -> bool:
+        return (volume.uid, volume.unique_name) in self._uses
+
     def release(self, uid: str, unique_name: str | None = None) -> None:
         """One volume of the pod, or all."""
         self._report({use for use in self._uses if use[0] != uid or unique_name not in (None, use[1])})

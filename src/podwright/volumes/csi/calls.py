@@ -14,7 +14,7 @@ from podwright.volumes.content import object_values
 from podwright.volumes.csi import drivers, requests
 from podwright.volumes.csi.drivers import Driver
 from podwright.volumes.csi.publication import Publication
-from podwright.volumes.csi.requests import Wanted
+from podwright.volumes.csi.requests import CsiSpec
 from podwright.wire import csi_pb2 as pb
 
 SLOW_CALL_S = 10.0
@@ -35,51 +35,51 @@ class VolumeCalls:
         self._objects = objects
         self._events = events
 
-    async def stage(self, driver: Driver, wanted: Wanted, context: dict[str, str]) -> None:
+    async def stage(self, driver: Driver, spec: CsiSpec, context: dict[str, str]) -> None:
         """Asked again for each new pod: only the driver knows whether its staging outlived a reboot."""
-        volume = wanted.publication
+        volume = spec.publication
         request = pb.NodeStageVolumeRequest(
             volume_id=volume.handle,
             publish_context=context,
             staging_target_path=os.fspath(volume.staging),
-            volume_capability=requests.capability(wanted, driver.abilities),
-            secrets=await self._secrets(wanted, "nodeStageSecretRef"),
-            volume_context=wanted.source.get("volumeAttributes"),
+            volume_capability=requests.capability(spec, driver.capabilities),
+            secrets=await self._secrets(spec, "nodeStageSecretRef"),
+            volume_context=spec.source.get("volumeAttributes"),
         )
         step = "MapVolume.SetUpDevice" if volume.block else "MountVolume.MountDevice"
-        await self._call(driver, drivers.STAGE, request, wanted, step)
+        await self._call(driver, drivers.STAGE, request, spec, step)
 
-    async def publish(self, driver: Driver, wanted: Wanted, policy: Obj, context: dict[str, str]) -> None:
-        volume = wanted.publication
+    async def publish(self, driver: Driver, spec: CsiSpec, driver_spec: Obj, context: dict[str, str]) -> None:
+        volume = spec.publication
         tokens = {}
-        for asked in policy.get("tokenRequests") or ():
+        for asked in driver_spec.get("tokenRequests") or ():
             audience = asked.get("audience") or ""
-            token = await self._objects.token(wanted.pod, audience or None, asked.get("expirationSeconds"))
+            token = await self._objects.token(spec.pod, audience or None, asked.get("expirationSeconds"))
             tokens[audience] = token.text
         request = pb.NodePublishVolumeRequest(
             volume_id=volume.handle,
             publish_context=context,
             staging_target_path=os.fspath(volume.staging) if driver.stages(volume) else "",
             target_path=os.fspath(volume.target),
-            volume_capability=requests.capability(wanted, driver.abilities),
-            readonly=wanted.read_only,
-            secrets=await self._secrets(wanted, "nodePublishSecretRef"),
-            volume_context=requests.publish_context(wanted, policy, tokens),
+            volume_capability=requests.capability(spec, driver.capabilities),
+            readonly=spec.read_only,
+            secrets=await self._secrets(spec, "nodePublishSecretRef"),
+            volume_context=requests.publish_context(spec, driver_spec, tokens),
         )
         step = "MapVolume.MapPodDevice" if volume.block else "MountVolume.SetUp"
-        await self._call(driver, drivers.PUBLISH, request, wanted, step)
+        await self._call(driver, drivers.PUBLISH, request, spec, step)
 
-    async def expand(self, driver: Driver, wanted: Wanted, size_bytes: int) -> None:
-        volume = wanted.publication
+    async def expand(self, driver: Driver, spec: CsiSpec, size_bytes: int) -> None:
+        volume = spec.publication
         request = pb.NodeExpandVolumeRequest(
             volume_id=volume.handle,
             volume_path=os.fspath(volume.target),
             capacity_range=pb.CapacityRange(required_bytes=size_bytes),
             staging_target_path=os.fspath(volume.staging) if driver.stages(volume) else "",
-            volume_capability=requests.capability(wanted, driver.abilities),
-            secrets=await self._secrets(wanted, "nodeExpandSecretRef"),
+            volume_capability=requests.capability(spec, driver.capabilities),
+            secrets=await self._secrets(spec, "nodeExpandSecretRef"),
         )
-        await self._call(driver, drivers.EXPAND, request, wanted, EXPAND_STEP)
+        await self._call(driver, drivers.EXPAND, request, spec, EXPAND_STEP)
 
     async def unpublish(self, driver: Driver, volume: Publication) -> None:
         request = pb.NodeUnpublishVolumeRequest(volume_id=volume.handle, target_path=os.fspath(volume.target))
@@ -105,11 +105,11 @@ class VolumeCalls:
                 usage = replace(usage, inodes_used=part.used, inodes=part.total, inodes_free=part.available)
         return usage
 
-    async def _secrets(self, wanted: Wanted, field: str) -> dict[str, str]:
-        if not (reference := wanted.source.get(field)):
+    async def _secrets(self, spec: CsiSpec, field: str) -> dict[str, str]:
+        if not (reference := spec.source.get(field)):
             return {}
         # A pod's own spec may name only a Secret of its own namespace.
-        namespace = wanted.pod.namespace if wanted.publication.inline else reference.get("namespace", "")
+        namespace = spec.pod.namespace if spec.publication.inline else reference.get("namespace", "")
         name = reference.get("name", "")
         secret = await self._objects.get("Secret", namespace, name)
         if secret is None:
@@ -120,12 +120,12 @@ class VolumeCalls:
             raise VolumeError(f"secret {quoted(name)} holds a value that is not UTF-8, as CSI requires") from None
 
     async def _call(
-        self, driver: Driver, method: Method[Request, Reply], request: Request, wanted: Wanted, step: str
+        self, driver: Driver, method: Method[Request, Reply], request: Request, spec: CsiSpec, step: str
     ) -> Reply:
         silent = f"CSI driver {driver.name} has not answered {method.name} for {SLOW_CALL_S:g} s"
-        message = f"{step} is waiting for volume {quoted(wanted.publication.name)} : {silent}"
+        message = f"{step} is waiting for volume {quoted(spec.publication.name)} : {silent}"
         warning = asyncio.get_running_loop().call_later(
-            SLOW_CALL_S, self._events.pod, wanted.pod, "Warning", "FailedMount", message
+            SLOW_CALL_S, self._events.pod, spec.pod, "Warning", "FailedMount", message
         )
         try:
             return await driver.channel.call(method, request)

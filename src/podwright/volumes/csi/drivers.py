@@ -34,13 +34,13 @@ _NAME_PART = r"[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
 class Driver:
     name: str
     channel: Channel
-    abilities: frozenset[int]
+    capabilities: frozenset[int]
     node_id: str
     max_volumes: int
     topology: Mapping[str, str]
 
     def stages(self, volume: Publication) -> bool:
-        return pb.NodeServiceCapability.RPC.STAGE_UNSTAGE_VOLUME in self.abilities and not volume.inline
+        return pb.NodeServiceCapability.RPC.STAGE_UNSTAGE_VOLUME in self.capabilities and not volume.inline
 
 
 class Drivers:
@@ -92,19 +92,19 @@ class Drivers:
         if len(info.node_id.encode()) > MAX_NODE_ID_BYTES:
             raise VolumeError(f"CSI driver {name} gave a node ID of more than {MAX_NODE_ID_BYTES} bytes")
         offered = await channel.call(GET_CAPABILITIES, pb.NodeGetCapabilitiesRequest())
-        abilities = frozenset(each.rpc.type for each in offered.capabilities)
+        capabilities = frozenset(each.rpc.type for each in offered.capabilities)
         topology = dict(info.accessible_topology.segments)
-        driver = Driver(name, channel, abilities, info.node_id, info.max_volumes_per_node, topology)
+        driver = Driver(name, channel, capabilities, info.node_id, info.max_volumes_per_node, topology)
         self._announce(name, driver)
         self._drop(name)
         self._drivers[name] = driver
         self._changed.set()
         self._changed = asyncio.Event()
 
-    def withdraw(self, driver: Driver, ability: int) -> None:
-        """It claimed an ability that it lacks. This holds until it registers again."""
+    def withdraw(self, driver: Driver, capability: int) -> None:
+        """It claimed an capability that it lacks. This holds until it registers again."""
         if self._drivers.get(driver.name) is driver:
-            self._drivers[driver.name] = replace(driver, abilities=driver.abilities - {ability})
+            self._drivers[driver.name] = replace(driver, capabilities=driver.capabilities - {capability})
 
     async def deregister(self, plugin: Plugin) -> None:
         self._drop(plugin.name)

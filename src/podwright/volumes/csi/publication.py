@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podwright.host.files import write_atomic
+from podwright.host.mounts import mounts_below, mounts_of_the_same
+from podwright.host.trees import remove_if_empty, remove_mount_point
 from podwright.model.layout import Layout
-from podwright.volumes.base import entries, make_directory, remove_if_empty
+from podwright.volumes.base import entries, make_directory
 from podwright.volumes.devices import link_device, pod_devices
 
 log = logging.getLogger(__name__)
@@ -90,14 +92,36 @@ class Publication:
         if not self.inline:
             make_directory(self.staging)
 
+    def other_mounts(self) -> list[str]:
+        """Where the staged volume is mounted, other than at its staging path."""
+        if self.block:
+            return [mount.point for mount in mounts_below(self.shared / "dev")]
+        # Where the root directory is a bind mount, the staging mount shows under the directory's other name too.
+        staging = f"/{self.staging.relative_to(self.layout.root)}"
+        return [mount.point for mount in mounts_of_the_same(self.staging) if not mount.point.endswith(staging)]
+
+    def erase_from_pod(self) -> None:
+        if self.block:
+            remove_mount_point(self.in_pod)
+        else:
+            erase_record(self.in_pod)
+
     def erase_shared(self) -> None:
         """Only what is empty goes: a block volume named staging or publish shares its directory with all others."""
         if self.block:
-            (self.shared / "data" / _RECORD).unlink(missing_ok=True)
-            remove_if_empty(self.shared / "data", self.shared / "dev", self.publish_directory)
+            erase_record(self.shared / "data")
+            for directory in (self.shared / "dev", self.publish_directory, self.shared):
+                remove_if_empty(directory)
         else:
-            (self.shared / _RECORD).unlink(missing_ok=True)
-        remove_if_empty(self.shared)
+            erase_record(self.shared)
+
+
+def erase_record(directory: Path) -> None:
+    """Remove the record and any unfinished copy of it, and then the directory if that leaves it empty."""
+    for path in entries(directory):
+        if path.name == _RECORD or path.name.startswith(f".{_RECORD}."):
+            path.unlink()
+    remove_if_empty(directory)
 
 
 def publications_of(layout: Layout, uid: str) -> list[Publication]:

@@ -6,80 +6,76 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from podwright.model.objects import Obj
-from podwright.model.pod import Pod
 from podwright.model.times import format_time
 from podwright.volumes.base import VolumeError, fs_group
 from podwright.volumes.csi.publication import Publication
+from podwright.volumes.plugin import VolumeSpec
 from podwright.wire import csi_pb2 as pb
 
-Ability = pb.NodeServiceCapability.RPC
+Capability = pb.NodeServiceCapability.RPC
 _Access = pb.VolumeCapability.AccessMode
 _PREFIX = "csi.storage.k8s.io/"
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """A volume as a pod asks for it."""
-
-    pod: Pod
+@dataclass(frozen=True, kw_only=True)
+class CsiSpec(VolumeSpec):
     publication: Publication
-    source: Obj  # The `csi` field of the PersistentVolume, or of the pod's volume.
-    read_only: bool
-    access_modes: tuple[str, ...] = ()
-    mount_options: tuple[str, ...] = ()
-    claim: str = ""
+
+    @property
+    def access_modes(self) -> tuple[str, ...]:
+        return tuple(self.claim.spec.get("accessModes") or ()) if self.claim else ()
 
 
-def capability(wanted: Wanted, abilities: Collection[int]) -> pb.VolumeCapability:
-    finer = Ability.SINGLE_NODE_MULTI_WRITER in abilities
+def capability(spec: CsiSpec, capabilities: Collection[int]) -> pb.VolumeCapability:
+    finer = Capability.SINGLE_NODE_MULTI_WRITER in capabilities
     modes = {
         "ReadOnlyMany": _Access.MULTI_NODE_READER_ONLY,
         "ReadWriteMany": _Access.MULTI_NODE_MULTI_WRITER,
         "ReadWriteOnce": _Access.SINGLE_NODE_MULTI_WRITER if finer else _Access.SINGLE_NODE_WRITER,
         "ReadWriteOncePod": _Access.SINGLE_NODE_SINGLE_WRITER if finer else _Access.SINGLE_NODE_WRITER,
     }
-    access = _Access(mode=modes.get((*wanted.access_modes, "ReadWriteOnce")[0], _Access.UNKNOWN))
-    if wanted.publication.block:
+    access = _Access(mode=modes.get((*spec.access_modes, "ReadWriteOnce")[0], _Access.UNKNOWN))
+    if spec.publication.block:
         return pb.VolumeCapability(access_mode=access, block=pb.VolumeCapability.BlockVolume())
-    group = fs_group(wanted.pod) if Ability.VOLUME_MOUNT_GROUP in abilities else None
+    group = fs_group(spec.pod) if Capability.VOLUME_MOUNT_GROUP in capabilities else None
     mount = pb.VolumeCapability.MountVolume(
-        fs_type=wanted.source.get("fsType"),
-        mount_flags=wanted.mount_options,
+        fs_type=spec.source.get("fsType"),
+        mount_flags=spec.mount_options,
         volume_mount_group="" if group is None else str(group),
     )
     return pb.VolumeCapability(access_mode=access, mount=mount)
 
 
-def check_lifecycle(publication: Publication, policy: Obj | None) -> None:
-    """`policy` is the spec of the CSIDriver object, if there is one."""
+def check_lifecycle(publication: Publication, driver_spec: Obj | None) -> None:
+    """`driver_spec` is the spec of the CSIDriver object, if there is one."""
     mode = "Ephemeral" if publication.inline else "Persistent"
-    if mode not in ((policy or {}).get("volumeLifecycleModes") or ["Persistent"]):
+    if mode not in ((driver_spec or {}).get("volumeLifecycleModes") or ["Persistent"]):
         raise VolumeError(
             f'volume mode "{mode}" not supported by driver {publication.driver}',
             "A CSIDriver object must list it under volumeLifecycleModes.",
         )
 
 
-def node_applies_group(wanted: Wanted, policy: Obj, abilities: Collection[int]) -> bool:
-    if wanted.read_only or wanted.publication.block or Ability.VOLUME_MOUNT_GROUP in abilities:
+def node_applies_group(spec: CsiSpec, driver_spec: Obj, capabilities: Collection[int]) -> bool:
+    if spec.read_only or spec.publication.block or Capability.VOLUME_MOUNT_GROUP in capabilities:
         return False
-    if (rule := policy.get("fsGroupPolicy")) in ("File", "None"):
+    if (rule := driver_spec.get("fsGroupPolicy")) in ("File", "None"):
         return bool(rule == "File")
-    one_node = wanted.publication.inline or {"ReadWriteOnce", "ReadWriteOncePod"} & set(wanted.access_modes)
-    return bool(wanted.source.get("fsType") and one_node)
+    one_node = spec.publication.inline or {"ReadWriteOnce", "ReadWriteOncePod"} & set(spec.access_modes)
+    return bool(spec.source.get("fsType") and one_node)
 
 
-def publish_context(wanted: Wanted, policy: Obj, tokens: Mapping[str, str]) -> dict[str, str]:
+def publish_context(spec: CsiSpec, driver_spec: Obj, tokens: Mapping[str, str]) -> dict[str, str]:
     """The volume's attributes, with what the driver asked to know of the pod. `tokens` is by audience."""
-    context = dict(wanted.source.get("volumeAttributes") or {})
-    if policy.get("podInfoOnMount"):
-        pod = wanted.pod
+    context = dict(spec.source.get("volumeAttributes") or {})
+    if driver_spec.get("podInfoOnMount"):
+        pod = spec.pod
         context |= {
             f"{_PREFIX}pod.name": pod.name,
             f"{_PREFIX}pod.namespace": pod.namespace,
             f"{_PREFIX}pod.uid": pod.uid,
             f"{_PREFIX}serviceAccount.name": pod.spec.get("serviceAccountName", ""),
-            f"{_PREFIX}ephemeral": "true" if wanted.publication.inline else "false",
+            f"{_PREFIX}ephemeral": "true" if spec.publication.inline else "false",
         }
     if tokens:
         statuses = {key: {"token": text, "expirationTimestamp": _expiry(text)} for key, text in tokens.items()}

@@ -1,6 +1,7 @@
-"""The program that does one piece of slow or hang-prone file work for the agent.
+"""The subprocess in which the agent calls one file function that may be slow or may hang.
 
-It takes a name and arguments as JSON, prints its result as JSON, and imports next to nothing.
+It takes the function's name and its arguments as JSON, and prints the result as JSON. Its imports are few, so
+that it starts quickly.
 """
 
 import json
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Callable
 
 from podwright.host import mounts, trees
+from podwright.model.errors import describe
 from podwright.volumes.subpaths import bind_sub_path
 
 
@@ -27,12 +29,7 @@ def make_host_path(path: str, directory: bool) -> None:
         os.close(os.open(path, os.O_CREAT, 0o644))
 
 
-def describe(error: OSError) -> str:
-    cause = error.strerror or str(error)
-    return f"{error.filename}: {cause}" if error.filename else cause
-
-
-_CHORES: tuple[Callable[..., object], ...] = (
+_FUNCTIONS: tuple[Callable[..., object], ...] = (
     bind_sub_path,
     filesystem_usage,
     make_host_path,
@@ -44,8 +41,8 @@ _CHORES: tuple[Callable[..., object], ...] = (
 
 
 def main() -> None:
-    chore = next(each for each in _CHORES if each.__name__ == sys.argv[1])
+    function = next(each for each in _FUNCTIONS if each.__name__ == sys.argv[1])
     try:
-        print(json.dumps({"result": chore(*json.loads(sys.argv[2]))}))
+        print(json.dumps({"result": function(*json.loads(sys.argv[2]))}))
     except OSError as error:
         print(json.dumps({"error": describe(error)}))

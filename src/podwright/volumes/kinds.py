@@ -1,0 +1,20 @@
+"""The kinds of volume that the node supports. A new kind is a subclass of `Plugin` and a row here."""
+
+from podwright.volumes.csi.volumes import CsiVolumes
+from podwright.volumes.empty_dir import EmptyDirs
+from podwright.volumes.host_path import HostPaths
+from podwright.volumes.local import LocalVolumes
+from podwright.volumes.plugin import Kind
+from podwright.volumes.projected import ProjectedVolumes
+
+_ROWS = (
+    Kind("emptyDir", "kubernetes.io/empty-dir", EmptyDirs, node_owns_files=True),
+    Kind("configMap", "kubernetes.io/configmap", ProjectedVolumes, follows_objects=True, node_owns_files=True),
+    Kind("secret", "kubernetes.io/secret", ProjectedVolumes, follows_objects=True, node_owns_files=True),
+    Kind("downwardAPI", "kubernetes.io/downward-api", ProjectedVolumes, follows_objects=True, node_owns_files=True),
+    Kind("projected", "kubernetes.io/projected", ProjectedVolumes, follows_objects=True, node_owns_files=True),
+    Kind("hostPath", "kubernetes.io/host-path", HostPaths, volume_modes=("Filesystem",), measured=False),
+    Kind("local", "kubernetes.io/local-volume", LocalVolumes, in_pod=False, volume_modes=("Filesystem", "Block")),
+    Kind("csi", "kubernetes.io/csi", CsiVolumes, volume_modes=("Filesystem", "Block")),
+)
+KINDS = {kind.field: kind for kind in _ROWS}
