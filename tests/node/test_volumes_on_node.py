@@ -132,3 +132,8 @@ def test_directories_of_pods_that_went_while_the_agent_was_down_go_too_but_no_mo
         lab.run("lab-agent", "start")
         lab.wait_for(lambda: not list(ROOT.glob("pods/orphan-*")), "the orphans to go")
         assert sorted(os.listdir(source)) == ["empty", "file"]
+
+
+def test_the_directories_that_node_plugins_mount_exist_on_a_shared_mount():
+    for name in ("plugins", "plugins_registry", "pod-resources", "pods"):
+        assert "shared" in lab.on_node("findmnt", "--noheadings", "--output=PROPAGATION", "--target", ROOT / name)

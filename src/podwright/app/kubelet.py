@@ -21,10 +21,11 @@ from podwright.app.tidying import Tidying
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
+from podwright.host.mounts import make_shared
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.host.service_manager import notify, watchdog_s
 from podwright.images.pulls import Lookup
-from podwright.model.errors import ConfigError
+from podwright.model.errors import ConfigError, describe
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
@@ -72,15 +73,24 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _claim(layout: Layout) -> None:
-    """Make the directories, and hold a lock on them for as long as this process lives."""
+    """Make the Go kubelet's directories and ours, lock them for the life of this process, and share their mount."""
+    for_plugins = (layout.root / name for name in ("plugins", "plugins_registry", "pod-resources"))
     try:
-        for directory, mode in ((layout.root, 0o750), (layout.pods, 0o750), (layout.state, 0o700)):
-            directory.mkdir(mode=mode, parents=True, exist_ok=True)
+        for directory in (layout.root, layout.pods, layout.pod_logs, *for_plugins):
+            directory.mkdir(mode=0o750, parents=True, exist_ok=True)
+        for directory in (layout.state, layout.root / "checkpoints"):
+            directory.mkdir(mode=0o700, exist_ok=True)
         fcntl.flock(os.open(layout.state, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise ConfigError(f"another podwright is using {layout.root}. Stop it, or choose another --root-dir.") from None
     except OSError as error:
-        raise ConfigError(f"cannot use {error.filename}: {error.strerror}. Choose another --root-dir.") from None
+        raise ConfigError(
+            f"cannot use {error.filename}: {error.strerror}. Correct that, or choose another --root-dir or podLogsDir."
+        ) from None
+    try:
+        make_shared(layout.root)
+    except OSError as error:
+        log.warning("CSI drivers will fail, as the root directory cannot be made a shared mount: %s", describe(error))
 
 
 async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput) -> None:
