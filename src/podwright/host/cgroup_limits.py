@@ -8,6 +8,7 @@ from podwright.host.cpusets import format_cpus
 MIN_SHARES = 2
 MAX_SHARES = 262144
 NO_QUOTA = -1
+MAX_QUOTA_US = 2**43  # Half of what the kernel takes, since systemd rounds up. That is millions of CPUs.
 DEFAULT_PERIOD_US = 100_000
 
 

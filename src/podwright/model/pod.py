@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from podwright.model.objects import Obj, dig
-from podwright.model.quantity import amount_of
+from podwright.model.quantity import amount_of, saturated
+from podwright.model.times import LONGEST_GRACE_S
 
 API, FILE, HTTP = "api", "file", "http"  # The values of the kubernetes.io/config.source annotation.
 SOURCE_ANNOTATION = "kubernetes.io/config.source"
@@ -31,7 +32,7 @@ class Qos(enum.StrEnum):
 
 def amounts(resources: Obj | None) -> dict[str, int]:
     """A resource list as integers: millicores for CPU, whole units for all else."""
-    return {name: amount_of(name, quantity) for name, quantity in (resources or {}).items()}
+    return {name: amount_of(name, saturated(quantity)) for name, quantity in (resources or {}).items()}
 
 
 class Container:
@@ -112,7 +113,7 @@ class Pod:
     def grace_s(self) -> int:
         """The time to stop in: the deletion's, else the spec's."""
         asked = self.metadata.get("deletionGracePeriodSeconds")
-        return int(self.spec.get("terminationGracePeriodSeconds", 30) if asked is None else asked)
+        return min(int(self.spec.get("terminationGracePeriodSeconds", 30) if asked is None else asked), LONGEST_GRACE_S)
 
     @property
     def priority(self) -> int:

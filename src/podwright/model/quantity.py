@@ -7,7 +7,7 @@ from fractions import Fraction
 
 MAX_LENGTH = 64
 _MAX_EXPONENT = 100
-_INT64_MAX = 2**63 - 1
+INT64_MAX = 2**63 - 1
 _BINARY = {suffix + "i": 1024**power for power, suffix in enumerate("KMGTPE", start=1)}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _SHAPE = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))")
@@ -23,11 +23,21 @@ def parse_quantity(quantity: str | int | float) -> Fraction:
     number, exponent, suffix = match.groups()
     amount = abs(Fraction(number))
     if suffix in _BINARY:
-        amount = min(amount * _BINARY[suffix], Fraction(_INT64_MAX))
+        amount = min(amount * _BINARY[suffix], Fraction(INT64_MAX))
     else:
         amount *= Fraction(10) ** (_DECIMAL[suffix] if exponent is None else int(exponent))
     amount = Fraction(math.ceil(amount * 10**9), 10**9)
     return -amount if number.startswith("-") else amount
+
+
+def saturated(quantity: str | int | float) -> str | int | float:
+    """For a quantity that the API server has accepted, which may be of any size: at most 2^63-1 of its unit."""
+    try:
+        return quantity if parse_quantity(quantity) <= INT64_MAX else INT64_MAX
+    except ValueError:
+        if re.fullmatch(r"[0-9]+(e[0-9]+|[numkMGTPE]?)", str(quantity)):
+            return INT64_MAX
+        raise
 
 
 def whole(quantity: str | int | float) -> int:

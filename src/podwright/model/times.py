@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+# 68 years stand for any longer grace period, which would overflow a runtime's 64 bits of nanoseconds.
+LONGEST_GRACE_S = 2**31 - 1
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _MOST_S = 2**63 / 1e9
 _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"

@@ -13,7 +13,7 @@ from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
-from podwright.model.times import parse_time
+from podwright.model.times import LONGEST_GRACE_S, parse_time
 from podwright.pods.admission import Admission
 from podwright.pods.context import Context
 from podwright.pods.notices import warn_of_unsupported
@@ -145,7 +145,8 @@ class PodTable:
             warn_of_unsupported(pod, context.events)
             if slot.status.get("reason") == "Evicted":
                 slot.stop = Stop("Evicted", slot.status.get("message", ""), reclaim=True)
-        if pod.deleting:  # Part of its grace period may have passed under an earlier agent.
+        # Part of its grace period may have passed under an earlier agent. A very long one overflows the timestamp.
+        if pod.deleting and pod.grace_s < LONGEST_GRACE_S:
             slot.end_within(min(pod.grace_s, parse_time(pod.metadata["deletionTimestamp"]) + 1 - clock.now()))
         self._slots[uid] = slot
         slot.keep_dead = self._dead_to_keep()

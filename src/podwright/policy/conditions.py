@@ -58,7 +58,7 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> It
     else:
         if intent.resize_pending:
             yield resize.PENDING, _Verdict(True, *intent.resize_pending)
-        if work.sized_as is not None:
+        if resize.is_in_progress(pod, work, status):
             failure = resize.failure(work)
             yield resize.IN_PROGRESS, _Verdict(True, "Error", failure.message) if failure else _Verdict(True)
     containers_ready = _containers_ready(pod, status)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
-from podwright.model.quantity import format_amount, whole
+from podwright.model.quantity import format_amount, saturated, whole
 from podwright.policy.pressure import MEMORY, STORAGE, Gauge, resource_of
 
 
@@ -46,7 +46,9 @@ def eviction_message(gauge: Gauge, use: Use) -> str:
 def _volume_limits(pod: Pod) -> dict[str, int]:
     """A volume in memory is bounded by its filesystem's size, and needs no watching."""
     on_disk = (volume for volume in pod.volumes if not dig(volume, "emptyDir", "medium"))
-    return {volume["name"]: whole(limit) for volume in on_disk if (limit := dig(volume, "emptyDir", "sizeLimit"))}
+    return {
+        volume["name"]: whole(saturated(limit)) for volume in on_disk if (limit := dig(volume, "emptyDir", "sizeLimit"))
+    }
 
 
 def has_storage_limit(pod: Pod) -> bool:

@@ -31,10 +31,7 @@ def resized(old: Pod, new: Pod) -> set[str]:
 
 def lagging_resources(pod: Pod, attempt: Attempt, work: Work) -> set[str]:
     """The resources of which a running attempt does not have what is allocated to its container."""
-    container, actual = pod.container(attempt.name), work.sizes.get(attempt.id)
-    if container is None or actual is None or container.kind is Kind.EPHEMERAL or not attempt.may_run:
-        return set()
-    return _differences(_effective(actual), _effective(size_of(pod, container)))
+    return _lagging(pod, attempt.name, work.sizes.get(attempt.id)) if attempt.may_run else set()
 
 
 def needs_restart(pod: Pod, attempt: Attempt, work: Work) -> bool:
@@ -43,6 +40,16 @@ def needs_restart(pod: Pod, attempt: Attempt, work: Work) -> bool:
     rules = (container.raw.get("resizePolicy") if container else None) or ()
     restarting = {rule.get("resourceName") for rule in rules if rule.get("restartPolicy") == "RestartContainer"}
     return bool(restarting and restarting & lagging_resources(pod, attempt, work))
+
+
+def is_in_progress(pod: Pod, work: Work, status: Obj) -> bool:
+    """Until the cgroups have the new size, and the containers that were stopped for it have started again."""
+    restarting = {id for id, kill in work.condemned.items() if kill.restart}
+    return work.sized_as is not None or any(
+        _lagging(pod, entry["name"], work.sizes.get(id))
+        for entry in container_statuses(status)
+        if "terminated" in entry["state"] and (id := _container_id(entry)) in restarting
+    )
 
 
 def failure(work: Work) -> Failure | None:
@@ -66,7 +73,7 @@ def resume(pod: Pod, status: Obj) -> tuple[Pod, Work]:
     work = Work(sized_as=actual if IN_PROGRESS in conditions else None)
     for entry in entries:
         if container := actual.container(entry["name"]):
-            work.sizes[entry.get("containerID", "").rpartition("://")[2]] = size_of(actual, container)
+            work.sizes[_container_id(entry)] = size_of(actual, container)
     return pod if allocated else actual, work
 
 
@@ -79,6 +86,17 @@ def event_message(what: str, pod: Pod, error: str = "") -> str:
     }
     summary |= {"generation": pod.metadata.get("generation", 0)} | ({"error": error} if error else {})
     return f"Pod resize {what}: {json.dumps(summary, separators=(',', ':'))}"
+
+
+def _container_id(entry: Obj) -> str:
+    return str(entry.get("containerID", "")).rpartition("://")[2]
+
+
+def _lagging(pod: Pod, name: str, actual: Size | None) -> set[str]:
+    container = pod.container(name)
+    if container is None or actual is None or container.kind is Kind.EPHEMERAL:
+        return set()
+    return _differences(_effective(actual), _effective(size_of(pod, container)))
 
 
 def _effective(size: Size) -> Obj:

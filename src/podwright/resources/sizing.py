@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from podwright.config.settings import Settings
-from podwright.host.cgroup_limits import MAX_SHARES, MIN_SHARES, NO_QUOTA, Limits, page_size_name
+from podwright.host.cgroup_limits import MAX_QUOTA_US, MAX_SHARES, MIN_SHARES, NO_QUOTA, Limits, page_size_name
 from podwright.host.machine import Machine
 from podwright.model.objects import dig
 from podwright.model.pod import Container, Kind, Pod, Qos, amounts
+from podwright.model.quantity import INT64_MAX
 from podwright.resources.allocatable import huge_page_resource
 from podwright.wire import cri_pb2 as pb
 
@@ -42,7 +43,7 @@ class Sizing:
             cpu_shares=MIN_SHARES if best_effort else cpu_shares(pod.requests.get("cpu", 0)),
             cpu_quota_us=NO_QUOTA if pinned else quota_us,
             cpu_period_us=self._period_us,
-            memory_bytes=pod.limits["memory"] if _is_capped(pod, "memory") else None,
+            memory_bytes=min(pod.limits["memory"], INT64_MAX) if _is_capped(pod, "memory") else None,
             pids=self.settings.pod_pids_limit if self.settings.pod_pids_limit > 0 else None,
             huge_page_bytes=self.huge_pages(pod.requests),
         )
@@ -90,14 +91,14 @@ class Sizing:
         return round(self.settings.cpu_cfs_quota_period_s * 1e6)
 
     def _quota_us(self, millicores: int) -> int:
-        return millicores and max(millicores * self._period_us // 1000, _MIN_QUOTA_US)
+        return millicores and min(max(millicores * self._period_us // 1000, _MIN_QUOTA_US), MAX_QUOTA_US)
 
     def _basic(
         self, requests: Mapping[str, int], limits: Mapping[str, int], *, pinned: bool
     ) -> pb.LinuxContainerResources:
         resources = pb.LinuxContainerResources(
             cpu_shares=cpu_shares(requests.get("cpu", limits.get("cpu", 0))),
-            memory_limit_in_bytes=limits.get("memory", 0),
+            memory_limit_in_bytes=min(limits.get("memory", 0), INT64_MAX),
         )
         if self.settings.cpu_cfs_quota:
             resources.cpu_period = self._period_us

@@ -21,6 +21,7 @@ from podwright.rpc.calls import Code, Method, Reply, Request, rpc_error
 T = TypeVar("T")
 
 MAX_MESSAGE_LENGTH = 4096  # A peer's error goes into a pod's status, once for each container.
+_LONGEST_DEADLINE_S = 99_999_999  # gRPC's header has eight digits, and a Go server refuses a call with more.
 _DEADLINE_SLACK_S = 0.1  # The peer has the deadline rounded down, and may be the first to act on it.
 _RESET = re.compile(r"reset by remote party, error_code: (\d+)")  # grpclib keeps the code nowhere else.
 _RESET_CODES: dict[int, Code] = {
@@ -66,6 +67,8 @@ class SocketChannel:
         self._channel.close()
 
     async def _call(self, method: Method[Request, Reply], request: Request, timeout_s: float | None) -> Reply | None:
+        if timeout_s is not None and timeout_s > _LONGEST_DEADLINE_S:
+            timeout_s = None
         with self._typed_errors(method, math.inf if timeout_s is None else time.monotonic() + timeout_s):
             async with self._channel.request(
                 method.path,

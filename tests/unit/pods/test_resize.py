@@ -6,6 +6,7 @@ import json
 import pytest
 
 from podwright.cri import methods
+from podwright.policy.history import container_statuses
 from podwright.rpc.calls import Code, RpcError
 from support.node_rig import app, on_rig
 
@@ -67,6 +68,9 @@ async def test_a_container_has_its_old_size_until_it_has_restarted(rig, sidecar,
     await rig.until(lambda: rig.ready(pod) and not rig.condition(pod, "PodResizeInProgress"))
     assert (shown(rig, pod, "c"), actual_mib(rig)["c"]) == ((1, "60Mi", "60Mi", False), 60)
     assert rig.requests("UpdateContainerResources") == []
+    for status in rig.reports[pod.uid]:
+        if status["observedGeneration"] == 2 and not any(each["restartCount"] for each in container_statuses(status)):
+            assert "PodResizeInProgress" in [each["type"] for each in status["conditions"]]
 
 
 @on_rig()
