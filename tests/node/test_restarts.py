@@ -4,7 +4,10 @@ import http.server
 import json
 import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from podwright.app.local import DEFAULT_SOCKET
 from support import lab
 from support.cluster import FOREVER, container, holds, pod_spec
 from support.kubelet_api import local_pods
@@ -50,6 +53,37 @@ def test_a_kill_during_network_set_up_leaves_one_sandbox_and_one_lease(tmp_path)
         ip = pods.ready("web")["status"]["podIP"]
         lab.wait_for(lambda: leases() - before == {ip} and len(in_runtime("web")) == 2)
         lab.wait_for(lambda: lab.run("busybox", "wget", "-qO-", f"http://{ip}/") == "hi\n")
+
+
+def test_a_stop_during_network_set_up_waits_for_the_sandbox(tmp_path):
+    with slow_network(tmp_path) as (entered, release), ManifestDir() as pods, ThreadPoolExecutor() as threads:
+        pods.put("job", pod_spec("echo ran", restartPolicy="Never"))
+        lab.wait_for(entered.exists)
+        stopping = threads.submit(lab.run, "lab-agent", "stop")
+        lab.wait_for(lambda: not Path(DEFAULT_SOCKET).exists(), "the agent to close its listeners")
+        release.touch()
+        stopping.result()
+        (sandbox,) = in_runtime("job")
+        lab.run("lab-agent", "start")
+        assert pods.output("job") == "ran\n"
+        assert sandbox in in_runtime("job")
+
+
+def test_a_post_start_hook_that_a_kill_cut_off_is_finished_and_then_left_alone(tmp_path):
+    hook = "echo begun >> /notes/log; until [ -e /notes/go ]; do sleep 0.1; done"
+    mounts = [{"name": "notes", "mountPath": "/notes"}]
+    hooked = container(lifecycle={"postStart": {"exec": {"command": ["sh", "-c", hook]}}}, volumeMounts=mounts)
+    log = tmp_path / "log"
+    with ManifestDir() as pods:
+        pods.put("web", pod_spec(containers=[hooked], volumes=[{"name": "notes", "hostPath": {"path": str(tmp_path)}}]))
+        lab.wait_for(log.exists)
+        kill_and_start()
+        lab.wait_for(lambda: log.read_text() == "begun\n" * 2, "the hook to run again")
+        assert not holds(local_pods()["web"], "Ready")
+        (tmp_path / "go").touch()
+        pods.ready("web")
+        kill_and_start()
+        assert (entry(pods.ready("web"))["restartCount"], log.read_text()) == (0, "begun\n" * 2)
 
 
 def test_the_edited_file_wins_over_its_backup_and_a_broken_edit_changes_nothing():

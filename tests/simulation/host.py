@@ -20,6 +20,7 @@ from unittest import mock
 import msgspec
 
 from podwright.aio.threads import in_thread
+from podwright.app.process import SHUTDOWN_S
 from podwright.host import mounts
 from podwright.host.cgroups import CgroupTree, write_kernel_file
 from podwright.node.addresses import is_local
@@ -50,13 +51,33 @@ class Life:
         self.alive = True
         self.task = self.agent = self.cluster = None
         self.serving = False
+        self.stopping = False
+        self.killed = False
+        self.callers = []  # Its tasks that wait for the runtime.
 
     def kill(self, why):
         if self.alive:
-            self.alive = False
-            self.world.note(f"the agent is killed {why}")
+            self.alive, self.killed = False, True
+            self.world.note(f"the agent is killed {why}", counted="agent killed")
+            for task in (self.task, *self.callers):
+                task.cancel()
+            self.world.agent_ended()
+
+    def terminate(self):
+        """As on SIGTERM, the agent's main task is cancelled, and what it does from then on has its effect."""
+        if self.alive and not self.stopping:
+            self.serving, self.stopping = False, True
+            self.world.note("the agent gets SIGTERM", counted="agent stopped")
             self.task.cancel()
-            self.world.agent_died()
+            self.world.spawn(self._await_end())
+
+    async def _await_end(self):
+        await asyncio.wait([self.task], timeout=SHUTDOWN_S)
+        if self.alive:
+            if not self.task.done():
+                self.world.invariants.fail("stops-in-order", f"the agent still runs {SHUTDOWN_S} s after SIGTERM")
+            self.alive = False
+            self.world.agent_ended()
 
     def check(self):
         if not self.alive:
@@ -69,6 +90,8 @@ class Life:
         if self.world.effects == self.world.crash_at:
             self.kill(f"at {what}")
             self.check()
+        if self.world.effects == self.world.terminate_at:
+            asyncio.get_running_loop().call_soon(self.terminate, context=contextvars.Context())
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from simulation.shapes import is_steady
 from podwright.cri import methods
 from podwright.host.cpusets import parse_cpus
 from podwright.model import labels
+from podwright.model.objects import dig
 from podwright.model.pod import MIRROR_ANNOTATION, TERMINAL_PHASES, Kind, Qos
 from podwright.policy.history import container_statuses
 
@@ -53,6 +54,9 @@ class Invariants:
         self._stopped = set()  # IDs of the containers that the agent has asked to stop.
         self._ended = set()  # UIDs that the API server has shown in a terminal phase.
         self._strays = set()  # IDs of the sandboxes that were made after their caller had given up.
+        self._never_ran = set()  # IDs of the containers whose start was aborted before their command ran.
+        self._hooked = {}  # By container ID: the exit code of its postStart hook, and the agent that was told it.
+        self._shown_running = set()  # IDs of the containers that the API server has shown running.
 
     def fail(self, invariant, what):
         if self.violation is None:
@@ -109,6 +113,36 @@ class Invariants:
             self._strays.add(reply.pod_sandbox_id)
         elif method is methods.RUN_POD_SANDBOX:
             self._check_ports(runtime.sandboxes[reply.pod_sandbox_id])
+
+    def call_cancelled(self, method, request):
+        """By an agent that lives. Every call here has a deadline within the time that a shutdown allows it."""
+        if method in (methods.RUN_POD_SANDBOX, methods.CREATE_CONTAINER, methods.START_CONTAINER):
+            self.fail("stops-in-order", f"{method.name} of {self._world.subject_of(request)} was cancelled")
+
+    def start_aborted(self, container_id):
+        container = self._world.runtime.containers.get(container_id)
+        if container and container.process:
+            self._world.tally["start aborted after its command ran"] += 1
+            self._check_run(container)
+            self._runs.setdefault((uid_of(container), name_of(container)), []).append(container)
+        else:
+            self._world.tally["start aborted before its command ran"] += 1
+            self._never_ran.add(container_id)
+
+    def before_exec(self, request):
+        """Only a kill can come between a hook's end and the record of it. A full disk can lose that of a failure."""
+        if request.cmd[-1] != "postStart":
+            return
+        world = self._world
+        world.note(f"postStart hook of {world.subject_of(request)}", counted="postStart hooks")
+        code, told = self._hooked.get(request.container_id, (0, None))
+        recorded = told and not told.killed and not (code and world.tally["step: fill_disk"])
+        if recorded or request.container_id in self._shown_running:
+            self.fail("hooks-finish", f"the finished postStart hook of {world.subject_of(request)} ran again")
+
+    def exec_answered(self, request, reply, life):
+        if request.cmd[-1] == "postStart":
+            self._hooked[request.container_id] = reply.exit_code, life
 
     def _check_run(self, container):
         uid, name = uid_of(container), name_of(container)
@@ -200,6 +234,8 @@ class Invariants:
         old, new = before.get("status") or {}, after["status"]
         mirrored = after["metadata"].get("annotations", {}).get(MIRROR_ANNOTATION)
         uid = mirrored or after["metadata"]["uid"]
+        for entry in container_statuses(new):
+            self._check_entry(uid, entry)
         if mirrored and (self.lives[uid] > 1 or old.get("reason")):
             return  # A new life, or a new try after a rejection.
         if new["phase"] in TERMINAL_PHASES:
@@ -225,6 +261,17 @@ class Invariants:
             if "running" in entry["state"] and not (entry["name"] in sidecars and entry["started"])
         ]
         return bool(sandboxes(inits) - sandboxes(status.get("containerStatuses", ())))
+
+    def _check_entry(self, uid, entry):
+        id, who = entry.get("containerID", "").partition("://")[2], f"{uid}/{entry['name']}"
+        if id in self._never_ran:
+            self.fail("aborted-starts-retry", f"{who} is reported as having ended, and it never ran")
+        if "running" in entry["state"]:
+            self._shown_running.add(id)
+            spec = self.pods[uid].container(entry["name"])
+            has_hook = spec and dig(spec.raw, "lifecycle", "postStart", "exec")
+            if has_hook and (id not in self._hooked or self._hooked[id][0] != 0):
+                self.fail("hooks-finish", f"{who} is reported as running, and its postStart hook has not succeeded")
 
 
 def _steps_back(old, new, initializes_again):

@@ -7,6 +7,8 @@ from podwright.model import actions as do
 from podwright.model.errors import BlockedError
 from podwright.model.state import Stage
 from podwright.pods import reporting
+from podwright.pods.hooks import PostStartHooks
+from podwright.pods.jobs import Jobs
 from podwright.pods.owner import Owner
 from podwright.pods.starting import Starting
 from podwright.pods.table import PodTable
@@ -14,7 +16,7 @@ from podwright.policy import plan, progress, restart, status
 from podwright.policy.ledger import Ledger
 from podwright.resources.devices import Devices
 from podwright.resources.exclusive_cpus import ExclusiveCpus
-from podwright.runtime import files
+from podwright.runtime import files, observe
 
 BUGS = {}  # By name: the invariant, and a function that plants the bug for the life of an ExitStack.
 
@@ -44,6 +46,28 @@ def replaces_without_stopping(original, planner, container, sandbox, due):
 @_bug("never-reruns", progress, "restarts")
 def retries_every_failure(original, pod, container, attempt, work):
     return original(pod, container, attempt, work) or attempt.exit_code != 0
+
+
+@_bug("never-reruns", observe, "aborted_before_running")
+def retries_every_aborted_start(_, status):
+    return "context canceled" in status.message
+
+
+@_bug("aborted-starts-retry", observe, "aborted_before_running")
+def believes_an_aborted_start(*_):
+    return False
+
+
+@_bug("stops-in-order", Jobs, "aclose")
+async def cancels_every_job_at_a_stop(original, jobs):
+    for job in jobs._jobs.values():
+        job.task.cancel()
+    await original(jobs)
+
+
+@_bug("hooks-finish", PostStartHooks, "recover")
+async def forgets_unfinished_hooks(*_):
+    pass
 
 
 @_bug("init-order", plan, "next_init")
@@ -103,7 +127,7 @@ def trusts_events_alone(*_, **__):
     pass
 
 
-@_bug("nothing-leaks", files, "remove_container_files")
+@_bug("nothing-leaks", files, "remove_container_logs")
 def leaves_log_links(original, layout, pod, attempt):
     link = layout.log_link(pod, attempt.name, attempt.id)
     if link.is_symlink():

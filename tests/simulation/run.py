@@ -68,6 +68,7 @@ async def _run(seed, root, calm, crash_at, on_note):
         await steps.play(faults=not calm)
         world.note("== the faults stop")
         world.fault_rate, world.crash_at = 0, crash_at
+        world.terminate_at, world.at_next_start = None, []
         steps.supply()
         await _settle(world, "converges", unconverged)
         steps.delete_everything()

@@ -80,7 +80,7 @@ def _unconverged_pod(world, pod, status):
         last, entry = mine[-1] if mine else None, entries.get(container.name, {})
         code = dig(entry, "state", "terminated", "exitCode")
         if last and is_alive(last):
-            if not (is_steady(container.raw) or _outlived_its_hook(container, last)):
+            if not is_steady(container.raw):
                 if clock.now() - last.status.started_at / 1e9 > 45:
                     yield f"{container.name} should have ended"
                 if pod.restart_policy == "Never" or container.kind is Kind.INIT:
@@ -100,11 +100,6 @@ def _unconverged_pod(world, pod, status):
             return  # Those after it may never get their turn.
     if sum(over) == len(pod.containers):
         yield "it should have ended with its containers"
-
-
-def _outlived_its_hook(container, record):
-    """A postStart hook is not run again after a crash, or after a start whose answer was lost."""
-    return is_steady(container.raw | {"lifecycle": {}}) and clock.now() - record.status.started_at / 1e9 > 45
 
 
 def _is_final(pod, container, code):

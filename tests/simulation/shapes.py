@@ -27,7 +27,8 @@ def always_fails(container):
 def is_doomed(container):
     """A probe or hook will end it."""
     post_start = container.get("lifecycle", {}).get("postStart")
-    return any(each and each.get("exec") == _run("false") for each in (container.get("livenessProbe"), post_start))
+    probe = container.get("livenessProbe", {})
+    return probe.get("exec") == _run("false") or post_start == _exec_hook("postStart", "false")
 
 
 def is_steady(container):
@@ -36,6 +37,11 @@ def is_steady(container):
 
 def _run(*command):
     return {"command": list(command)}
+
+
+def _exec_hook(kind, script):
+    """The last word tells the invariants which kind of exec this is."""
+    return {"exec": _run("sh", "-c", script, kind)}
 
 
 class Shapes:
@@ -110,6 +116,8 @@ class Shapes:
             if self._has(kind):
                 command = _run("false" if rng.random() < failing else "true")
                 container[kind] = {"exec": command, "periodSeconds": 8, "failureThreshold": 2}
-        hooks = [{"exec": _run(*each.split())} for each in ("true", "sleep 2", "false")] + [{"sleep": {"seconds": 3}}]
-        container["lifecycle"] = {kind: rng.choice(hooks) for kind in ("postStart", "preStop") if self._has(kind)}
+        container["lifecycle"] = {}
+        for kind in filter(self._has, ("postStart", "preStop")):
+            hooks = [_exec_hook(kind, script) for script in ("true", "sleep 2", "false")]
+            container["lifecycle"][kind] = rng.choice([*hooks, {"sleep": {"seconds": 3}}])
         return container

@@ -19,7 +19,7 @@ _USERS = {
     "create": 10,
     "delete": 5,
     "force_delete": 3,
-    "change_image": 2,
+    "change_image": 4,
     "resize": 3,
     "relabel": 1,
     "debug": 1,
@@ -36,6 +36,9 @@ _FAULTS = {
     "remove_dead_container": 1,
     "crash_soon": 8,
     "crash": 2,
+    "terminate_soon": 2,
+    "interrupt_start": 8,
+    "terminate": 1,
     "restart_runtime": 2,
     "lose_api": 2,
     "lose_network": 1,
@@ -236,6 +239,28 @@ class Steps:
         effects = self._rng.randint(1, self._rng.choice((5, 20, 60)))
         self._world.crash_at = self._world.effects + effects
         return f"in {effects} effects"
+
+    def terminate(self):
+        self._world.life.terminate()
+        return "now"
+
+    def terminate_soon(self):
+        effects = self._rng.randint(1, self._rng.choice((5, 20, 60)))
+        self._world.terminate_at = self._world.effects + effects
+        return f"in {effects} effects"
+
+    def interrupt_start(self):
+        """The agent ends within one of the halves of a container's start, or within its hook."""
+        world, rng = self._world, self._rng
+        after_s = rng.choice((0, world.runtime.create_task_s, 1)) + 0.01
+        end = rng.choice((self.crash, self.crash, self.terminate))
+
+        async def interrupt():
+            await asyncio.sleep(after_s)
+            end()
+
+        world.at_next_start.append(interrupt)
+        return f"by {end.__name__}, after {after_s:g} s"
 
     def _for_a_while(self, begin, end):
         async def later():

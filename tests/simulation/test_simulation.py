@@ -26,8 +26,9 @@ def test_a_crash_at_every_effect_of_a_story_breaks_nothing():
 
 
 def test_each_planted_bug_is_caught_by_its_invariant():
-    caught = {line.split()[1] for line in simulate("0-99", "--planted")}
+    caught = {line.split()[1] for line in simulate("0-499", "--planted")}
     assert caught == {
         *("runs-once", "never-reruns", "init-order", "steady-pods-stay", "status-goes-forward", "status-is-true"),
         *("object-goes-last", "volumes-stay", "one-owner", "converges", "nothing-leaks", "no-crash"),
+        *("stops-in-order", "aborted-starts-retry", "hooks-finish"),
     }

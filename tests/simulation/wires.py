@@ -33,12 +33,21 @@ class RuntimeWire:
         fault = world.rng.choice(("fail", "hang", "lost", "late")) if world.unlucky(1 if mutates else 0.2) else ""
         if fault:
             world.note(f"fault: {method.name} {fault}", counted=f"runtime call: {fault}")
+        life.callers.append(caller := asyncio.current_task())
         try:
             async with asyncio.timeout(timeout_s):
                 reply = await self._carry(method, request, fault, timeout_s)
         except TimeoutError:
             raise rpc_error(Code.DEADLINE_EXCEEDED, f"{method.name} got no answer in time") from None
+        except asyncio.CancelledError:
+            if life.alive:
+                world.invariants.call_cancelled(method, request)
+            raise
+        finally:
+            life.callers.remove(caller)
         life.effect(f"the answer to {method.name}") if mutates else life.check()
+        if method is methods.EXEC_SYNC:
+            world.invariants.exec_answered(request, reply, life)
         return reply
 
     async def _carry(self, method, request, fault, timeout_s):
@@ -92,7 +101,16 @@ class RuntimeWire:
         if method.name in _MUTATIONS:
             world.note(f"{method.name} {world.subject_of(request)}" + " (its caller has given up)" * abandoned)
             world.invariants.before_call(method, request)
-        reply = await world.runtime.handlers[method](method.request.FromString(request.SerializeToString()))
+        elif method is methods.EXEC_SYNC:
+            world.invariants.before_exec(request)
+        if method is methods.START_CONTAINER and world.at_next_start:
+            world.spawn(world.at_next_start.pop()())
+        try:
+            reply = await world.runtime.handlers[method](method.request.FromString(request.SerializeToString()))
+        except asyncio.CancelledError:
+            if method is methods.START_CONTAINER:
+                world.invariants.start_aborted(request.container_id)
+            raise
         world.invariants.after_call(method, request, reply, abandoned=abandoned)
         return reply
 

@@ -48,6 +48,7 @@ class World:
         )
         self.runtime = MemoryRuntime(events=rng.random() < 0.8, most_calls=0)
         self.runtime.registry[SLOW_IMAGE] = Offer(pull_s=3)
+        self.runtime.create_task_s, self.runtime.start_task_s = rng.choice((0.02, 0.1, 0.5)), 0.1
         self.runtime_up, self.runtime_epoch = True, 0
         self.api = ApiServer(self)
         self.newest_write = {}  # By path.
@@ -59,6 +60,8 @@ class World:
         self.disk_full = False
         self.removed_files = False
         self.effects, self.crash_at = 0, crash_at
+        self.terminate_at = None
+        self.at_next_start = []  # What happens as each of the next containers begins to start.
         self.life = None
         self.calls_in_flight, self.chores = set(), set()
         self.before_the_plugin = None  # UIDs of the pods that came before any device had been offered.
@@ -117,12 +120,11 @@ class World:
         self.life = life = Life(self)
         life.task = self.as_agent(asyncio.create_task, self._live(life))
 
-    def agent_died(self):
+    def agent_ended(self):
         async def start_again(pause_s):
             await asyncio.sleep(pause_s)
             self.start_agent()
 
-        self.tally["agent killed"] += 1
         if self.rng:
             self.spawn(start_again(self.rng.choice((0.1, 0.1, 1, 4, 12))))
 
@@ -142,7 +144,7 @@ class World:
                 group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
                 group.create_task(self._register_plugin(agent, self.rng.choice((0, 0, 1, 5))))
                 await asyncio.sleep(self.latency_s())
-                life.serving = True
+                life.serving = not life.stopping
                 self.publish_manifests()
         except Exception as error:
             if life.alive:

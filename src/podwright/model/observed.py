@@ -49,6 +49,12 @@ class Attempt:
     annotations: Mapping[str, str] = field(default_factory=dict)
     resources: pb.LinuxContainerResources | None = None
     user: pb.LinuxContainerUser | None = None
+    start_aborted: bool = False  # It never ran, so it counts as CREATED. But it cannot start, and must be made anew.
+
+    @property
+    def listed_state(self) -> State:
+        """The state in which the runtime lists it."""
+        return State.EXITED if self.start_aborted else self.state
 
     @property
     def may_run(self) -> bool:
@@ -65,6 +71,9 @@ class Observed:
     @property
     def sandbox(self) -> Sandbox | None:
         return self.sandboxes[0] if self.sandboxes else None
+
+    def attempt(self, id: str) -> Attempt | None:
+        return next((attempt for attempt in self.attempts if attempt.id == id), None)
 
     def attempts_of(self, name: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.name == name]

@@ -71,6 +71,7 @@ class Work:
     done: set[Action] = field(default_factory=set)
     health: dict[str, Health] = field(default_factory=dict)
     condemned: dict[str, Kill] = field(default_factory=dict)
+    awaiting_hook: set[str] = field(default_factory=set)  # Attempts whose postStart hook has not succeeded.
     excused: set[str] = field(default_factory=set)  # Dead attempts whose back-off an operator has skipped.
     streaks: dict[str, int] = field(default_factory=dict)  # Restarts of its crash loop, up to that attempt.
     sizes: dict[str, Size] = field(default_factory=dict)  # What each attempt was created with, or last updated to.

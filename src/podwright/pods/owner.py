@@ -16,6 +16,7 @@ from podwright.model.state import Stage, Stop, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent
 from podwright.pods.context import Context
+from podwright.pods.hooks import PostStartHooks
 from podwright.pods.jobs import Job, Jobs
 from podwright.pods.probing import Probing
 from podwright.pods.reporting import Reporting
@@ -61,13 +62,16 @@ class Owner:
     ) -> None:
         self._context, self._slot = context, slot
         self._on_stopped, self._on_change = on_stopped, on_change
-        self._starting, self._stopping = Starting(context, slot), Stopping(context, slot)
+        self._hooks = PostStartHooks(context, slot)
+        self._starting, self._stopping = Starting(context, slot, self._hooks), Stopping(context, slot)
         self._reporting = Reporting(context, slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
     async def run(self) -> None:
         context, slot = self._context, self._slot
+        if slot.adopted:
+            await self._hooks.recover()
         with contextlib.closing(self._starting):
             async with (
                 contextlib.aclosing(Jobs(slot, context.events, self._perform)) as jobs,
@@ -170,6 +174,7 @@ class Owner:
         if not work.running:  # A job may know of a container that has not been observed yet.
             work.streaks = {id: count for id, count in work.streaks.items() if id in known}
             work.sizes = {id: size for id, size in work.sizes.items() if id in known}
+            work.awaiting_hook &= known
             work.condemned = {id: kill for id, kill in work.condemned.items() if id in known}
 
     def _plan(self) -> Plan:

@@ -10,8 +10,8 @@ from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind
 from podwright.model.work import Health
 from podwright.pods.context import Context
+from podwright.pods.hooks import target_of
 from podwright.pods.slot import Slot
-from podwright.pods.starting import target_of
 from podwright.policy.history import container_statuses
 from podwright.policy.progress import launch_of
 from podwright.policy.restart import restart_policy
@@ -35,7 +35,8 @@ class Probing:
             del work.health[id]
         for id, attempt in running.items():
             container = slot.pod.container(attempt.name)
-            if container and not (id in self._tasks or id in work.condemned or launch_of(work, attempt.name)):
+            starting = id in work.awaiting_hook or launch_of(work, attempt.name)
+            if container and not (starting or id in self._tasks or id in work.condemned):
                 self._begin(container, attempt)
         self._first = False
 

@@ -15,18 +15,19 @@ from podwright.model.objects import dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.pods.context import Context
+from podwright.pods.hooks import PostStartHooks
 from podwright.pods.jobs import Job
 from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
+from podwright.pods.stopping import remove_attempt
 from podwright.policy import resize
 from podwright.policy.env import CONFIG_ERROR, Surroundings, container_env, env_references
 from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
 from podwright.policy.status import pod_ips
-from podwright.probes.handlers import Target
-from podwright.probes.hooks import run_hook
 from podwright.rpc.calls import RpcError
 from podwright.runtime import files, requests
+from podwright.runtime.observe import ChangedContainer, NewSandbox
 from podwright.runtime.security import container_security
 from podwright.wire import cri_pb2 as pb
 
@@ -34,11 +35,6 @@ _SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried 
 _CONTAINERS = Counter("kubelet_started_containers", "Containers that the node has tried to start.", ["container_type"])
 _CONTAINER_TYPES = {Kind.APP: "container", Kind.EPHEMERAL: "ephemeral_container"}
 _NODE_HOSTS = Path("/etc/hosts")
-
-
-def target_of(context: Context, slot: Slot, container: Container, container_id: str) -> Target:
-    ips = pod_ips(slot.pod, slot.observed, context.facts.ips)
-    return Target(container, container_id, ips[0] if ips else slot.status.get("podIP", ""))
 
 
 def _sandbox_failure(error: Exception) -> BlockedError:
@@ -52,8 +48,8 @@ def _sandbox_failure(error: Exception) -> BlockedError:
 
 
 class Starting:
-    def __init__(self, context: Context, slot: Slot) -> None:
-        self._context, self._slot = context, slot
+    def __init__(self, context: Context, slot: Slot, hooks: PostStartHooks) -> None:
+        self._context, self._slot, self._hooks = context, slot, hooks
         self._refresh: asyncio.TimerHandle | None = None
         self._sandbox: tuple[pb.PodSandboxConfig, str] | None = None
 
@@ -101,7 +97,7 @@ class Starting:
                 reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
         except (PodwrightError, OSError) as error:
             raise _sandbox_failure(error) from None
-        job.touched = pb.PodSandbox(id=reply.pod_sandbox_id, metadata=config.metadata, state=pb.SANDBOX_READY)
+        job.touched = NewSandbox(reply.pod_sandbox_id)
 
     async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
         """The sandbox's configuration and runtime handler, which each container's creation repeats."""
@@ -134,10 +130,25 @@ class Starting:
         context, slot, pod = self._context, self._slot, self._slot.pod
         container = pod.container(action.name)
         assert container is not None
-        made = [each for each in slot.observed.attempts_of(action.name) if each.state is State.CREATED]
-        container_id = made[0].id if made else await self._create(job, action, container)
-        slot.work.streaks[container_id] = action.streak
+        attempt = next((each for each in slot.observed.attempts_of(action.name) if each.number == action.number), None)
+        if attempt and attempt.start_aborted:
+            await remove_attempt(context, pod, job, attempt)
+            slot.hint()
+            attempt = None
+        container_id = attempt.id if attempt else await self._create(job, action, container)
+        if attempt is None or attempt.state is State.CREATED:
+            await self._start(job, action, container, container_id)
+        if container_id in slot.work.awaiting_hook:
+            slot.hint()  # So that its logs can be read, and its exit is seen, during the hook.
+            await self._hooks.run(job, container, container_id)
+        else:
+            job.touched = ChangedContainer(container_id, action.name, action.sandbox_id, running=True)
 
+    async def _start(self, job: Job, action: do.Launch, container: Container, container_id: str) -> None:
+        context, pod = self._context, self._slot.pod
+        self._slot.work.streaks[container_id] = action.streak
+        if dig(container.raw, "lifecycle", "postStart"):
+            await self._hooks.expect(container, container_id)
         log = context.layout.log_dir(pod) / action.name / f"{action.number}.log"
         await in_thread(files.link_log, context.layout, pod, action.name, container_id, log)
         job.say(f"waiting for the runtime to start container {action.name}", "Read the runtime's log.")
@@ -147,24 +158,8 @@ class Starting:
                 await context.runtime.call(methods.START_CONTAINER, pb.StartContainerRequest(container_id=container_id))
                 context.events.pod(pod, "Normal", "Started", f"Started container {action.name}", container)
         except RpcError as error:
-            raise BlockedError(
-                "RunContainerError", error.message, "Check the container's command and mounts."
-            ) from None
-
-        if hook := dig(container.raw, "lifecycle", "postStart"):
-            job.say(f"the postStart hook of container {action.name} has not returned", "Make the hook return.")
-            slot.hint()  # So that its logs can be read, and its exit is seen, during the hook.
-            with job.part(f"run postStart hook of {action.name}"):
-                result = await run_hook(context.handlers, target_of(context, slot, container, container_id), hook)
-            if not result.ok:
-                # The hook's output may hold secrets, so it stays out of the Event.
-                context.events.pod(pod, "Warning", "FailedPostStartHook", "PostStartHook failed", container)
-                slot.work.condemned[container_id] = do.Kill("FailedPostStartHook")
-        else:
-            metadata = pb.ContainerMetadata(name=action.name, attempt=action.number)
-            job.touched = pb.Container(
-                id=container_id, pod_sandbox_id=action.sandbox_id, metadata=metadata, state=pb.CONTAINER_RUNNING
-            )
+            remedy = "Check the container's command and mounts."
+            raise BlockedError("RunContainerError", error.message, remedy) from None
 
     async def _create(self, job: Job, action: do.Launch, container: Container) -> str:
         context, slot, pod = self._context, self._slot, self._slot.pod

@@ -6,20 +6,21 @@ import glob
 import math
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
 from podwright.model import actions as do
-from podwright.model.observed import State
+from podwright.model.observed import Attempt, State
+from podwright.model.pod import Pod
 from podwright.pods.context import Context
+from podwright.pods.hooks import target_of
 from podwright.pods.jobs import Job
 from podwright.pods.slot import Slot
-from podwright.pods.starting import target_of
 from podwright.probes.hooks import run_hook
 from podwright.rpc.calls import Code, RpcError
 from podwright.runtime import files
-from podwright.runtime.observe import Removed
+from podwright.runtime.aborted_starts import remove_with_task
+from podwright.runtime.observe import ChangedContainer, RemovedContainer
 from podwright.wire import cri_pb2 as pb
 
 MIN_GRACE_S = 2  # Between TERM and KILL, even where a hook has used up the grace period.
@@ -32,6 +33,23 @@ def _already_gone_is_fine() -> Iterator[None]:
     except RpcError as error:
         if error.code is not Code.NOT_FOUND:
             raise
+
+
+async def remove_attempt(context: Context, pod: Pod, job: Job, attempt: Attempt) -> None:
+    """Remove a container and its files.
+
+    The files go first, since nothing names them once the runtime has forgotten the container. But if the removal
+    fails, a container that was only created may yet be started, and it then needs its termination log.
+    """
+    may_yet_start = attempt.state is State.CREATED
+    with job.uninterrupted():
+        await in_thread(files.remove_container_logs, context.layout, pod, attempt)
+        if not may_yet_start:
+            await in_thread(files.remove_message_file, attempt)
+        with _already_gone_is_fine():
+            await remove_with_task(context.runtime, attempt.id)
+        if may_yet_start:
+            await in_thread(files.remove_message_file, attempt)
 
 
 class Stopping:
@@ -77,22 +95,14 @@ class Stopping:
             )
             async with slot.deadline.limit(None, earliest=now + MIN_GRACE_S):
                 await self._signal(action.id, grace_s)
-                job.touched = self._as_exited(action.id)
+                if attempt := slot.observed.attempt(action.id):
+                    job.touched = ChangedContainer(attempt.id, attempt.name, attempt.sandbox_id, running=False)
                 return
         job.say(
             f"container {action.name} has not exited after KILL",
             "Look for a hung mount or device, and at the runtime's log.",
         )
         await self._signal(action.id, 0)
-
-    def _as_exited(self, container_id: str) -> pb.Container | None:
-        for each in self._slot.observed.attempts:
-            if each.id == container_id:
-                metadata = pb.ContainerMetadata(name=each.name, attempt=each.number)
-                return pb.Container(
-                    id=each.id, pod_sandbox_id=each.sandbox_id, metadata=metadata, state=pb.CONTAINER_EXITED
-                )
-        return None
 
     async def _signal(self, container_id: str, grace_s: int) -> None:
         request = pb.StopContainerRequest(container_id=container_id, timeout=grace_s)
@@ -108,21 +118,10 @@ class Stopping:
             )
 
     async def remove_container(self, job: Job, action: do.RemoveContainer) -> None:
-        context, slot = self._context, self._slot
         self._due.pop(action.id, None)
-        with job.uninterrupted():
-            # The files go first: once the runtime has forgotten the container, nothing names them.
-            # But one that never ran may yet be started, so it keeps its termination log while it is there.
-            found = [each for each in slot.observed.attempts if each.id == action.id]
-            unused = [each for each in found if each.state is State.CREATED]
-            for attempt in found:
-                but_for_that = replace(attempt, message_file="") if unused else attempt
-                await in_thread(files.remove_container_files, context.layout, slot.pod, but_for_that)
-            with _already_gone_is_fine():
-                await context.runtime.call(methods.REMOVE_CONTAINER, pb.RemoveContainerRequest(container_id=action.id))
-            for attempt in unused:
-                await in_thread(files.remove_container_files, context.layout, slot.pod, attempt)
-        job.touched = Removed(action.id)
+        if attempt := self._slot.observed.attempt(action.id):
+            await remove_attempt(self._context, self._slot.pod, job, attempt)
+        job.touched = RemovedContainer(action.id)
 
     async def remove_sandbox(self, job: Job, action: do.RemoveSandbox) -> None:
         with job.uninterrupted(), _already_gone_is_fine():

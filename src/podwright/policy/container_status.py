@@ -8,7 +8,7 @@ from podwright.model.state import Stage
 from podwright.model.times import format_duration, format_time
 from podwright.model.work import Failure, Intent, Work
 from podwright.policy import restart
-from podwright.policy.progress import has_started, launch_of, runs_of, succeeded
+from podwright.policy.progress import has_started, runs_of, succeeded
 from podwright.policy.resize import size_of
 
 PULL_ERROR_SHOWN_S = 1  # How long a failed pull reads ErrImagePull before it reads ImagePullBackOff.
@@ -20,9 +20,7 @@ def container_status(
 ) -> Obj:
     pod = intent.pod
     runs = runs_of(observed, container.name)
-    launch = launch_of(work, container.name)
-    hooked = runs and launch and runs[0].number == launch.number and dig(container.raw, "lifecycle", "postStart")
-    if hooked and runs[0].state is State.RUNNING:
+    if runs and runs[0].state is State.RUNNING and runs[0].id in work.awaiting_hook:
         runs = runs[1:]  # It has not started until its hook is through.
         if not runs and previous.get("containerID"):
             return previous  # The run before it has been removed.

@@ -112,7 +112,10 @@ class _Planner:
             for attempt in alive:
                 if kill := self._reason_to_kill(container, attempt, newest=attempt is attempts[0]):
                     self._stop(attempt, kill)
-            return None
+                elif attempt.id in self.work.awaiting_hook:  # Its launch was cut off, so the hook is still to do.
+                    launch = do.Launch(container.name, attempt.number, sandbox.id, container.image)
+                    self.add(launch)
+            return launch
         last = last_run(self.observed, container.name)
         number = last.number + 1 if last else 0
         created = [attempt for attempt in attempts if attempt.state is State.CREATED]

@@ -48,15 +48,18 @@ def link_log(layout: Layout, pod: Pod, name: str, container_id: str, log: Path) 
         layout.log_link(pod, name, container_id).symlink_to(log)
 
 
-def remove_container_files(layout: Layout, pod: Pod, attempt: Attempt) -> None:
+def remove_container_logs(layout: Layout, pod: Pod, attempt: Attempt) -> None:
     log = Path(attempt.log_path)
     paths = [layout.log_link(pod, attempt.name, attempt.id)]
     if log.is_relative_to(layout.pod_logs):
         paths += [log, *rotated_files(log)]
-    if attempt.message_file:
-        paths.append(Path(attempt.message_file))
     for path in paths:
         path.unlink(missing_ok=True)
+
+
+def remove_message_file(attempt: Attempt) -> None:
+    if attempt.message_file:
+        Path(attempt.message_file).unlink(missing_ok=True)
 
 
 def remove_dead_links(layout: Layout) -> None:

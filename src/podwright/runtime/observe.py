@@ -15,6 +15,7 @@ from podwright.cri.listing import READ_TIMEOUT_S, list_containers, list_sandboxe
 from podwright.model import labels
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.calls import Channel, Code, RpcError
+from podwright.runtime.aborted_starts import aborted_before_running
 from podwright.runtime.termination import termination_message
 from podwright.wire import cri_pb2 as pb
 
@@ -28,11 +29,24 @@ class _Verbose(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Removed:
+class NewSandbox:
     id: str
 
 
-Touched = pb.PodSandbox | pb.Container | Removed  # The first two as a listing should now have them.
+@dataclass(frozen=True)
+class ChangedContainer:
+    id: str
+    name: str
+    sandbox_id: str
+    running: bool
+
+
+@dataclass(frozen=True)
+class RemovedContainer:
+    id: str
+
+
+Touched = NewSandbox | ChangedContainer | RemovedContainer  # All that one successful call has changed.
 
 
 @dataclass
@@ -47,7 +61,7 @@ class Listed:
         listed: set[tuple[str, int]] = {(each.id, each.state == pb.SANDBOX_READY) for each in self.sandboxes}
         listed |= {(each.id, each.state) for each in self.containers}
         seen: set[tuple[str, int]] = {(each.id, each.ready) for each in observed.sandboxes}
-        seen |= {(each.id, each.state) for each in observed.attempts if each.sandbox_id}
+        seen |= {(each.id, each.listed_state) for each in observed.attempts if each.sandbox_id}
         return seen <= listed if growing else seen == listed
 
 
@@ -87,27 +101,31 @@ async def observe(runtime: Channel, uid: str, pod_dir: Path, before: Observed) -
 async def observe_part(runtime: Channel, touched: Sequence[Touched], pod_dir: Path, before: Observed) -> Observed:
     """`before`, with the status of what successful calls have just changed. It needs no listing."""
     latest = {each.id: each for each in touched}
-    listed = Listed(
-        [each for each in latest.values() if isinstance(each, pb.PodSandbox)],
-        [each for each in latest.values() if isinstance(each, pb.Container)],
+    sandboxes = await _each(_sandbox(runtime, each.id) for each in latest.values() if isinstance(each, NewSandbox))
+    attempts = await _each(
+        _attempt(runtime, each, pod_dir) for each in latest.values() if isinstance(each, ChangedContainer)
     )
-    found, ids = await inspect(runtime, listed, pod_dir, Observed()), latest.keys()
-    return _newest_first(
-        [*found.sandboxes, *(each for each in before.sandboxes if each.id not in ids)],
-        [*found.attempts, *(each for each in before.attempts if each.id not in ids)],
-    )
+    sandboxes += (each for each in before.sandboxes if each.id not in latest)
+    attempts += (each for each in before.attempts if each.id not in latest)
+    return _newest_first(sandboxes, attempts)
 
 
 async def inspect(runtime: Channel, listed: Listed, pod_dir: Path, before: Observed) -> Observed:
     """Ask for the status of all that has changed state since `before`."""
     old_sandboxes = {(each.id, each.ready): each for each in before.sandboxes}
-    old_attempts = {(each.id, int(each.state)): each for each in before.attempts}
+    old_attempts = {(each.id, int(each.listed_state)): each for each in before.attempts}
 
     async def sandbox(item: pb.PodSandbox) -> Sandbox | None:
-        return old_sandboxes.get((item.id, item.state == pb.SANDBOX_READY)) or await _sandbox(runtime, item)
+        ready = item.state == pb.SANDBOX_READY
+        return old_sandboxes.get((item.id, ready)) or await _sandbox(runtime, item.id, ready=ready)
 
     async def attempt(item: pb.Container) -> Attempt | None:
-        return old_attempts.get((item.id, item.state)) or await _attempt(runtime, item, pod_dir)
+        if known := old_attempts.get((item.id, item.state)):
+            return known
+        running = item.state == pb.CONTAINER_RUNNING
+        return await _attempt(
+            runtime, ChangedContainer(item.id, item.metadata.name, item.pod_sandbox_id, running), pod_dir
+        )
 
     sandboxes = await _each(map(sandbox, listed.sandboxes))
     return _newest_first(sandboxes, await _each(map(attempt, listed.containers)))
@@ -134,17 +152,15 @@ async def _status(what: str, read: Awaitable[T]) -> T | None:
         raise type(error)(error.code, f"the status of {what}: {error.message}") from None
 
 
-async def _sandbox(runtime: Channel, item: pb.PodSandbox) -> Sandbox | None:
-    request = pb.PodSandboxStatusRequest(pod_sandbox_id=item.id, verbose=item.state == pb.SANDBOX_READY)
-    reply = await _status(
-        f"sandbox {item.id}", runtime.call(methods.POD_SANDBOX_STATUS, request, timeout_s=READ_TIMEOUT_S)
-    )
+async def _sandbox(runtime: Channel, id: str, *, ready: bool = True) -> Sandbox | None:
+    request = pb.PodSandboxStatusRequest(pod_sandbox_id=id, verbose=ready)  # The verbose reply has the PID.
+    reply = await _status(f"sandbox {id}", runtime.call(methods.POD_SANDBOX_STATUS, request, timeout_s=READ_TIMEOUT_S))
     if reply is None:
         return None
     status = reply.status
     return Sandbox(
-        id=item.id,
-        number=item.metadata.attempt,
+        id=id,
+        number=status.metadata.attempt,
         ready=status.state == pb.SANDBOX_READY,
         created_at=status.created_at / 1e9,
         ips=tuple(filter(None, (status.network.ip, *(each.ip for each in status.network.additional_ips)))),
@@ -153,11 +169,10 @@ async def _sandbox(runtime: Channel, item: pb.PodSandbox) -> Sandbox | None:
     )
 
 
-async def _attempt(runtime: Channel, item: pb.Container, pod_dir: Path) -> Attempt | None:
-    name = item.metadata.name
-    request = pb.ContainerStatusRequest(container_id=item.id, verbose=item.state == pb.CONTAINER_RUNNING)
+async def _attempt(runtime: Channel, item: ChangedContainer, pod_dir: Path) -> Attempt | None:
+    request = pb.ContainerStatusRequest(container_id=item.id, verbose=item.running)
     reply = await _status(
-        f"container {name}", runtime.call(methods.CONTAINER_STATUS, request, timeout_s=READ_TIMEOUT_S)
+        f"container {item.name}", runtime.call(methods.CONTAINER_STATUS, request, timeout_s=READ_TIMEOUT_S)
     )
     if reply is None:
         return None
@@ -165,10 +180,10 @@ async def _attempt(runtime: Channel, item: pb.Container, pod_dir: Path) -> Attem
     count = status.annotations.get(labels.RESTART_COUNT, "")
     attempt = Attempt(
         id=item.id,
-        name=name,
-        sandbox_id=item.pod_sandbox_id,
+        name=item.name,
+        sandbox_id=item.sandbox_id,
         state=State(status.state),
-        number=int(count) if count.isdecimal() else item.metadata.attempt,
+        number=int(count) if count.isdecimal() else status.metadata.attempt,
         created_at=status.created_at / 1e9,
         started_at=max(status.started_at, 0) / 1e9,
         finished_at=max(status.finished_at, 0) / 1e9,
@@ -190,6 +205,8 @@ async def _attempt(runtime: Channel, item: pb.Container, pod_dir: Path) -> Attem
         if status.user.HasField("linux")
         else None,
     )
+    if aborted_before_running(status):
+        return replace(attempt, state=State.CREATED, start_aborted=True)
     if attempt.state is State.EXITED and (message := await in_thread(termination_message, attempt)):
         return replace(attempt, message=": ".join(filter(None, (attempt.message, message))))
     return attempt

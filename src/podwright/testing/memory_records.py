@@ -16,6 +16,7 @@ class Container:
     config: pb.ContainerConfig
     status: pb.ContainerStatus
     process: Process | None = None
+    starting: bool = False
     files: set[str] = field(default_factory=set)  # What `touch` made, and `test -f` finds.
     usage: pb.ContainerStats = field(default_factory=pb.ContainerStats)  # Tests may fill this in.
 

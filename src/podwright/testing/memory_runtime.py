@@ -42,6 +42,7 @@ class MemoryRuntime:
         self.registry = self.images.registry
         self.network_ready = True
         self.pod_cidr = ""
+        self.create_task_s = self.start_task_s = 0.0  # How long the two halves of a container's start take.
         self._ids = itertools.count(1)
         self._addresses = itertools.count()
         self._last_ns = 0
@@ -230,16 +231,30 @@ class MemoryRuntime:
         return pb.CreateContainerResponse(container_id=status.id)
 
     async def _start_container(self, request: pb.StartContainerRequest) -> pb.StartContainerResponse:
+        """A caller that leaves fails the container. In the second half of the start, its command runs for a moment."""
         container = self.containers.need(request.container_id)
-        sandbox, status, config = self.sandboxes[container.sandbox_id], container.status, container.config
-        if status.state != pb.CONTAINER_CREATED:
-            state = pb.ContainerState.Name(status.state)
+        status, config = container.status, container.config
+        if container.starting or status.state != pb.CONTAINER_CREATED:
+            state = "starting" if container.starting else pb.ContainerState.Name(status.state)
             raise RpcError(Code.UNKNOWN, f"failed to set starting state: container is in {state} state")
         argv = [*config.command, *config.args] or ["server"]
-        if why := cannot_start(argv) if sandbox.ready else "sandbox container is not running":
-            status.reason, status.message = "StartError", f"failed to create containerd task: {why}"
-            self._record_exit(container, 128)
-            raise RpcError(Code.UNKNOWN, status.message)
+        try:
+            await self._take_time(container, self.create_task_s)
+        except asyncio.CancelledError:
+            self._fail_start(container, "create containerd task: failed to create shim task: context canceled: unknown")
+            raise
+        if why := cannot_start(argv):
+            raise self._fail_start(container, f"create containerd task: {why}")
+        try:
+            await self._take_time(container, self.start_task_s)
+        except asyncio.CancelledError:
+            container.process = Process(argv, container.files, lambda *_: None, lambda _: None)
+            container.process.end(KILLED)
+            self._fail_start(container, f'start containerd task "{status.id}": context canceled: unknown')
+            raise
+        sandbox = self.sandboxes.need(container.sandbox_id)
+        if not sandbox.ready:
+            raise self._fail_start(container, "create containerd task: sandbox container is not running")
         status.state, status.started_at = pb.CONTAINER_RUNNING, self._now_ns()
         container.process = Process(
             argv,
@@ -250,6 +265,20 @@ class MemoryRuntime:
         )
         self._announce(sandbox, status.id, pb.CONTAINER_STARTED_EVENT)
         return pb.StartContainerResponse()
+
+    async def _take_time(self, container: Container, pause_s: float) -> None:
+        if pause_s:
+            container.starting = True
+            try:
+                await asyncio.sleep(pause_s)
+            finally:
+                container.starting = False
+
+    def _fail_start(self, container: Container, what: str) -> RpcError:
+        container.status.reason, container.status.message = "StartError", f"failed to {what}"
+        if container.sandbox_id in self.sandboxes:
+            self._record_exit(container, 128)
+        return RpcError(Code.UNKNOWN, container.status.message)
 
     def _record_exit(self, container: Container, code: int) -> None:
         status = container.status
@@ -276,6 +305,8 @@ class MemoryRuntime:
 
     async def _remove_container(self, request: pb.RemoveContainerRequest) -> pb.RemoveContainerResponse:
         if container := self.containers.get(request.container_id):
+            if container.starting:
+                raise RpcError(Code.UNKNOWN, "failed to set removing state: container is in starting state")
             self._discard(container)
         return pb.RemoveContainerResponse()
 

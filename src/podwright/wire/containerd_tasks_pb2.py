@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%podwright/wire/containerd_tasks.proto\x12\x1c\x63ontainerd.services.tasks.v1\"#\n\x0bWaitRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\"\x8f\x01\n\x0cWaitResponse\x12\x13\n\x0b\x65xit_status\x18\x01 \x01(\r\x12\x42\n\texited_at\x18\x02 \x01(\x0b\x32/.containerd.services.tasks.v1.WaitResponse.Time\x1a&\n\x04Time\x12\x0f\n\x07seconds\x18\x01 \x01(\x03\x12\r\n\x05nanos\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%podwright/wire/containerd_tasks.proto\x12\x1c\x63ontainerd.services.tasks.v1\"#\n\x0bWaitRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\"\x8f\x01\n\x0cWaitResponse\x12\x13\n\x0b\x65xit_status\x18\x01 \x01(\r\x12\x42\n\texited_at\x18\x02 \x01(\x0b\x32/.containerd.services.tasks.v1.WaitResponse.Time\x1a&\n\x04Time\x12\x0f\n\x07seconds\x18\x01 \x01(\x03\x12\r\n\x05nanos\x18\x02 \x01(\x05\")\n\x11\x44\x65leteTaskRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\"\x10\n\x0e\x44\x65leteResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,4 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WAITRESPONSE']._serialized_end=252
   _globals['_WAITRESPONSE_TIME']._serialized_start=214
   _globals['_WAITRESPONSE_TIME']._serialized_end=252
+  _globals['_DELETETASKREQUEST']._serialized_start=254
+  _globals['_DELETETASKREQUEST']._serialized_end=295
+  _globals['_DELETERESPONSE']._serialized_start=297
+  _globals['_DELETERESPONSE']._serialized_end=313
 # @@protoc_insertion_point(module_scope)

@@ -25,3 +25,13 @@ class WaitResponse(_message.Message):
     exit_status: int
     exited_at: WaitResponse.Time
     def __init__(self, exit_status: _Optional[int] = ..., exited_at: _Optional[_Union[WaitResponse.Time, _Mapping]] = ...) -> None: ...
+
+class DeleteTaskRequest(_message.Message):
+    __slots__ = ("container_id",)
+    CONTAINER_ID_FIELD_NUMBER: _ClassVar[int]
+    container_id: str
+    def __init__(self, container_id: _Optional[str] = ...) -> None: ...
+
+class DeleteResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
