@@ -133,6 +133,10 @@ async def test_nothing_is_mounted_until_the_use_is_reported_and_the_volume_attac
     rig.objects.put("VolumeAttachment", ATTACHMENT, status={"attachError": {"message": "no free slot"}})
     with pytest.raises(BlockedError, match=f"{NAME} has not attached the volume: no free slot"):
         await rig.start(pod)
+    rig.objects.put("VolumeAttachment", ATTACHMENT, status={"attached": True})
+    rig.facts.volumes_attached = frozenset()
+    with pytest.raises(BlockedError, match="not in the Node's volumesAttached"):
+        await rig.start(pod)
     await rig.volumes.remove(pod.uid)
     assert rig.driver.history() == [] and rig.clean()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
+from operator import attrgetter
 
 from podwright.kube.api import Api, is_older, path_of, selecting
 from podwright.kube.watch import Changed, Listed, follow, slim
@@ -14,6 +15,8 @@ from podwright.model.quantity import whole
 from podwright.node.addresses import host_ips
 
 log = logging.getLogger(__name__)
+
+_LEARNT = attrgetter("labels", "taints", "ips", "volumes_reported", "volumes_attached", "advertised")
 
 
 class NodeRecord:
@@ -57,14 +60,15 @@ class NodeRecord:
 
     def _learn_from(self, node: Obj) -> None:
         facts = self._facts
-        known = (facts.labels, facts.taints, facts.ips, facts.volumes_reported, facts.advertised)
+        known = _LEARNT(facts)
         facts.labels = node["metadata"].get("labels") or {}
         facts.taints = dig(node, "spec", "taints") or []
         facts.ips = host_ips(dig(node, "status", "addresses") or ()) or facts.ips
         facts.volumes_reported = frozenset(dig(node, "status", "volumesInUse") or ())
+        facts.volumes_attached = frozenset(each["name"] for each in dig(node, "status", "volumesAttached") or ())
         capacity = dig(node, "status", "capacity") or {}
         facts.advertised = {name: whole(quantity) for name, quantity in capacity.items() if "/" in name}
-        if known != (facts.labels, facts.taints, facts.ips, facts.volumes_reported, facts.advertised):
+        if known != _LEARNT(facts):
             facts.changed()
         if bool(dig(node, "spec", "unschedulable")) != self._unschedulable:
             self._unschedulable = not self._unschedulable

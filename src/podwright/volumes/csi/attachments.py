@@ -62,6 +62,9 @@ class Attachments:
         if not dig(attachment, "status", "attached"):
             why = dig(attachment, "status", "attachError", "message") or f"waiting for VolumeAttachment {name}"
             raise VolumeError(f"CSI driver {volume.driver} has not attached the volume: {why}")
+        # The controller takes a volume off this list before it detaches it, while the VolumeAttachment looks unchanged.
+        if volume.unique_name not in self._facts.volumes_attached:
+            raise VolumeError("Volume not attached according to node status: it is not in the Node's volumesAttached")
         return dig(attachment, "status", "attachmentMetadata") or {}
 
     def _report(self, uses: set[tuple[str, str]]) -> None:
