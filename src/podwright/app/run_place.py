@@ -6,6 +6,7 @@ Runs take the lowest free number. So a run that follows a killed one finds its r
 import contextlib
 import fcntl
 import itertools
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,14 @@ from podwright.host.mounts import unmount_below
 from podwright.host.trees import remove_tree
 from podwright.model.errors import ConfigError
 
+log = logging.getLogger(__name__)
+
 PASSING = Path("/run/podwright")
+# What a run writes in its state directory, beside the kubelet's root directory.
+_WRITTEN = (
+    *("log", "containerd", "containerd.log", "containerd.toml", "opt", "pause.tar"),
+    *("cni", "addresses", "made-host-port-chains"),
+)
 
 
 @dataclass
@@ -36,12 +44,23 @@ def claim_place(state_dir: Path) -> Iterator[Place]:
         yield place
     finally:
         if not place.in_use:
-            for directory in (place.lasting, place.passing):
-                unmount_below(directory)
-                remove_tree(directory)
-                with contextlib.suppress(OSError):
-                    directory.parent.rmdir()
+            _clean_up(place)
         os.close(lock)
+
+
+def _clean_up(place: Place) -> None:
+    """Delete only what a run writes. The agent has removed its pods, so what is left of them is data that it kept."""
+    for directory in (place.lasting, place.passing):
+        unmount_below(directory)
+    root = place.lasting / "kubelet"
+    for path in (*(place.lasting / name for name in _WRITTEN), *root.glob("*"), place.passing):
+        if path != root / "pods":
+            remove_tree(path)
+    for directory in (root / "pods", root, place.lasting, place.lasting.parent, place.passing.parent):
+        with contextlib.suppress(OSError):
+            directory.rmdir()
+    if place.lasting.exists():
+        log.warning("kept %s, because it holds files that this run did not write", place.lasting)
 
 
 def _claim(state_dir: Path) -> tuple[Place, int]:
