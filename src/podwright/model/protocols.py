@@ -94,7 +94,7 @@ class PodDirectory(Protocol):
         """Skip every back-off that the pod is in."""
 
     async def stop(self, uid: str, stop: Stop) -> None:
-        """End the pod. Returns once it has stopped and, with `stop.reclaim`, its files are gone."""
+        """End the pod. Returns once its volumes are torn down and, with `stop.reclaim`, its containers are gone."""
 
 
 class Volumes(Protocol):

@@ -9,7 +9,7 @@ from podwright.config.settings import Settings, ShutdownStage
 from podwright.model.node import NodeFacts
 from podwright.model.pod import CRITICAL_PRIORITY, Pod
 from podwright.model.protocols import Events, PodDirectory
-from podwright.model.state import Stage, Stop
+from podwright.model.state import Stop
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +31,13 @@ def _stop_for(pod: Pod, stage: ShutdownStage) -> Stop:
 
 
 async def stop_in_stages(stages: list[ShutdownStage], pods: PodDirectory) -> None:
+    """A stage lasts until its pods' volumes are unmounted, for which a CSI driver of a later stage is still there."""
+
     def stage_of(pod: Pod) -> ShutdownStage:
         return next((stage for stage in reversed(stages) if stage.priority <= pod.priority), stages[0])
 
     for stage in stages:
-        due = [each.pod for each in pods.states() if each.stage < Stage.STOPPED and stage_of(each.pod) is stage]
+        due = [each.pod for each in pods.states() if stage_of(each.pod) is stage]
         stops = (pods.stop(pod.uid, _stop_for(pod, stage)) for pod in due)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(stage.grace_period_s + 1):

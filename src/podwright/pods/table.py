@@ -313,5 +313,5 @@ class PodTable:
         slot.ask_to_stop(stop)
         if stop.reclaim and slot.stage is not Stage.RELEASED:
             slot.stop, slot.settled = replace(slot.stop or stop, reclaim=True), False
-        while not (slot.settled if stop.reclaim else slot.stage >= Stage.STOPPED):
+        while not slot.settled:
             await self._change.wait()
