@@ -57,8 +57,7 @@ class ImageCollector:
         """With `everything`, as under disk pressure, neither thresholds nor a minimum age matter. Raises RpcError."""
         settings = self._settings
         async with self._one_at_a_time:
-            high, low = settings.image_gc_high_threshold_percent, settings.image_gc_low_threshold_percent
-            wanted_bytes = math.inf if everything else bytes_to_free(*await self._room(), high, low)
+            wanted_bytes = math.inf if everything else await self._bytes_to_free()
             ages_s = 0 if everything else settings.image_minimum_gc_age_s, settings.image_maximum_gc_age_s
             verdicts = judge(await self._survey(), wanted_bytes, *ages_s)
             if dry_run:
@@ -72,6 +71,14 @@ class ImageCollector:
             )
             self._events.node("Warning", "FreeDiskSpaceFailed", message)
         return verdicts
+
+    async def _bytes_to_free(self) -> int:
+        capacity_bytes, available_bytes = await self._room()
+        if not capacity_bytes:
+            message = "invalid capacity 0 on image filesystem: no image is removed for space until the runtime names it"
+            self._events.node("Warning", "InvalidDiskCapacity", message)
+        high, low = self._settings.image_gc_high_threshold_percent, self._settings.image_gc_low_threshold_percent
+        return bytes_to_free(capacity_bytes, available_bytes, high, low)
 
     async def _remove(self, verdict: Verdict) -> Verdict:
         image = verdict.image

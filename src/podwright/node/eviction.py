@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from prometheus_client import Counter
 
-from podwright.aio.clock import wait_for_event
+from podwright.aio.clock import now, wait_for_event
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.host.memory_alarm import MemoryAlarm
@@ -17,7 +17,7 @@ from podwright.model.pod import Pod
 from podwright.model.protocols import Events, PodDirectory
 from podwright.model.state import Stage, Stop
 from podwright.node import gauges
-from podwright.policy.eviction import choose_victim, eviction_message, has_storage_limit, storage_breach
+from podwright.policy.eviction import Use, choose_victim, eviction_message, has_storage_limit, storage_breach
 from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Gauge, assess, resource_of
 from podwright.rpc.calls import RpcError
 from podwright.stats.collector import Stats
@@ -31,6 +31,8 @@ CLEAN_UP_S = 30  # The wait for an evicted pod, beyond its grace period.
 RECLAIM_EVERY_S = 10
 _LEAST_PAUSE_S = 0.1
 _DISK_PATIENCE_S = 2
+# How long the choice of a pod waits for missing figures, and for containerd's next count of writable layers.
+_UNKNOWN_DISK_WAIT_S, _UNKNOWN_CGROUP_WAIT_S, _OUTDATED_LAYER_WAIT_S = 30, 1, 12
 _EVICTIONS = Counter("kubelet_evictions", "Pods that the node has evicted.", ["eviction_signal"])
 
 
@@ -52,6 +54,7 @@ class Evictor:
         self._pressure = NO_PRESSURE
         self._reclaimed_at = -math.inf
         self._evicted: set[str] = set()  # Asked to go, and not gone within the wait.
+        self._ranking: dict[str, tuple[float, float]] = {}  # By signal, when it began: in Unix and in the loop's time.
 
     async def run(self, alarms: Mapping[str, MemoryAlarm]) -> None:
         """`alarms` are by signal, and set `look_now`."""
@@ -91,8 +94,10 @@ class Evictor:
                 await asyncio.gather(*(self._evict(pod, *breach, grace_s=0) for pod, breach in breaches if breach))
 
     def _assess(self, readings: list[Gauge]) -> None:
-        transition_s, now = self._settings.eviction_pressure_transition_period_s, asyncio.get_running_loop().time()
-        self._pressure = assess(self._pressure, readings, transition_s, now)
+        transition_s = self._settings.eviction_pressure_transition_period_s
+        self._pressure = assess(self._pressure, readings, transition_s, asyncio.get_running_loop().time())
+        due = {each.signal for each in self._pressure.due}
+        self._ranking = {signal: began for signal, began in self._ranking.items() if signal in due}
         if self._pressure.conditions != self._facts.pressure:
             log.warning("the node's pressure is now: %s", ", ".join(sorted(self._pressure.conditions)) or "none")
             self._facts.pressure = self._pressure.conditions
@@ -117,13 +122,10 @@ class Evictor:
         on_disk, loop = resource in (STORAGE, INODES), asyncio.get_running_loop()
         self._events.node("Warning", "EvictionThresholdMet", f"Attempting to reclaim {resource}")
         if on_disk and loop.time() - self._reclaimed_at >= RECLAIM_EVERY_S:
-            await self._reclaim(images=gauges.holds(filesystems, gauge.signal, filesystems.images))
+            await self._reclaim(images=gauges.may_hold(filesystems, gauge.signal, filesystems.images))
             self._reclaimed_at = loop.time()
             return True
-        self._evicted = {uid for uid in self._evicted if self._pods.get(uid)}
-        candidates = {state.pod.uid for state in self._pods.states() if not state.pod.critical} - self._evicted
-        snapshot = await self._stats.snapshot(detail=resource == PIDS, disk=on_disk, volume_age_s=0, only=candidates)
-        victim = choose_victim(resource, (gauges.use_of(each, gauge.signal, filesystems) for each in snapshot.pods))
+        victim = await self._choose_victim(gauge.signal, filesystems)
         if victim is None:
             return False
         most_s = self._settings.eviction_max_pod_grace_period_s
@@ -132,6 +134,24 @@ class Evictor:
         await self._evict(victim.pod, gauge.signal, eviction_message(gauge, victim), grace_s, "TerminationByKubelet")
         self._reclaimed_at = -math.inf  # Its images may be unused now.
         return True
+
+    async def _choose_victim(self, signal: str, filesystems: Filesystems) -> Use | None:
+        """None also while figures are awaited. They are taken in the background, so all signals stay watched."""
+        resource, loop = resource_of(signal), asyncio.get_running_loop()
+        on_disk = resource in (STORAGE, INODES)
+        since, began = self._ranking.setdefault(signal, (now(), loop.time()))
+        self._evicted = {uid for uid in self._evicted if self._pods.get(uid)}
+        candidates = {state.pod.uid for state in self._pods.states() if not state.pod.critical} - self._evicted
+        snapshot = await self._stats.snapshot(detail=resource == PIDS, disk=on_disk, volume_age_s=0, only=candidates)
+        uses = [gauges.use_of(each, signal, filesystems, since) for each in snapshot.pods]
+        waited_s, unknown_wait_s = loop.time() - began, _UNKNOWN_DISK_WAIT_S if on_disk else _UNKNOWN_CGROUP_WAIT_S
+        if len(uses) > 1 and (
+            (waited_s < unknown_wait_s and any(use.unknown for use in uses))
+            or (waited_s < _OUTDATED_LAYER_WAIT_S and any(use.outdated for use in uses))
+        ):
+            return None
+        self._ranking.clear()
+        return choose_victim(resource, uses)
 
     async def _reclaim(self, *, images: bool) -> None:
         """Remove what finished pods keep, and then unused images. Older dead containers are gone already."""

@@ -1,10 +1,11 @@
 """The readings that eviction decides by."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from podwright.config.settings import Settings, Threshold
 from podwright.model.errors import ConfigError
+from podwright.model.pod import Pod
 from podwright.policy.eviction import Use
 from podwright.policy.pressure import INODES, MEMORY, PIDS, Gauge, resource_of
 from podwright.stats.collector import Stats
@@ -68,25 +69,48 @@ def _disks(filesystems: Filesystems) -> dict[str, Disk]:
     return {name: disk for name, disk in disks.items() if disk}
 
 
-def holds(filesystems: Filesystems, signal: str, other: Disk | None) -> bool:
-    """Whether the filesystem that a disk signal is about is also `other`."""
-    return other is not None and _disks(filesystems)[signal.partition(".")[0]].device == other.device
+def may_hold(filesystems: Filesystems, signal: str, other: Disk | None) -> bool:
+    """Whether the filesystem that a disk signal is about is also `other`, or may be since `other` is unknown."""
+    return other is None or _disks(filesystems)[signal.partition(".")[0]].device == other.device
 
 
-def use_of(sample: PodSample, signal: str, filesystems: Filesystems) -> Use:
-    """What the pod takes of the signal's resource. On a disk, only what lies on that filesystem counts."""
+def use_of(sample: PodSample, signal: str, filesystems: Filesystems, since: float) -> Use:
+    """What the pod takes of the signal's resource. On a disk, only what lies on that filesystem counts.
+
+    Disk usage has to be measured after `since`, in Unix seconds: the disk may have been filled just before.
+    """
     resource, pod = resource_of(signal), sample.state.pod
     if resource == MEMORY:
-        containers = {each.attempt.name: each.usage.working_set_bytes or 0 for each in sample.containers}
-        return Use(pod, sample.usage.working_set_bytes or sum(containers.values()), containers)
+        return _cgroup_use(sample, lambda usage: usage.working_set_bytes)
     if resource == PIDS:
-        return Use(pod, sample.usage.threads or sample.usage.processes or 0)
-    return storage_use(
-        sample,
-        "inodes_used" if resource == INODES else "used_bytes",
-        layers=holds(filesystems, signal, filesystems.containers),
-        rest=holds(filesystems, signal, filesystems.node),
+        return _cgroup_use(sample, lambda usage: usage.processes if usage.threads is None else usage.threads)
+    has_layers = may_hold(filesystems, signal, filesystems.containers)
+    has_volumes = may_hold(filesystems, signal, filesystems.node)
+    figure = "inodes_used" if resource == INODES else "used_bytes"
+    layers = [each.rootfs for each in sample.containers if has_layers]
+    measured = {each.name for each in sample.volumes if each.measured_at >= since}
+    return replace(
+        storage_use(sample, figure, layers=has_layers, rest=has_volumes),
+        # containerd reports a layer that it has not measured yet as empty, at time 0.
+        unknown=any(each is None or not each.at or getattr(each, figure) is None for each in layers)
+        or (has_volumes and not _empty_dirs_on_disk(pod) <= measured),
+        outdated=any(each and each.at < since for each in layers),
     )
+
+
+def _cgroup_use(sample: PodSample, figure: Callable[[Usage], int | None]) -> Use:
+    known = {each.attempt.name: used for each in sample.containers if (used := figure(each.usage)) is not None}
+    in_pod, in_containers = figure(sample.usage) or 0, sum(known.values())
+    # A pod with a cgroup of its own has a figure that covers all of its containers. Otherwise it is only their sum.
+    unknown = len(known) < len(sample.containers) and in_pod <= in_containers
+    return Use(sample.state.pod, in_pod or in_containers, known, unknown=unknown)
+
+
+def _empty_dirs_on_disk(pod: Pod) -> set[str]:
+    """The volumes in which the pod can fill the node's disk. One that no container mounts is never made."""
+    mounted = {mount["name"] for each in pod.all_containers for mount in each.raw.get("volumeMounts") or ()}
+    empty_dirs = (volume for volume in pod.volumes if volume.get("emptyDir") is not None)
+    return {volume["name"] for volume in empty_dirs if not volume["emptyDir"].get("medium")} & mounted
 
 
 def storage_use(sample: PodSample, figure: str = "used_bytes", *, layers: bool = True, rest: bool = True) -> Use:

@@ -6,25 +6,32 @@ from dataclasses import dataclass, field
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.quantity import format_amount, saturated, whole
-from podwright.policy.pressure import MEMORY, STORAGE, Gauge, resource_of
+from podwright.policy.pressure import MEMORY, PIDS, STORAGE, Gauge, resource_of
 
 
 @dataclass(frozen=True)
 class Use:
-    """How much of one resource a pod takes."""
+    """How much of one resource a pod takes. If a part is `unknown`, the figures are the least that it may take."""
 
     pod: Pod
     total: int
     containers: Mapping[str, int] = field(default_factory=dict)
     volumes: Mapping[str, int] = field(default_factory=dict)
+    unknown: bool = False
+    outdated: bool = False  # The runtime's figure for a writable layer is older than was asked for.
 
 
 def choose_victim(resource: str, uses: Iterable[Use]) -> Use | None:
-    """Those above their request first; then the lowest priority; then the furthest above. Never a critical pod."""
+    """Those above their request first; then the lowest priority; then the furthest above. Never a critical pod.
 
-    def order(use: Use) -> tuple[bool, int, int]:
+    As in the Go kubelet, a pod whose usage is unknown goes before all others, or for PIDs before those of its priority.
+    """
+
+    def order(use: Use) -> tuple[int, ...]:
         excess = use.total - use.pod.requests.get(resource, 0)
-        return resource in (MEMORY, STORAGE) and excess <= 0, use.pod.priority, -excess
+        if resource == PIDS:
+            return use.pod.priority, not use.unknown, -excess
+        return not use.unknown, resource in (MEMORY, STORAGE) and excess <= 0, use.pod.priority, -excess
 
     return min((use for use in uses if not use.pod.critical), key=order, default=None)
 

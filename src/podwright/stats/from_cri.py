@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from google.protobuf.message import Message
 
@@ -26,7 +27,9 @@ async def list_container_stats(runtime: Channel) -> dict[str, pb.ContainerStats]
 
 
 def writable_layer(stats: _AnyContainerStats) -> Disk | None:
-    return filesystem_usage(stats.writable_layer) if stats.HasField("writable_layer") else None
+    """Its time is 0 until the runtime has measured it."""
+    layer = stats.writable_layer
+    return replace(filesystem_usage(layer), at=layer.timestamp / 1e9) if stats.HasField("writable_layer") else None
 
 
 def filesystem_usage(usage: pb.FilesystemUsage | pb.WindowsFilesystemUsage) -> Disk:

@@ -2,21 +2,27 @@
 
 import asyncio
 from fractions import Fraction
+from functools import partial
 
 import pytest
 
+from podwright.aio import clock
 from podwright.config.settings import Level, Settings, ShutdownStage, Threshold
 from podwright.images.collection import ImageCollector
 from podwright.model.errors import ConfigError
 from podwright.model.state import Stage
 from podwright.model.volume_usage import VolumeUsage
 from podwright.node.eviction import Evictor
-from podwright.node.gauges import check_thresholds
+from podwright.node.gauges import check_thresholds, use_of
 from podwright.node.shutdown import shutdown_stages, stop_in_stages
 from podwright.policy.eviction import Use, choose_victim, storage_breach
 from podwright.policy.image_collection import bytes_to_free
 from podwright.policy.pressure import NO_PRESSURE, Gauge, assess
-from podwright.stats.samples import Disk, Filesystems, Pids, PodSample, Snapshot, Usage
+from podwright.rpc.direct import DirectChannel
+from podwright.stats.samples import ContainerSample, Disk, Filesystems, Pids, PodSample, Snapshot, Usage
+from podwright.volumes.csi import drivers
+from podwright.volumes.csi.publication import Publication
+from support.directory import running_state
 from support.fakes import make_pod
 from support.node_rig import app, on_rig
 
@@ -28,7 +34,7 @@ class Readings:
 
     def __init__(self, rig, signal):
         self.rig, self.signal = rig, signal
-        self.taken, self.images = {}, 0
+        self.taken, self.images, self.unmeasured_until = {}, 0, {}
 
     def _left(self, signal):
         present = [state.pod.name for state in self.rig.pods.states() if state.observed.sandboxes]
@@ -49,20 +55,9 @@ class Readings:
 
     async def snapshot(self, only, **_):
         def sample(state, amount):
-            volumes = [
-                VolumeUsage(
-                    name="scratch",
-                    used_bytes=amount,
-                    inodes_used=0,
-                    capacity_bytes=0,
-                    available_bytes=0,
-                    inodes=0,
-                    inodes_free=0,
-                    claim="",
-                    ephemeral=True,
-                    measured_at=0,
-                )
-            ]
+            if clock.now() < self.unmeasured_until.get(state.pod.name, 0):
+                return PodSample(state, Usage(0), [ContainerSample(state.observed.attempts[0], Usage(0))])
+            volumes = [VolumeUsage("scratch", clock.now(), used_bytes=amount, ephemeral=True)]
             usage = Usage(0, working_set_bytes=amount, threads=amount)
             return PodSample(state, usage, [], volumes=volumes, ephemeral=Disk(0, amount, amount))
 
@@ -104,6 +99,74 @@ def test_only_the_greediest_pod_goes_and_the_condition_outlasts_the_pressure(sig
         assert rig.facts.pressure == set()
 
     scenario()
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+@pytest.mark.parametrize("slow, for_s", [("greedy", 9999), ("greedy", 0.5), ("small", 0.5)])
+def test_a_pod_that_is_not_measured_is_waited_for_and_never_taken_as_empty(signal, slow, for_s):
+    @on_rig(eviction_hard=(Threshold(signal, Level(100)),))
+    async def scenario(rig):
+        pods = [await rig.running(name) for name in ("small", "greedy")]
+        readings = watching(rig, signal)
+        readings.taken.update(small=10, greedy=900)
+        readings.unmeasured_until[slow] = clock.now() + for_s
+        assert await rig.until(lambda: rig.phase(pods[1]) == "Failed") < (33 if for_s > 30 and "fs" in signal else 3)
+        await asyncio.sleep(50)
+        assert rig.ready(pods[0])
+
+    scenario()
+
+
+@on_rig(eviction_hard=(Threshold("nodefs.available", Level(100)), Threshold("memory.available", Level(100))))
+async def test_memory_is_watched_while_a_disk_is_being_counted(rig):
+    pods = [await rig.running(name) for name in ("small", "greedy")]
+    readings = watching(rig, "nodefs.available")
+    readings.taken["greedy"], readings.unmeasured_until["greedy"] = 950, clock.now() + 9999
+    await asyncio.sleep(10)
+    assert all(map(rig.ready, pods))
+    readings.signal += " memory"
+    assert await rig.until(lambda: rig.phase(pods[1]) == "Failed") < 4
+
+
+def sample_with(layer=Disk(100, 1, 1), volume_at=100, pod=None, container=None, empty_dir=None):  # noqa: B008
+    containers = [app(volumeMounts=[{"name": "v", "mountPath": "/v"}])]
+    volumes = [{"name": "v", "emptyDir": empty_dir or {}}, {"name": "unused", "emptyDir": {}}]
+    state = running_state(make_pod(containers=containers, volumes=volumes))
+    running = [ContainerSample(state.observed.attempts[0], container or Usage(100), layer)]
+    measured = [VolumeUsage("v", volume_at, 1, inodes_used=1)] if volume_at else []
+    return PodSample(state, pod or Usage(100), running, volumes=measured)
+
+
+DISK, APART = Disk(100, device=1), Disk(100, device=2)
+FIGURES = {  # The ranking began at 50. Expected are `unknown` and `outdated`.
+    "all is measured": ("nodefs.available", DISK, sample_with(), (False, False)),
+    "a volume is not": ("nodefs.available", DISK, sample_with(volume_at=None), (True, False)),
+    "a volume was, too early": ("nodefs.inodesFree", DISK, sample_with(volume_at=49), (True, False)),
+    "a volume on another disk": ("imagefs.available", APART, sample_with(volume_at=None), (False, False)),
+    "a volume in memory": (
+        "nodefs.available",
+        DISK,
+        sample_with(volume_at=None, empty_dir={"medium": "Memory"}),
+        (False, False),
+    ),
+    "a layer is not": ("nodefs.available", DISK, sample_with(None), (True, False)),
+    "containerd's zero": ("nodefs.available", DISK, sample_with(Disk(0, 0, 0)), (True, True)),
+    "a layer was, too early": ("nodefs.available", DISK, sample_with(Disk(49, 1, 1)), (False, True)),
+    "a layer without inodes": ("nodefs.inodesFree", DISK, sample_with(Disk(100, 1)), (True, False)),
+    "a layer on another disk": ("nodefs.available", APART, sample_with(None), (False, False)),
+    "a layer on an unknown disk": ("nodefs.available", None, sample_with(None), (True, False)),
+    "no memory figure": ("memory.available", DISK, sample_with(), (True, False)),
+    "the pod's memory": ("memory.available", DISK, sample_with(pod=Usage(100, working_set_bytes=9)), (False, False)),
+    "a true zero": ("memory.available", DISK, sample_with(container=Usage(100, working_set_bytes=0)), (False, False)),
+    "no count of tasks": ("pid.available", DISK, sample_with(), (True, False)),
+    "processes, not threads": ("pid.available", DISK, sample_with(pod=Usage(100, processes=3)), (False, False)),
+}
+
+
+@pytest.mark.parametrize("signal, runtime_disk, sample, expected", FIGURES.values(), ids=list(FIGURES))
+def test_which_figures_are_unknown(signal, runtime_disk, sample, expected):
+    use = use_of(sample, signal, Filesystems(DISK, runtime_disk, runtime_disk), since=50)
+    assert (use.unknown, use.outdated) == expected
 
 
 @on_rig(
@@ -175,6 +238,12 @@ def test_ranking(uses, expected):
     assert (victim and victim.pod.name) == expected
 
 
+@pytest.mark.parametrize("resource, expected", [("memory", "x"), ("inodes", "x"), ("pids", "low")])
+def test_unknown_usage_ranks_first_but_for_pids_only_within_its_priority(resource, expected):
+    uses = [using("low", 900, priority=-5), Use(make_pod("x"), 0, unknown=True)]
+    assert choose_victim(resource, uses).pod.name == expected
+
+
 def test_storage_limits_of_the_pod_and_of_each_container():
     containers = [app(name=name, resources={"limits": {"ephemeral-storage": "100"}}) for name in "ab"]
     pod = make_pod(containers=containers)
@@ -215,8 +284,10 @@ async def test_which_images_go(rig):
     rig.remove(await rig.running("brief", containers=[app(image="lab.local/old:1")]))
     await asyncio.sleep(10)
     assert not any((await fates()).values())
+    room[:] = 0, 0  # The runtime does not name its filesystem.
+    assert not any((await fates()).values()) and "InvalidDiskCapacity" in rig.events.reasons()
     rig.runtime.add_image("lab.local/new:1", size_bytes=100)
-    room[1] = 100
+    room[:] = 1000, 100
     assert [name for name, goes in (await fates()).items() if goes] == ["older:1"]
     room[1] = 500
     await asyncio.sleep(3700)
@@ -245,6 +316,28 @@ async def test_a_shutdown_stops_critical_pods_last_and_static_pods_come_back(rig
     await rig.restart()
     await rig.until(lambda: rig.ready(vital))
     assert (rig.last(plain)["reason"], len(rig.runtime.running())) == ("Terminated", 1)
+
+
+@pytest.mark.parametrize("unpublish_s, expected_s", [(8, 8), (9999, 21)])
+@pytest.mark.parametrize("already_stopped", [False, True])
+def test_a_stage_of_a_shutdown_waits_for_unmounts_within_its_time(unpublish_s, expected_s, already_stopped):
+    @on_rig()
+    async def scenario(rig):
+        async def answer(method, _):
+            await asyncio.sleep(unpublish_s if method is drivers.UNPUBLISH else 0)
+            return method.reply(node_id="n") if method is drivers.GET_INFO else method.reply()
+
+        methods = (drivers.GET_INFO, drivers.GET_CAPABILITIES, drivers.UNPUBLISH)
+        await rig.agent.volumes.csi_drivers.add("d", DirectChannel({each: partial(answer, each) for each in methods}))
+        pod = await rig.running("db", "sleep 5" if already_stopped else "serve", restartPolicy="Never")
+        driver = await rig.running("driver", priority=2_000_000_000)
+        Publication(rig.layout, pod.uid, "pv", "d", "handle").record("node")
+        await rig.until(lambda: not already_stopped or rig.phase(pod) == "Succeeded")
+        stages = [ShutdownStage(0, 20), ShutdownStage(2_000_000_000, 10)]
+        rig.group.create_task(stop_in_stages(stages, rig.pods))
+        assert await rig.until(lambda: not rig.ready(driver)) == pytest.approx(expected_s, abs=1)
+
+    scenario()
 
 
 @on_rig(eviction_hard=(), eviction_soft=(Threshold("memory.available", Level(100), grace_period_s=1),))
