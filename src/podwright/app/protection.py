@@ -10,8 +10,8 @@ from podwright.host.memory_alarm import MemoryAlarm
 from podwright.images.collection import ImageCollector
 from podwright.model.objects import Obj
 from podwright.node.eviction import Evictor
-from podwright.node.gauges import ALLOCATABLE_MEMORY, check_thresholds
 from podwright.node.shutdown import guard_shutdown, shutdown_stages
+from podwright.node.signals import ALLOCATABLE_MEMORY, check_thresholds
 from podwright.stats.collector import Stats
 
 
@@ -34,7 +34,7 @@ class Protection:
         check_thresholds(agent.settings, self._stats, await evictor.filesystems())
         tree, names = agent.resources.tree, agent.resources.names
         cgroups = {"memory.available": "/", ALLOCATABLE_MEMORY: names.kubepods} if names else {}
-        alarms = {signal: MemoryAlarm(tree, cgroup, evictor.look_now.set) for signal, cgroup in cgroups.items()}
+        alarms = {signal: MemoryAlarm(tree, cgroup, evictor.check_now.set) for signal, cgroup in cgroups.items()}
         group.create_task(supervise("eviction", lambda: evictor.run(alarms), most_s=5))
         group.create_task(supervise("storage limits", evictor.enforce_storage_limits))
         group.create_task(supervise("image collection", self._collect_images))

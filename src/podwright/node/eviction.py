@@ -16,9 +16,15 @@ from podwright.model.node import NodeFacts
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, PodDirectory
 from podwright.model.state import Stage, Stop
-from podwright.node import gauges
-from podwright.policy.eviction import Use, choose_victim, eviction_message, has_storage_limit, storage_breach
-from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Gauge, assess, resource_of
+from podwright.node import signals
+from podwright.policy.eviction import (
+    PodUsage,
+    choose_victim,
+    eviction_message,
+    exceeded_storage_limit,
+    has_storage_limit,
+)
+from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Observation, assess, resource_of
 from podwright.rpc.calls import RpcError
 from podwright.stats.collector import Stats
 from podwright.stats.disks import read_filesystem
@@ -26,18 +32,18 @@ from podwright.stats.samples import Filesystems
 
 log = logging.getLogger(__name__)
 
-CALM_S, ALERT_S = 10.0, 1.0  # Between looks: with room to spare, and near a threshold.
+INTERVAL_S, NEAR_INTERVAL_S = 10.0, 1.0  # Between checks: with room to spare, and near a threshold.
 CLEAN_UP_S = 30  # The wait for an evicted pod, beyond its grace period.
 RECLAIM_EVERY_S = 10
 _LEAST_PAUSE_S = 0.1
-_DISK_PATIENCE_S = 2
+_FILESYSTEMS_TIMEOUT_S = 2
 # How long the choice of a pod waits for missing figures, and for containerd's next count of writable layers.
 _UNKNOWN_DISK_WAIT_S, _UNKNOWN_CGROUP_WAIT_S, _OUTDATED_LAYER_WAIT_S = 30, 1, 12
 _EVICTIONS = Counter("kubelet_evictions", "Pods that the node has evicted.", ["eviction_signal"])
 
 
 class Evictor:
-    """The writer of `facts.pressure`."""
+    """It alone writes `facts.pressure`."""
 
     def __init__(
         self,
@@ -50,34 +56,34 @@ class Evictor:
     ) -> None:
         self._settings, self._facts, self._stats, self._pods, self._events = settings, facts, stats, pods, events
         self._remove_images = remove_images
-        self.look_now = asyncio.Event()
+        self.check_now = asyncio.Event()
         self._pressure = NO_PRESSURE
         self._reclaimed_at = -math.inf
-        self._evicted: set[str] = set()  # Asked to go, and not gone within the wait.
+        self._evicted: set[str] = set()  # Evicted pods that did not go in time. They are not chosen again.
         self._ranking: dict[str, tuple[float, float]] = {}  # By signal, when it began: in Unix and in the loop's time.
 
     async def run(self, alarms: Mapping[str, MemoryAlarm]) -> None:
-        """`alarms` are by signal, and set `look_now`."""
+        """`alarms` are by signal, and set `check_now`."""
         alarms = dict(alarms)
         with contextlib.ExitStack() as stack:
             for alarm in alarms.values():
                 stack.callback(alarm.close)
             while True:
-                self.look_now.clear()
+                self.check_now.clear()
                 filesystems = await self.filesystems()
-                readings = gauges.read_gauges(self._settings, self._stats, filesystems)
-                self._assess(readings)
-                await self._set_alarms(alarms, readings)
+                observations = signals.observe(self._settings, self._stats, filesystems)
+                self._assess(observations)
+                await self._set_alarms(alarms, observations)
                 acted = await self._relieve(filesystems)
                 await asyncio.sleep(_LEAST_PAUSE_S)
                 if not acted:
-                    near = self._pressure.conditions or any(each.available < each.level * 1.5 for each in readings)
-                    await wait_for_event(self.look_now, ALERT_S if near else CALM_S)
+                    near = self._pressure.conditions or any(each.available < each.level * 1.5 for each in observations)
+                    await wait_for_event(self.check_now, NEAR_INTERVAL_S if near else INTERVAL_S)
 
     async def filesystems(self) -> Filesystems:
         """A hung runtime must not keep memory from being watched."""
         try:
-            async with asyncio.timeout(_DISK_PATIENCE_S):
+            async with asyncio.timeout(_FILESYSTEMS_TIMEOUT_S):
                 return await self._stats.filesystems()
         except TimeoutError:
             log.warning("the runtime is slow to name its image filesystem, so only the node's own is watched")
@@ -86,16 +92,18 @@ class Evictor:
     async def enforce_storage_limits(self) -> None:
         """Only pods that have a limit are measured."""
         while self._settings.local_storage_capacity_isolation:
-            await asyncio.sleep(CALM_S)
+            await asyncio.sleep(INTERVAL_S)
             active = (state.pod for state in self._pods.states() if state.stage is Stage.ACTIVE)
             if limited := {pod.uid for pod in active if has_storage_limit(pod)}:
-                snapshot = await self._stats.snapshot(disk=True, volume_age_s=CALM_S / 2, only=limited)
-                breaches = [(each.state.pod, storage_breach(gauges.storage_use(each))) for each in snapshot.pods]
+                snapshot = await self._stats.snapshot(disk=True, volume_age_s=INTERVAL_S / 2, only=limited)
+                breaches = [
+                    (each.state.pod, exceeded_storage_limit(signals.storage_usage(each))) for each in snapshot.pods
+                ]
                 await asyncio.gather(*(self._evict(pod, *breach, grace_s=0) for pod, breach in breaches if breach))
 
-    def _assess(self, readings: list[Gauge]) -> None:
+    def _assess(self, observations: list[Observation]) -> None:
         transition_s = self._settings.eviction_pressure_transition_period_s
-        self._pressure = assess(self._pressure, readings, transition_s, asyncio.get_running_loop().time())
+        self._pressure = assess(self._pressure, observations, transition_s, asyncio.get_running_loop().time())
         due = {each.signal for each in self._pressure.due}
         self._ranking = {signal: began for signal, began in self._ranking.items() if signal in due}
         if self._pressure.conditions != self._facts.pressure:
@@ -103,9 +111,9 @@ class Evictor:
             self._facts.pressure = self._pressure.conditions
             self._facts.changed()
 
-    async def _set_alarms(self, alarms: dict[str, MemoryAlarm], readings: list[Gauge]) -> None:
-        for signal, usage in gauges.memory_usages(self._stats).items() if alarms else ():
-            room = [each.available - each.level for each in readings if each.signal == signal]
+    async def _set_alarms(self, alarms: dict[str, MemoryAlarm], observations: list[Observation]) -> None:
+        for signal, usage in signals.memory_usages(self._stats).items() if alarms else ():
+            room = [each.available - each.level for each in observations if each.signal == signal]
             if signal in alarms and usage.memory_bytes and (ahead := [amount for amount in room if amount > 0]):
                 try:
                     await alarms[signal].set(usage.memory_bytes + min(ahead))
@@ -117,25 +125,27 @@ class Evictor:
         """Do one thing about the most urgent threshold, and say whether there was anything to do."""
         if not self._pressure.due:
             return False
-        gauge = self._pressure.due[0]
-        resource = resource_of(gauge.signal)
+        observation = self._pressure.due[0]
+        resource = resource_of(observation.signal)
         on_disk, loop = resource in (STORAGE, INODES), asyncio.get_running_loop()
         self._events.node("Warning", "EvictionThresholdMet", f"Attempting to reclaim {resource}")
         if on_disk and loop.time() - self._reclaimed_at >= RECLAIM_EVERY_S:
-            await self._reclaim(images=gauges.may_hold(filesystems, gauge.signal, filesystems.images))
+            await self._reclaim(images=signals.may_hold(filesystems, observation.signal, filesystems.images))
             self._reclaimed_at = loop.time()
             return True
-        victim = await self._choose_victim(gauge.signal, filesystems)
+        victim = await self._choose_victim(observation.signal, filesystems)
         if victim is None:
             return False
         most_s = self._settings.eviction_max_pod_grace_period_s
         allowed_s = victim.pod.grace_s if most_s < 0 else min(victim.pod.grace_s, most_s)
-        grace_s = 0 if gauge.hard else max(allowed_s, 1)  # With 0 there would be no TERM.
-        await self._evict(victim.pod, gauge.signal, eviction_message(gauge, victim), grace_s, "TerminationByKubelet")
+        grace_s = 0 if observation.hard else max(allowed_s, 1)  # With 0 there would be no TERM.
+        await self._evict(
+            victim.pod, observation.signal, eviction_message(observation, victim), grace_s, "TerminationByKubelet"
+        )
         self._reclaimed_at = -math.inf  # Its images may be unused now.
         return True
 
-    async def _choose_victim(self, signal: str, filesystems: Filesystems) -> Use | None:
+    async def _choose_victim(self, signal: str, filesystems: Filesystems) -> PodUsage | None:
         """None also while figures are awaited. They are taken in the background, so all signals stay watched."""
         resource, loop = resource_of(signal), asyncio.get_running_loop()
         on_disk = resource in (STORAGE, INODES)
@@ -143,15 +153,15 @@ class Evictor:
         self._evicted = {uid for uid in self._evicted if self._pods.get(uid)}
         candidates = {state.pod.uid for state in self._pods.states() if not state.pod.critical} - self._evicted
         snapshot = await self._stats.snapshot(detail=resource == PIDS, disk=on_disk, volume_age_s=0, only=candidates)
-        uses = [gauges.use_of(each, signal, filesystems, since) for each in snapshot.pods]
+        usages = [signals.usage_of(each, signal, filesystems, since) for each in snapshot.pods]
         waited_s, unknown_wait_s = loop.time() - began, _UNKNOWN_DISK_WAIT_S if on_disk else _UNKNOWN_CGROUP_WAIT_S
-        if len(uses) > 1 and (
-            (waited_s < unknown_wait_s and any(use.unknown for use in uses))
-            or (waited_s < _OUTDATED_LAYER_WAIT_S and any(use.outdated for use in uses))
+        if len(usages) > 1 and (
+            (waited_s < unknown_wait_s and any(usage.unknown for usage in usages))
+            or (waited_s < _OUTDATED_LAYER_WAIT_S and any(usage.outdated for usage in usages))
         ):
             return None
         self._ranking.clear()
-        return choose_victim(resource, uses)
+        return choose_victim(resource, usages)
 
     async def _reclaim(self, *, images: bool) -> None:
         """Remove what finished pods keep, and then unused images. Older dead containers are gone already."""

@@ -15,7 +15,7 @@ def resource_of(signal: str) -> str:
     return STORAGE if signal.endswith("fs.available") else PIDS if signal.startswith("pid.") else MEMORY
 
 
-class Gauge(NamedTuple):
+class Observation(NamedTuple):
     """One threshold with its signal's present reading, all in the resource's own unit."""
 
     signal: str
@@ -32,7 +32,7 @@ class Pressure:
 
     met_since: Mapping[tuple[str, bool], float]
     last_seen: Mapping[str, float]  # By condition. One holds while it is here.
-    due: Sequence[Gauge] = ()  # The most urgent first.
+    due: Sequence[Observation] = ()  # The most urgent first.
 
     @property
     def conditions(self) -> frozenset[str]:
@@ -42,17 +42,17 @@ class Pressure:
 NO_PRESSURE = Pressure({}, {})
 
 
-def assess(before: Pressure, gauges: Sequence[Gauge], transition_s: float, now: float) -> Pressure:
+def assess(before: Pressure, observations: Sequence[Observation], transition_s: float, now: float) -> Pressure:
     """A threshold that has been acted on stays met until the minimum reclaim is reached too."""
-    acted_on = {(gauge.signal, gauge.hard) for gauge in before.due}
+    acted_on = {(observation.signal, observation.hard) for observation in before.due}
     met_since, due = {}, []
     last_seen = {condition: at for condition, at in before.last_seen.items() if now - at < transition_s}
-    for gauge in gauges:
-        key = (gauge.signal, gauge.hard)
-        if gauge.available < gauge.level + (gauge.min_reclaim if key in acted_on else 0):
+    for observation in observations:
+        key = (observation.signal, observation.hard)
+        if observation.available < observation.level + (observation.min_reclaim if key in acted_on else 0):
             met_since[key] = before.met_since.get(key, now)
-            last_seen[_CONDITIONS[resource_of(gauge.signal)]] = now
-            if now - met_since[key] >= gauge.grace_s:
-                due.append(gauge)
-    due.sort(key=lambda gauge: (resource_of(gauge.signal) != MEMORY, not gauge.hard))
+            last_seen[_CONDITIONS[resource_of(observation.signal)]] = now
+            if now - met_since[key] >= observation.grace_s:
+                due.append(observation)
+    due.sort(key=lambda observation: (resource_of(observation.signal) != MEMORY, not observation.hard))
     return Pressure(met_since, last_seen, due)

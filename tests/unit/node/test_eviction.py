@@ -13,11 +13,11 @@ from podwright.model.errors import ConfigError
 from podwright.model.state import Stage
 from podwright.model.volume_usage import VolumeUsage
 from podwright.node.eviction import Evictor
-from podwright.node.gauges import check_thresholds, use_of
 from podwright.node.shutdown import shutdown_stages, stop_in_stages
-from podwright.policy.eviction import Use, choose_victim, storage_breach
+from podwright.node.signals import check_thresholds, usage_of
+from podwright.policy.eviction import PodUsage, choose_victim, exceeded_storage_limit
 from podwright.policy.image_collection import bytes_to_free
-from podwright.policy.pressure import NO_PRESSURE, Gauge, assess
+from podwright.policy.pressure import NO_PRESSURE, Observation, assess
 from podwright.rpc.direct import DirectChannel
 from podwright.stats.samples import ContainerSample, Disk, Filesystems, Pids, PodSample, Snapshot, Usage
 from podwright.volumes.csi import drivers
@@ -165,7 +165,7 @@ FIGURES = {  # The ranking began at 50. Expected are `unknown` and `outdated`.
 
 @pytest.mark.parametrize("signal, runtime_disk, sample, expected", FIGURES.values(), ids=list(FIGURES))
 def test_which_figures_are_unknown(signal, runtime_disk, sample, expected):
-    use = use_of(sample, signal, Filesystems(DISK, runtime_disk, runtime_disk), since=50)
+    use = usage_of(sample, signal, Filesystems(DISK, runtime_disk, runtime_disk), since=50)
     assert (use.unknown, use.outdated) == expected
 
 
@@ -221,7 +221,7 @@ async def test_a_threshold_as_large_as_its_filesystem_is_refused(rig):
 
 def using(name, total, request="0", **spec):
     containers = [app(resources={"requests": {"memory": request}})]
-    return Use(make_pod(name, containers=containers, **spec), total)
+    return PodUsage(make_pod(name, containers=containers, **spec), total)
 
 
 RANKINGS = {
@@ -240,22 +240,22 @@ def test_ranking(uses, expected):
 
 @pytest.mark.parametrize("resource, expected", [("memory", "x"), ("inodes", "x"), ("pids", "low")])
 def test_unknown_usage_ranks_first_but_for_pids_only_within_its_priority(resource, expected):
-    uses = [using("low", 900, priority=-5), Use(make_pod("x"), 0, unknown=True)]
+    uses = [using("low", 900, priority=-5), PodUsage(make_pod("x"), 0, unknown=True)]
     assert choose_victim(resource, uses).pod.name == expected
 
 
 def test_storage_limits_of_the_pod_and_of_each_container():
     containers = [app(name=name, resources={"limits": {"ephemeral-storage": "100"}}) for name in "ab"]
     pod = make_pod(containers=containers)
-    assert storage_breach(Use(pod, 200, {"a": 100, "b": 100})) is None
-    assert storage_breach(Use(pod, 201))[0] == "ephemeralpodfs.limit"
-    assert storage_breach(Use(pod, 150, {"b": 101}))[1].startswith("Container b exceeded")
+    assert exceeded_storage_limit(PodUsage(pod, 200, {"a": 100, "b": 100})) is None
+    assert exceeded_storage_limit(PodUsage(pod, 201))[0] == "ephemeralpodfs.limit"
+    assert exceeded_storage_limit(PodUsage(pod, 150, {"b": 101}))[1].startswith("Container b exceeded")
 
 
 def test_minimum_reclaim_holds_only_a_threshold_that_was_crossed():
     pressure, due = NO_PRESSURE, []
     for available in (120, 99, 149, 150, 120):
-        pressure = assess(pressure, [Gauge("nodefs.available", True, 100, available, min_reclaim=50)], 0, 0)
+        pressure = assess(pressure, [Observation("nodefs.available", True, 100, available, min_reclaim=50)], 0, 0)
         due.append(bool(pressure.due))
     assert due == [False, True, True, False, False]
 

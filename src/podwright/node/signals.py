@@ -1,4 +1,4 @@
-"""The readings that eviction decides by."""
+"""The eviction signals of the node, and what each pod takes of their resources."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 from podwright.config.settings import Settings, Threshold
 from podwright.model.errors import ConfigError
 from podwright.model.pod import Pod
-from podwright.policy.eviction import Use
-from podwright.policy.pressure import INODES, MEMORY, PIDS, Gauge, resource_of
+from podwright.policy.eviction import PodUsage
+from podwright.policy.pressure import INODES, MEMORY, PIDS, Observation, resource_of
 from podwright.stats.collector import Stats
 from podwright.stats.samples import Disk, Filesystems, PodSample, Usage
 
@@ -15,7 +15,7 @@ ALLOCATABLE_MEMORY = "allocatableMemory.available"
 
 
 def thresholds(settings: Settings) -> Iterator[tuple[Threshold, bool]]:
-    """Each with whether it is hard. Some settings govern a second signal too."""
+    """Each threshold, and whether it is hard. One for memory or the image filesystem may cover a second signal."""
     for group, hard in ((settings.eviction_hard, True), (settings.eviction_soft, False)):
         for threshold in group:
             yield threshold, hard
@@ -51,15 +51,15 @@ def check_thresholds(settings: Settings, stats: Stats, filesystems: Filesystems)
                 raise ConfigError(f"{setting}: {each.signal} must stay below the {capacity} that there are. Lower it.")
 
 
-def read_gauges(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Gauge]:
-    """A signal that cannot be read has no gauge, and so causes no eviction."""
-    readings, gauges = _readings(stats, filesystems), []
+def observe(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Observation]:
+    """A signal that cannot be read has no observation, and so causes no eviction."""
+    readings, observations = _readings(stats, filesystems), []
     for each, hard in thresholds(settings):
         available, capacity = readings.get(each.signal, (None, None))
         if available is not None and capacity:
             level, reclaim = each.level.of(capacity), each.min_reclaim.of(capacity)
-            gauges.append(Gauge(each.signal, hard, level, available, reclaim, each.grace_period_s))
-    return gauges
+            observations.append(Observation(each.signal, hard, level, available, reclaim, each.grace_period_s))
+    return observations
 
 
 def _disks(filesystems: Filesystems) -> dict[str, Disk]:
@@ -74,23 +74,23 @@ def may_hold(filesystems: Filesystems, signal: str, other: Disk | None) -> bool:
     return other is None or _disks(filesystems)[signal.partition(".")[0]].device == other.device
 
 
-def use_of(sample: PodSample, signal: str, filesystems: Filesystems, since: float) -> Use:
+def usage_of(sample: PodSample, signal: str, filesystems: Filesystems, since: float) -> PodUsage:
     """What the pod takes of the signal's resource. On a disk, only what lies on that filesystem counts.
 
     Disk usage has to be measured after `since`, in Unix seconds: the disk may have been filled just before.
     """
     resource, pod = resource_of(signal), sample.state.pod
     if resource == MEMORY:
-        return _cgroup_use(sample, lambda usage: usage.working_set_bytes)
+        return _cgroup_usage(sample, lambda usage: usage.working_set_bytes)
     if resource == PIDS:
-        return _cgroup_use(sample, lambda usage: usage.processes if usage.threads is None else usage.threads)
+        return _cgroup_usage(sample, lambda usage: usage.processes if usage.threads is None else usage.threads)
     has_layers = may_hold(filesystems, signal, filesystems.containers)
     has_volumes = may_hold(filesystems, signal, filesystems.node)
     figure = "inodes_used" if resource == INODES else "used_bytes"
     layers = [each.rootfs for each in sample.containers if has_layers]
     measured = {each.name for each in sample.volumes if each.measured_at >= since}
     return replace(
-        storage_use(sample, figure, layers=has_layers, rest=has_volumes),
+        storage_usage(sample, figure, layers=has_layers, rest=has_volumes),
         # containerd reports a layer that it has not measured yet as empty, at time 0.
         unknown=any(each is None or not each.at or getattr(each, figure) is None for each in layers)
         or (has_volumes and not _empty_dirs_on_disk(pod) <= measured),
@@ -98,12 +98,12 @@ def use_of(sample: PodSample, signal: str, filesystems: Filesystems, since: floa
     )
 
 
-def _cgroup_use(sample: PodSample, figure: Callable[[Usage], int | None]) -> Use:
+def _cgroup_usage(sample: PodSample, figure: Callable[[Usage], int | None]) -> PodUsage:
     known = {each.attempt.name: used for each in sample.containers if (used := figure(each.usage)) is not None}
     in_pod, in_containers = figure(sample.usage) or 0, sum(known.values())
     # A pod with a cgroup of its own has a figure that covers all of its containers. Otherwise it is only their sum.
     unknown = len(known) < len(sample.containers) and in_pod <= in_containers
-    return Use(sample.state.pod, in_pod or in_containers, known, unknown=unknown)
+    return PodUsage(sample.state.pod, in_pod or in_containers, known, unknown=unknown)
 
 
 def _empty_dirs_on_disk(pod: Pod) -> set[str]:
@@ -113,7 +113,7 @@ def _empty_dirs_on_disk(pod: Pod) -> set[str]:
     return {volume["name"] for volume in empty_dirs if not volume["emptyDir"].get("medium")} & mounted
 
 
-def storage_use(sample: PodSample, figure: str = "used_bytes", *, layers: bool = True, rest: bool = True) -> Use:
+def storage_usage(sample: PodSample, figure: str = "used_bytes", *, layers: bool = True, rest: bool = True) -> PodUsage:
     """`layers` are the containers' writable ones; the `rest` is logs and volumes."""
 
     def amount(part: object) -> int:
@@ -124,4 +124,4 @@ def storage_use(sample: PodSample, figure: str = "used_bytes", *, layers: bool =
         each.attempt.name: layers * amount(each.rootfs) + rest * amount(each.logs) for each in sample.containers
     }
     total = layers * in_layers + rest * (amount(sample.ephemeral) - in_layers)
-    return Use(sample.state.pod, total, containers, {each.name: amount(each) for each in sample.volumes})
+    return PodUsage(sample.state.pod, total, containers, {each.name: amount(each) for each in sample.volumes})
