@@ -87,7 +87,8 @@ def usage_of(sample: PodSample, signal: str, filesystems: Filesystems, since: fl
     has_layers = may_hold(filesystems, signal, filesystems.containers)
     has_volumes = may_hold(filesystems, signal, filesystems.node)
     figure = "inodes_used" if resource == INODES else "used_bytes"
-    layers = [each.rootfs for each in sample.containers if has_layers]
+    # A container that started later did not fill the disk, and there may always be one that is too new to be measured.
+    layers = [each.rootfs for each in sample.containers if has_layers and each.attempt.started_at < since]
     measured = {each.name for each in sample.volumes if each.measured_at >= since}
     return replace(
         storage_usage(sample, figure, layers=has_layers, rest=has_volumes),

@@ -128,10 +128,10 @@ async def test_memory_is_watched_while_a_disk_is_being_counted(rig):
     assert await rig.until(lambda: rig.phase(pods[1]) == "Failed") < 4
 
 
-def sample_with(layer=Disk(100, 1, 1), volume_at=100, pod=None, container=None, empty_dir=None):  # noqa: B008
+def sample_with(layer=Disk(100, 1, 1), volume_at=100, pod=None, container=None, empty_dir=None, started_at=1):  # noqa: B008
     containers = [app(volumeMounts=[{"name": "v", "mountPath": "/v"}])]
     volumes = [{"name": "v", "emptyDir": empty_dir or {}}, {"name": "unused", "emptyDir": {}}]
-    state = running_state(make_pod(containers=containers, volumes=volumes))
+    state = running_state(make_pod(containers=containers, volumes=volumes), started_at=started_at)
     running = [ContainerSample(state.observed.attempts[0], container or Usage(100), layer)]
     measured = [VolumeUsage("v", volume_at, 1, inodes_used=1)] if volume_at else []
     return PodSample(state, pod or Usage(100), running, volumes=measured)
@@ -150,6 +150,7 @@ FIGURES = {  # The ranking began at 50. Expected are `unknown` and `outdated`.
         (False, False),
     ),
     "a layer is not": ("nodefs.available", DISK, sample_with(None), (True, False)),
+    "a layer newer than the pressure": ("nodefs.available", DISK, sample_with(None, started_at=51), (False, False)),
     "containerd's zero": ("nodefs.available", DISK, sample_with(Disk(0, 0, 0)), (True, True)),
     "a layer was, too early": ("nodefs.available", DISK, sample_with(Disk(49, 1, 1)), (False, True)),
     "a layer without inodes": ("nodefs.inodesFree", DISK, sample_with(Disk(100, 1)), (True, False)),
