@@ -1,7 +1,9 @@
 """Both kubelets through the shim: an upgrade from before CRI, and the life of a pod."""
 
+import json
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -64,6 +66,23 @@ async def test_an_upgrade_restarts_what_may_restart_and_then_pods_live_as_usual(
     assert docker_node.operations("list_containers") > usual
     assert docker_node.operations("list_legacy_containers") == extra > 0
     assert page(8084) == "" and (await docker.states())[stranger] == "running"
+
+
+async def test_a_static_pod_that_has_ended_does_not_run_again_under_its_new_uid(ns, docker, agent):
+    lab.run("lab-shim", "stop")
+    name = f"job-{lab.env('LAB_NODE')}"
+    await docker.legacy_pod(name, "0" * 32, "exit 7", namespace=ns.name, network="host")
+    spec = {"restartPolicy": "Never", "hostNetwork": True, "containers": [cluster.container("echo again")]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job", "namespace": ns.name}, "spec": spec}
+    manifest = Path(lab.env("LAB_MANIFESTS"), "job.json")
+    manifest.write_text(json.dumps(pod))
+    try:
+        lab.run("lab-agent", "start", agent)
+        ended = ns.in_phase(name, "Failed")["status"]["containerStatuses"][0]["state"]["terminated"]
+        assert ended["exitCode"] == 7
+        assert await docker.states(label=[f"{keys.POD_NAME}={name}"]) == {}
+    finally:
+        manifest.unlink()
 
 
 def use(ns, name):

@@ -54,6 +54,6 @@ def held_by(sandbox_id):
     script = """
         grep -rl "$1" /var/lib/cni | sed 's/^/file /'
         iptables-save -t nat | grep "$1" | sed 's/^/rule /'
-        ls /run/podwright/netns | grep "$1" | sed 's/^/namespace /'
+        ls /var/run/netns /run/podwright/netns 2>/dev/null | grep "$1" | sed 's/^/namespace /'
     """
     return lab.on_node("sh", "-c", script, "sh", sandbox_id).splitlines()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from podwright.config.settings import host_name
 from podwright.dockershim.engine import Engine
-from podwright.dockershim.forecast import RERUN, forecast
 from podwright.dockershim.inventory import Inventory
-from podwright.dockershim.remains import Remains
+from podwright.dockershim.legacy_outcomes import RERUN, predict_outcomes
+from podwright.dockershim.legacy_records import LegacyRecords
 from podwright.dockershim.settings import ShimSettings
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Credentials, open_access
@@ -25,7 +25,7 @@ from podwright.sources.local_files import list_manifests
 async def check(settings: ShimSettings, options: argparse.Namespace) -> int:
     """Exits with 1 if a run-once pod would run again."""
     async with contextlib.aclosing(Engine(settings.docker_endpoint, settings.request_timeout_s)) as engine:
-        inventory = Inventory(engine, Remains(settings.state / "legacy"))
+        inventory = Inventory(engine, LegacyRecords(settings.state))
         found = [await inventory.find(each.id, sandbox=each.is_sandbox) for each in await inventory.legacy()]
     if not any(found):
         print("Docker has no containers from before CRI. Nothing would restart or end.")
@@ -33,7 +33,7 @@ async def check(settings: ShimSettings, options: argparse.Namespace) -> int:
     node = (options.hostname_override or host_name()).lower()
     pods = _static_pods(options.pod_manifest_path, node) if options.pod_manifest_path else []
     pods += await _api_pods(options.kubeconfig, node) if options.kubeconfig else []
-    told = forecast(filter(None, found), pods if options.pod_manifest_path or options.kubeconfig else None)
+    outcomes = predict_outcomes(filter(None, found), pods if options.pod_manifest_path or options.kubeconfig else None)
     rows = [("POD", "POLICY", "OUTCOME", "RUNNING", "HOST PORTS", "NOTE")]
     rows += [
         (
@@ -44,12 +44,12 @@ async def check(settings: ShimSettings, options: argparse.Namespace) -> int:
             ",".join(each.host_ports) or "-",
             each.note,
         )
-        for each in told
+        for each in outcomes
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
-    return int(any(each.outcome == RERUN for each in told))
+    return int(any(each.outcome == RERUN for each in outcomes))
 
 
 def _static_pods(path: Path, node: str) -> list[Obj]:

@@ -1,11 +1,12 @@
 """Running CNI plugins. Each attachment is recorded in libcni's cache format, which cri-dockerd also uses."""
 
+import asyncio
 import base64
 import contextlib
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,11 +19,14 @@ from podwright.model.objects import Obj
 
 INTERFACE = "eth0"
 _WITHOUT_RESULT_ON_DEL = ("", "0.1.0", "0.2.0", "0.3.0", "0.3.1")
-_NEWEST_VERSION = _VERSION_WITH_STATUS = (1, 1, 0)
+_NEWEST_VERSION = (1, 1, 0)
+_FIRST_VERSION_WITH = {"CHECK": (0, 4, 0), "STATUS": (1, 1, 0), "GC": (1, 1, 0)}
+_DISABLED_BY = {"CHECK": "disableCheck", "GC": "disableGC"}
 _UNKNOWN_CONTAINER = 3  # The error by which a plugin says that there is nothing to clean up.
-_QUESTION_S = 10
+_QUERY_TIMEOUT_S = 10
+_GC_TIMEOUT_S = 30  # No pod gets or loses a network meanwhile.
 _MOST_CAUSE_CHARS = 2000
-_PLUGIN = struct("cniVersion", "name", "type", "capabilities", "prevResult", ipam=struct("type"))
+_PLUGIN = struct("cniVersion", "name", "type", "capabilities", "prevResult")
 _NETWORK = {**_PLUGIN, **struct("cniVersions", "disableCheck", "disableGC", "loadOnlyInlinedPlugins", plugins=_PLUGIN)}
 _RESULT = struct(
     "cniVersion",
@@ -61,13 +65,35 @@ class Attachment:
         return sorted((address.partition("/")[0] for address in found), key=lambda address: ":" in address)
 
 
+@dataclass(frozen=True)
+class CachedAttachment:
+    """An entry of the cache, which may be another runtime's."""
+
+    container_id: str
+    interface: str
+    has_namespace: bool  # The entry names a network namespace, and that exists.
+
+
+def allows(network: Obj, command: str) -> bool:
+    """Whether the network's version has CHECK, STATUS or GC, and its configuration does not forbid it."""
+    return _numbers(network.get("cniVersion")) >= _FIRST_VERSION_WITH[command] and not is_disabled(network, command)
+
+
+def is_disabled(network: Obj, command: str) -> bool:
+    """libcni takes the string "true" as well as the boolean."""
+    return command in _DISABLED_BY and str(network.get(_DISABLED_BY[command])).lower() == "true"
+
+
 class Cni:
     def __init__(self, conf_dir: Path, bin_dirs: Sequence[Path], cache_dir: Path, timeout_s: float) -> None:
         self._conf_dir = conf_dir
         self._bin_dirs = bin_dirs
         self._results = cache_dir / "results"
         self._timeout_s = timeout_s
-        self._versions: dict[str, tuple[object, list[str] | None]] = {}  # By plugin: its file's stamp, its answer.
+        # By plugin: what identified its file when it was asked, and the versions that it named.
+        self._versions: dict[str, tuple[object, list[str] | None]] = {}
+        self._changes = 0  # How many ADDs and DELs are under way.
+        self._no_gc = asyncio.Condition()  # Its lock is held during a GC, which may overlap with neither.
 
     def network(self) -> Obj:
         """The first usable configuration by file name. It is read anew each time, and blocks."""
@@ -75,11 +101,9 @@ class Cni:
         for path in sorted(self._conf_dir.glob("*")):
             if path.suffix in (".conf", ".conflist", ".json"):
                 try:
-                    network = _as_list(_with_siblings(read_json(path.read_bytes(), _NETWORK), self._conf_dir))
+                    network = _as_list(_with_plugin_files(read_json(path.read_bytes(), _NETWORK), self._conf_dir))
                     for plugin in network["plugins"]:
                         self._program(plugin["type"])
-                        if ipam := (plugin.get("ipam") or {}).get("type"):
-                            self._program(ipam)
                     return network
                 except (OSError, ValueError, CniError) as error:
                     faults.append(f"{path}: {error}")
@@ -109,9 +133,9 @@ class Cni:
 
     async def check_status(self, network: Obj) -> None:
         """Raises if a plugin says that it cannot add a pod now."""
-        if _numbers(network["cniVersion"]) >= _VERSION_WITH_STATUS:
+        if allows(network, "STATUS"):
             for plugin in network["plugins"]:
-                await self._execute("STATUS", plugin["type"], _request(plugin, network), {}, _QUESTION_S)
+                await self._execute("STATUS", plugin["type"], _request(plugin, network), {}, _QUERY_TIMEOUT_S)
 
     def recorded(self, sandbox_id: str) -> Attachment | None:
         """What the cache knows, if anything. It blocks."""
@@ -123,27 +147,77 @@ class Cni:
                 return Attachment(sandbox_id, network, args, capabilities, entry.get("result"))
         return None
 
+    def cached(self, network: Obj) -> list[CachedAttachment]:
+        """Every attachment to a network that the cache knows. It blocks."""
+        found = []
+        for path in self._results.glob(f"{network['name']}-*"):
+            with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+                entry = json.loads(path.read_bytes())
+                if entry["networkName"] == network["name"]:
+                    has_namespace = os.path.exists(entry.get("netns") or "")
+                    found.append(CachedAttachment(str(entry["containerId"]), str(entry["ifName"]), has_namespace))
+        return found
+
     async def add(self, attachment: Attachment, netns: str) -> Attachment:
         """Recorded first, so that even half an attachment is undone with the configuration that made it."""
-        await in_thread(self._record, attachment)
-        for plugin in attachment.network["plugins"]:
-            output = await self._run("ADD", plugin, attachment, netns)
-            try:
-                attachment = replace(attachment, result=dict(read_json(output, _RESULT)))
-            except (ValueError, TypeError):
-                raise CniError(f"the CNI plugin {plugin['type']} answered {output[:200]!r}, not a result") from None
-        await in_thread(self._record, attachment)
+        async with self._apart_from_gc():
+            await in_thread(self._record, attachment)
+            for plugin in attachment.network["plugins"]:
+                output = await self._run("ADD", plugin, attachment, netns)
+                try:
+                    attachment = replace(attachment, result=dict(read_json(output, _RESULT)))
+                except (ValueError, TypeError):
+                    raise CniError(f"the CNI plugin {plugin['type']} answered {output[:200]!r}, not a result") from None
+            await in_thread(self._record, attachment)
         return attachment
+
+    async def check(self, attachment: Attachment, netns: str) -> None:
+        """Raises if a plugin finds that the attachment is not as it made it."""
+        for plugin in attachment.network["plugins"]:
+            await self._run("CHECK", plugin, attachment, netns)
 
     async def delete(self, attachment: Attachment, netns: str) -> None:
         if attachment.network.get("cniVersion", "") in _WITHOUT_RESULT_ON_DEL:
             attachment = replace(attachment, result=None)
-        for plugin in reversed(attachment.network["plugins"]):
-            try:
-                await self._run("DEL", plugin, attachment, netns)
-            except CniError as error:
-                if error.code != _UNKNOWN_CONTAINER:
-                    raise
+        async with self._apart_from_gc():
+            for plugin in reversed(attachment.network["plugins"]):
+                try:
+                    await self._run("DEL", plugin, attachment, netns)
+                except CniError as error:
+                    if error.code != _UNKNOWN_CONTAINER:
+                        raise
+
+    async def collect_garbage(self, network: Obj, sandbox_ids: Iterable[str]) -> None:
+        """Let each plugin free what it holds for anything but these sandboxes and the cache's attachments.
+
+        The cache is read when no ADD is under way or can begin, so an attachment that is being made is never missed.
+        """
+        async with self._no_gc:
+            await self._no_gc.wait_for(lambda: self._changes == 0)
+            valid = {(sandbox_id, INTERFACE) for sandbox_id in sandbox_ids}
+            valid |= {(each.container_id, each.interface) for each in await in_thread(self.cached, network)}
+            listed = [{"containerID": container_id, "ifname": name} for container_id, name in sorted(valid)]
+            # The first text of version 1.1 had the second name, and libcni sends both.
+            keys = dict.fromkeys(("cni.dev/valid-attachments", "cni.dev/attachments"), listed)
+            failures = []
+            for plugin in network["plugins"]:
+                try:
+                    await self._execute("GC", plugin["type"], _request(plugin, network) | keys, {}, _GC_TIMEOUT_S)
+                except CniError as error:
+                    failures.append(str(error))
+        if failures:
+            raise CniError("; ".join(failures))
+
+    @contextlib.asynccontextmanager
+    async def _apart_from_gc(self) -> AsyncIterator[None]:
+        async with self._no_gc:
+            self._changes += 1
+        try:
+            yield
+        finally:
+            self._changes -= 1
+            async with self._no_gc:
+                self._no_gc.notify_all()
 
     def forget(self, sandbox_id: str) -> None:
         """Also the loopback attachment that cri-dockerd records. It blocks."""
@@ -175,7 +249,7 @@ class Cni:
         """Asked once for each file. None if the plugin does not say."""
         if self._versions.get(name, (None,))[0] != stamp:
             try:
-                output = await self._execute("VERSION", name, {"cniVersion": "1.1.0"}, {}, _QUESTION_S)
+                output = await self._execute("VERSION", name, {"cniVersion": "1.1.0"}, {}, _QUERY_TIMEOUT_S)
                 spoken = list(read_json(output, struct("supportedVersions"))["supportedVersions"])
             except (CniError, ValueError, KeyError, TypeError):
                 spoken = None
@@ -194,7 +268,8 @@ class Cni:
             "CNI_IFNAME": INTERFACE,
             "CNI_ARGS": ";".join(map("=".join, attachment.args)),
         }
-        return await self._execute(command, plugin["type"], config, env, self._timeout_s)
+        timeout_s = _QUERY_TIMEOUT_S if command == "CHECK" else self._timeout_s
+        return await self._execute(command, plugin["type"], config, env, timeout_s)
 
     async def _execute(self, command: str, name: str, config: Obj, env: dict[str, str], timeout_s: float) -> bytes:
         env = os.environ | env | {"CNI_COMMAND": command, "CNI_PATH": ":".join(map(str, self._bin_dirs))}
@@ -218,7 +293,7 @@ def _request(plugin: Obj, network: Obj) -> Obj:
     return {**kept, "name": network["name"], "cniVersion": network.get("cniVersion", "")}
 
 
-def _with_siblings(config: Obj, directory: Path) -> Obj:
+def _with_plugin_files(config: Obj, directory: Path) -> Obj:
     """A list goes on with the plugins in the directory that has the network's name."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", config["name"], re.ASCII):
         raise ValueError("its name must be letters, digits, '_', '.' and '-', and begin with a letter or a digit")
@@ -232,7 +307,8 @@ def _with_siblings(config: Obj, directory: Path) -> Obj:
 
 def _as_list(config: Obj) -> Obj:
     if "plugins" not in config:
-        config = {"name": config["name"], "cniVersion": config.get("cniVersion", ""), "plugins": [config]}
+        of_list = {key: config[key] for key in _DISABLED_BY.values() if key in config}
+        config = {"name": config["name"], "cniVersion": config.get("cniVersion", ""), **of_list, "plugins": [config]}
     if not config["plugins"] or not config["name"] or "/" in config["name"]:
         raise ValueError("it needs at least one plugin, and a name without '/'")
     return config

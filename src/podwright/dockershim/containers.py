@@ -14,9 +14,9 @@ from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.logs import Logs
 from podwright.dockershim.naming import Entry, to_ns
 from podwright.dockershim.ooms import Ooms
+from podwright.dockershim.operations import Operations
 from podwright.dockershim.processes import Processes
 from podwright.dockershim.security import invalid
-from podwright.dockershim.turns import Turns
 from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
@@ -28,14 +28,20 @@ _PROPAGATION = {"rslave": pb.PROPAGATION_HOST_TO_CONTAINER, "rshared": pb.PROPAG
 
 class Containers:
     def __init__(
-        self, engine: Engine, inventory: Inventory, images: Images, logs: Logs, processes: Processes, turns: Turns
+        self,
+        engine: Engine,
+        inventory: Inventory,
+        images: Images,
+        logs: Logs,
+        processes: Processes,
+        operations: Operations,
     ) -> None:
         self._engine = engine
         self._inventory = inventory
         self._images = images
         self._logs = logs
         self._processes = processes
-        self._turns = turns
+        self._operations = operations
         self.ooms = Ooms(processes.tree)
 
     async def create(
@@ -54,9 +60,9 @@ class Containers:
     async def start_container(self, request: pb.StartContainerRequest) -> pb.StartContainerResponse:
         given = request.container_id
         entry = self._inventory.take_unstarted(given) or await self._inventory.container(given)
-        turn = self._turns.of(entry.sandbox_id)
-        waited = turn.locked()
-        async with turn:
+        lock = self._operations.lock(entry.sandbox_id)
+        waited = lock.locked()
+        async with lock:
             self._inventory.take_unstarted(entry.id)  # The caller may have given only a part of the ID.
             if waited:
                 entry = await self._inventory.container(entry.id)
@@ -102,12 +108,12 @@ class Containers:
 
     async def remove_container(self, request: pb.RemoveContainerRequest) -> pb.RemoveContainerResponse:
         if entry := await self._inventory.find(request.container_id, sandbox=False):
-            async with self._turns.of(entry.sandbox_id):
+            async with self._operations.lock(entry.sandbox_id):
                 await self.remove(entry)
         return pb.RemoveContainerResponse()
 
     async def remove(self, entry: Entry) -> None:
-        """The caller has the sandbox's turn."""
+        """The caller holds the sandbox's lock."""
         await self._inventory.remove(entry)
         await self._logs.forget(entry.id)
 

@@ -1,7 +1,6 @@
 """The only way to find a container, so that nothing can reach one that Kubernetes did not make."""
 
 import asyncio
-import contextlib
 import logging
 import re
 import secrets
@@ -10,9 +9,9 @@ from collections.abc import Mapping
 from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
 from podwright.dockershim.engine import Engine, filters, ignoring
+from podwright.dockershim.legacy_records import LegacyRecords
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.processes import Processes
-from podwright.dockershim.remains import Remains
 from podwright.model import labels as keys
 from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
@@ -27,10 +26,14 @@ def is_id(text: str) -> bool:
     return re.fullmatch("[0-9a-f]{1,64}", text) is not None
 
 
+def is_whole_id(text: str) -> bool:
+    return len(text) == 64 and is_id(text)
+
+
 class Inventory:
-    def __init__(self, engine: Engine, remains: Remains, processes: Processes | None = None) -> None:
+    def __init__(self, engine: Engine, legacy_records: LegacyRecords, processes: Processes | None = None) -> None:
         self._engine = engine
-        self._remains = remains
+        self._legacy_records = legacy_records
         self._processes = processes
         # An inspection of a running container holds for as long as its process lives, or until an update.
         self._running: dict[str, Entry] = {}
@@ -44,14 +47,14 @@ class Inventory:
     async def find(self, docker_id: str, *, sandbox: bool) -> Entry | None:
         if not is_id(docker_id):
             return None
-        entry = self._remains.get(docker_id) or await self._still_running(docker_id)
+        entry = self._legacy_records.get(docker_id) or await self._still_running(docker_id)
         if entry is None:
             changes = self._changes
             with ignoring(Code.NOT_FOUND):
                 entry = naming.from_details(await self._inspect(docker_id))
             if entry and entry.running and changes == self._changes:
                 self._running[entry.id] = entry
-        entry = self._remains.get(docker_id) or entry  # It may have been collected meanwhile.
+        entry = self._legacy_records.get(docker_id) or entry  # It may have been collected meanwhile.
         return entry if entry and entry.is_sandbox == sandbox and entry.id.startswith(docker_id) else None
 
     def changed(self, docker_id: str) -> None:
@@ -133,9 +136,20 @@ class Inventory:
         self.start_failed.pop(docker_id, None)
 
     async def remove(self, entry: Entry) -> None:
-        async with self._remains.changing if entry.legacy else contextlib.nullcontext():
+        if not entry.legacy:
             await self.remove_from_docker(entry.id)
-            await self._remains.drop(entry.id)
+            return
+        async with self._legacy_records.lock:
+            await self.record_and_remove(entry)
+            await self._legacy_records.drop(entry.id)
+
+    async def record_and_remove(self, legacy: Entry) -> None:
+        """Replace a legacy container by its record, killing it if it runs. The caller holds the records' lock."""
+        await self.kill(legacy)
+        self.changed(legacy.id)
+        if stopped := await self.find(legacy.id, sandbox=legacy.is_sandbox):
+            await self._legacy_records.keep(stopped)
+        await self.remove_from_docker(legacy.id)
 
     async def _still_running(self, docker_id: str) -> Entry | None:
         if (entry := self._running.get(docker_id)) and self._processes:
@@ -159,7 +173,7 @@ class Inventory:
         found = await self._list("list_containers", [f"{naming.TYPE}={kind}", *wanted, *more])
         if self.legacy_in_docker:
             found += await self.legacy()
-        by_id = {entry.id: entry for entry in (*found, *self._remains.values())}
+        by_id = {entry.id: entry for entry in (*found, *self._legacy_records.values())}
         sandbox = kind == naming.SANDBOX
         return [each for each in by_id.values() if each.is_sandbox == sandbox and each.matches(id_prefix, labels)]
 

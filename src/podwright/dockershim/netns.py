@@ -8,13 +8,18 @@ import ctypes
 import errno
 import os
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from podwright.host.mounts import MS_BIND, mount, mount_at
+
 _libc = ctypes.CDLL(None, use_errno=True)
-_MS_BIND = 0x1000
+_MS_REC = 0x4000
+_MS_SHARED = 0x100000
 _MNT_DETACH = 2
 _CLONE_NEWNET = 0x40000000
+_making_directory = threading.Lock()
 
 
 def _check(result: int, path: Path | str) -> None:
@@ -26,27 +31,37 @@ def of_process(pid: int) -> str:
     return f"/proc/{pid}/ns/net"
 
 
-class Namespaces:
-    def __init__(self, directory: Path = Path("/run/podwright/netns")) -> None:
-        self._directory = directory
+def _paths(sandbox_id: str) -> tuple[Path, Path]:
+    """Where CNI daemons look for a namespace, and where podwright 0.1 kept those of sandboxes that may still run."""
+    return Path(f"/var/run/netns/cni-{sandbox_id}"), Path("/run/podwright/netns", sandbox_id)
 
+
+def _make_shared(directory: Path) -> None:
+    """As `ip netns` does, so that a daemon which mounts the directory sees later namespaces come and go."""
+    directory.mkdir(mode=0o755, parents=True, exist_ok=True)
+    if mount_at(directory) is None:
+        mount(directory, directory, flags=MS_BIND | _MS_REC)
+    mount("", directory, flags=_MS_SHARED | _MS_REC)
+
+
+class Namespaces:
     def pin(self, sandbox_id: str, pid: int) -> str:
-        path = self._directory / sandbox_id
-        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = _paths(sandbox_id)[0]
+        with _making_directory:
+            _make_shared(path.parent)
         path.touch()
-        _check(_libc.mount(of_process(pid).encode(), bytes(path), None, ctypes.c_ulong(_MS_BIND), None), path)
+        mount(of_process(pid), path, flags=MS_BIND)
         return str(path)
 
     def pinned(self, sandbox_id: str) -> str:
         """The path, or an empty string if nothing is mounted there."""
-        path = self._directory / sandbox_id
-        return str(path) if os.path.ismount(path) else ""
+        return next((str(path) for path in _paths(sandbox_id) if os.path.ismount(path)), "")
 
     def release(self, sandbox_id: str) -> None:
-        path = self._directory / sandbox_id
-        if _libc.umount2(bytes(path), _MNT_DETACH) and ctypes.get_errno() not in (errno.EINVAL, errno.ENOENT):
-            _check(-1, path)
-        path.unlink(missing_ok=True)
+        for path in _paths(sandbox_id):
+            if _libc.umount2(bytes(path), _MNT_DETACH) and ctypes.get_errno() not in (errno.EINVAL, errno.ENOENT):
+                _check(-1, path)
+            path.unlink(missing_ok=True)
 
     def socket_in(self, pid: int, family: socket.AddressFamily) -> socket.socket:
         """A TCP socket in the process's namespace, made by a thread that ends straight afterwards."""

@@ -4,9 +4,10 @@ Three records can each drive a teardown: the checkpoint, the CNI cache and the c
 leaks nothing. Only the checkpoint says that a teardown has succeeded, and then it is not repeated.
 """
 
+import contextlib
 import dataclasses
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,7 +15,8 @@ from msgspec.structs import replace
 from podwright.aio.threads import in_thread
 from podwright.dockershim import netns, ports
 from podwright.dockershim.checkpoints import Checkpoint, Checkpoints, Stage
-from podwright.dockershim.cni import Attachment, Cni, CniError
+from podwright.dockershim.cni import INTERFACE, Attachment, Cni, CniError, allows, is_disabled
+from podwright.dockershim.inventory import is_whole_id
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
@@ -62,7 +64,7 @@ class Network:
         await in_thread(write_state, self._cidr_path, 1, {"pod_cidr": cidrs})
         self.pod_cidr = cidrs
 
-    async def fault(self) -> str:
+    async def not_ready_reason(self) -> str:
         """Why no pod could get a network now, or an empty string."""
         try:
             if network := await self.usable():
@@ -109,12 +111,41 @@ class Network:
             found = attachment.addresses if attachment else []
         return found if self._settings.dual_stack else found[:1]
 
+    async def check(self, sandbox: Entry) -> None:
+        """Raises if a plugin finds fault with a ready sandbox's network. The caller holds the sandbox's lock."""
+        attachment = await in_thread(self._cni.recorded, sandbox.id)
+        if not (attachment and attachment.result and allows(attachment.network, "CHECK")):
+            return
+        with contextlib.suppress(CniError):  # disableCheck may have been set since the sandbox was made.
+            current = await in_thread(self._cni.network)
+            if current["name"] == attachment.network["name"] and is_disabled(current, "CHECK"):
+                return
+        await self._cni.check(attachment, await self._namespace_of(sandbox.id, sandbox))
+
+    async def collectable(self) -> Obj | None:
+        """The network, if there is one and its plugins may be asked to collect garbage."""
+        with contextlib.suppress(CniError):  # Status tells of that.
+            if (network := await self.usable()) and allows(network, "GC"):
+                return network
+        return None
+
+    async def cached_without_namespace(self, network: Obj) -> list[str]:
+        """The IDs in the CNI cache that could be our sandboxes', and show no sign of being in use."""
+        return [
+            each.container_id
+            for each in await in_thread(self._cni.cached, network)
+            if each.interface == INTERFACE and is_whole_id(each.container_id) and not each.has_namespace
+        ]
+
+    async def collect_garbage(self, network: Obj, in_docker: Collection[str]) -> None:
+        await self._cni.collect_garbage(network, {*in_docker, *self._checkpoints.by_id, *self._checkpoints.damaged})
+
     async def tear_down(self, sandbox_id: str, sandbox: Entry | None) -> None:
         checkpoint = self._checkpoints.by_id.get(sandbox_id)
         if not checkpoint or checkpoint.stage is not Stage.DOWN:
             attachment = await in_thread(self._cni.recorded, sandbox_id)
             if sandbox and sandbox.details:
-                if sandbox.gone:  # The remains of a legacy sandbox, which was torn down before it went.
+                if sandbox.gone:  # The record of a legacy sandbox, which was torn down before it went.
                     return
                 checkpoint = replace(
                     checkpoint_of(sandbox), ports=(checkpoint and checkpoint.ports) or ports.recover(sandbox)
@@ -144,9 +175,7 @@ class Network:
                 capabilities["ipRanges"] = [[{"subnet": cidr}] for cidr in self.pod_cidr.split(",")]
             network = await self._cni.agreed_network()
             attachment = Attachment(sandbox_id, network, _args(sandbox_id, checkpoint), capabilities)
-        path = await in_thread(self._namespaces.pinned, sandbox_id)
-        if not path and sandbox and sandbox.running:
-            path = netns.of_process(sandbox.pid)
+        path = await self._namespace_of(sandbox_id, sandbox)
         try:
             await self._cni.delete(attachment, path)
         except CniError:
@@ -157,6 +186,11 @@ class Network:
             if network == attachment.network or network["name"] != attachment.network["name"]:
                 raise
             await self._cni.delete(dataclasses.replace(attachment, network=network), path)
+
+    async def _namespace_of(self, sandbox_id: str, sandbox: Entry | None) -> str:
+        """Empty if it is gone. cri-dockerd pins none, so its sandboxes are reached through their process."""
+        pinned = await in_thread(self._namespaces.pinned, sandbox_id)
+        return pinned or (netns.of_process(sandbox.pid) if sandbox and sandbox.running else "")
 
     async def _usable_network(self) -> Obj:
         network = await self._cni.agreed_network()

@@ -17,12 +17,13 @@ from podwright.dockershim.cni import CniError
 from podwright.dockershim.containers import Containers
 from podwright.dockershim.engine import Engine, ignoring
 from podwright.dockershim.images import Images
-from podwright.dockershim.inventory import Inventory, is_id
+from podwright.dockershim.inventory import Inventory, is_whole_id
+from podwright.dockershim.legacy import LegacyCollector
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.network import Network, checkpoint_of
+from podwright.dockershim.operations import Operations
 from podwright.dockershim.security import invalid
 from podwright.dockershim.system import System
-from podwright.dockershim.turns import Turns
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
@@ -41,7 +42,8 @@ class Sandboxes:
         containers: Containers,
         images: Images,
         system: System,
-        turns: Turns,
+        operations: Operations,
+        legacy: LegacyCollector,
     ) -> None:
         self._engine = engine
         self._inventory = inventory
@@ -50,7 +52,8 @@ class Sandboxes:
         self._containers = containers
         self._images = images
         self._system = system
-        self._turns = turns
+        self._operations = operations
+        self._legacy = legacy
         self._unfinished: Counter[str] = Counter()  # By CREATED_NS label, known before the ID is.
         self.on_started: Callable[[Entry], None] = lambda sandbox: None
 
@@ -58,6 +61,7 @@ class Sandboxes:
         config = request.config
         name = create_options.checked_name(naming.INFRA, config.metadata, config.metadata.attempt)
         resolv_conf = _resolv_conf(config.dns_config)
+        await self._legacy.before_sandbox(config)
         on_host = config.linux.security_context.namespace_options.network == pb.NODE
         try:
             network = None if on_host else await self._network.usable()
@@ -69,7 +73,7 @@ class Sandboxes:
         self._unfinished += mark
         try:
             sandbox_id = await self._create(name, body)
-            async with self._turns.of(sandbox_id):
+            async with self._operations.lock(sandbox_id):
                 planned = naming.recognise(sandbox_id, f"/{name}", body["Labels"], body["HostConfig"]["NetworkMode"])
                 assert planned is not None
                 try:
@@ -110,18 +114,18 @@ class Sandboxes:
 
     async def stop_pod_sandbox(self, request: pb.StopPodSandboxRequest) -> pb.StopPodSandboxResponse:
         if sandbox_id := await self._whole_id(request.pod_sandbox_id):
-            async with self._turns.of(sandbox_id):
+            async with self._operations.lock(sandbox_id):
                 await self._stop(sandbox_id)
         return pb.StopPodSandboxResponse()
 
     async def remove_pod_sandbox(self, request: pb.RemovePodSandboxRequest) -> pb.RemovePodSandboxResponse:
         if sandbox_id := await self._whole_id(request.pod_sandbox_id):
-            async with self._turns.of(sandbox_id):
+            async with self._operations.lock(sandbox_id):
                 await self._remove(sandbox_id)
         return pb.RemovePodSandboxResponse()
 
     async def _whole_id(self, given: str) -> str:
-        if len(given) == 64 and is_id(given):
+        if is_whole_id(given):
             return given
         return sandbox.id if (sandbox := await self.find(given)) else ""
 
@@ -141,14 +145,46 @@ class Sandboxes:
             await self._inventory.remove(sandbox)
         await self._checkpoints.remove(sandbox_id)
 
-    async def release_nameless(self) -> None:
+    async def release_ownerless(self) -> None:
         """Free what is held by sandboxes that no kubelet could ask about, because nothing says whose they are."""
-        nameless = {key for key, checkpoint in self._checkpoints.by_id.items() if not checkpoint.uid}
-        for sandbox_id in sorted(nameless | self._checkpoints.damaged):
-            async with self._turns.of(sandbox_id):
-                if await self.find(sandbox_id) is None:
-                    await self._network.tear_down(sandbox_id, None)
-                    await self._checkpoints.remove(sandbox_id)
+        ownerless = {key for key, checkpoint in self._checkpoints.by_id.items() if not checkpoint.uid}
+        for sandbox_id in sorted(ownerless | self._checkpoints.damaged):
+            await self._release_if_unknown(sandbox_id)
+
+    async def _release_if_unknown(self, sandbox_id: str) -> None:
+        async with self._operations.lock(sandbox_id):
+            if await self.find(sandbox_id) is None:
+                await self._network.tear_down(sandbox_id, None)
+                await self._checkpoints.remove(sandbox_id)
+
+    async def check_networks(self) -> None:
+        """A failed CHECK is only reported: plugins are known to fail it for pods whose network works."""
+        for sandbox_id in sorted(key for key, each in self._checkpoints.by_id.items() if each.network_mode == "none"):
+            async with self._operations.lock(sandbox_id):
+                if (sandbox := await self.find(sandbox_id)) and self.is_ready(sandbox):
+                    try:
+                        await self._network.check(sandbox)
+                    except CniError as error:
+                        log.warning(
+                            "the network of pod %s/%s fails its check: %s. If the pod is cut off, delete it; "
+                            "otherwise set disableCheck in the network's configuration",
+                            sandbox.pod.namespace,
+                            sandbox.pod.name,
+                            error,
+                        )
+
+    async def collect_network_garbage(self) -> None:
+        """Raises, having freed nothing, if Docker cannot say which sandboxes it has."""
+        if (network := await self._network.collectable()) is None:
+            return
+        in_docker = {each.id for each in await self._inventory.sandboxes()}
+        # GC does not replace DEL, so a sandbox of which only the cache entry is left gets its DEL first.
+        for sandbox_id in set(await self._network.cached_without_namespace(network)) - in_docker:
+            try:
+                await self._release_if_unknown(sandbox_id)
+            except CniError as error:
+                log.warning("cannot yet free the network of the lost sandbox %s: %s", sandbox_id, error)
+        await self._network.collect_garbage(network, in_docker)
 
     async def find(self, sandbox_id: str) -> Entry | None:
         return await self._inventory.find(sandbox_id, sandbox=True) or self._vanished(sandbox_id)
@@ -234,7 +270,7 @@ class Sandboxes:
 
     async def create_container(self, request: pb.CreateContainerRequest) -> pb.CreateContainerResponse:
         """Here because it needs a ready sandbox, which must stay so until the container exists."""
-        async with self._turns.of(await self._whole_id(request.pod_sandbox_id)):
+        async with self._operations.lock(await self._whole_id(request.pod_sandbox_id)):
             sandbox = await self.need(request.pod_sandbox_id, ready=True)
             return await self._containers.create(request, sandbox, selinux=await self._system.has_selinux())
 

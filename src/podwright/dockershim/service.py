@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
 from podwright.cri import methods as m
 from podwright.dockershim.checkpoints import Checkpoints
+from podwright.dockershim.cni import CniError
 from podwright.dockershim.containers import Containers
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.events import Events
@@ -18,21 +20,23 @@ from podwright.dockershim.execs import Execs
 from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.legacy import LegacyCollector
+from podwright.dockershim.legacy_records import LegacyRecords
 from podwright.dockershim.logs import Logs
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.netns import Namespaces
 from podwright.dockershim.network import FreePorts, Network
+from podwright.dockershim.operations import Operations
 from podwright.dockershim.processes import Processes
-from podwright.dockershim.remains import Remains
 from podwright.dockershim.sandboxes import Sandboxes
 from podwright.dockershim.settings import ShimSettings
 from podwright.dockershim.stats import Stats
 from podwright.dockershim.streaming import Streaming
 from podwright.dockershim.system import System
-from podwright.dockershim.turns import Turns
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Handlers, Method
 from podwright.streams.http_server import Handler, open_port, serving_http
+
+log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
@@ -56,23 +60,23 @@ class Shim:
         self, settings: ShimSettings, engine: Engine, processes: Processes, namespaces: Namespaces, free: FreePorts
     ) -> None:
         self._settings = settings
-        self._turns = turns = Turns()
+        self._operations = operations = Operations()
         self._logs = Logs()
-        self._remains = Remains(settings.state / "legacy")
+        self._legacy_records = LegacyRecords(settings.state)
         self._checkpoints = checkpoints = Checkpoints(settings.state / "sandboxes", settings.root / "sandbox")
-        self._inventory = inventory = Inventory(engine, self._remains, processes)
+        self._inventory = inventory = Inventory(engine, self._legacy_records, processes)
         self._network = network = Network(settings, checkpoints, namespaces, free)
         self._system = system = System(engine, network, settings)
         images, execs = Images(engine, system, settings), Execs(engine, inventory, processes)
-        self._containers = containers = Containers(engine, inventory, images, self._logs, processes, turns)
-        sandboxes = Sandboxes(engine, inventory, checkpoints, network, containers, images, system, turns)
+        self._containers = containers = Containers(engine, inventory, images, self._logs, processes, operations)
+        self._collector = legacy = LegacyCollector(inventory, self._legacy_records, network, checkpoints, operations)
+        sandboxes = Sandboxes(engine, inventory, checkpoints, network, containers, images, system, operations, legacy)
         self._sandboxes = sandboxes
         self._stats = stats = Stats(inventory, sandboxes, system, processes)
         self._streaming = streaming = Streaming(inventory, sandboxes, execs, namespaces)
         self._events = Events(engine, inventory, sandboxes, containers)
-        self._collector = LegacyCollector(inventory, self._remains, network, checkpoints, turns)
         sandboxes.on_started = self._events.sandbox_started
-        self._to_tidy: asyncio.Queue[str] = asyncio.Queue()
+        self._logs_to_sync: asyncio.Queue[str] = asyncio.Queue()
 
         changes: dict[Method[Any, Any], Any] = {
             m.RUN_POD_SANDBOX: sandboxes.run_pod_sandbox,
@@ -83,7 +87,7 @@ class Shim:
             m.REMOVE_CONTAINER: containers.remove_container,
         }
         self.handlers: Handlers = {
-            **{method: turns.to_the_end(handle) for method, handle in changes.items()},
+            **{method: operations.uninterrupted(handle) for method, handle in changes.items()},
             m.POD_SANDBOX_STATUS: sandboxes.pod_sandbox_status,
             m.LIST_POD_SANDBOX: sandboxes.list_pod_sandbox,
             m.STOP_CONTAINER: containers.stop_container,
@@ -114,22 +118,24 @@ class Shim:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Docker need not be up yet. Leaving the block stops no pod."""
-        for part in (self._checkpoints, self._remains, self._network):
+        for part in (self._checkpoints, self._legacy_records, self._network):
             await in_thread(part.load)
         loops: dict[str, Callable[[], Awaitable[None]]] = {
             "following Docker's events": lambda: self._events.follow(self._on_connect, self._on_event),
             "collecting legacy containers": lambda: self._collector.run(self._settings.legacy_check_s),
-            "releasing lost sandboxes": self._sandboxes.release_nameless,
+            "releasing lost sandboxes": self._sandboxes.release_ownerless,
             "measuring writable layers": self._stats.measure_layers,
             "copying logs": self._logs.run,
-            "opening and closing logs": self._tidy,
+            "opening and closing logs": self._sync_logs,
+            "checking pod networks": lambda: self._periodically(self._sandboxes.check_networks),
+            "collecting CNI garbage": lambda: self._periodically(self._sandboxes.collect_network_garbage),
         }
         async with listening(self._settings.streaming_address, self._streaming.answer) as self._streaming.base_url:
             tasks = [asyncio.create_task(supervise(name, loop, most_s=5)) for name, loop in loops.items()]
             try:
                 yield
             finally:
-                await self._turns.close()
+                await self._operations.close()
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
@@ -141,7 +147,7 @@ class Shim:
         self._inventory.all_changed()
         present = await self._inventory.containers()
         for container_id in {entry.id for entry in present if entry.running} | self._logs.followed_ids():
-            self._to_tidy.put_nowait(container_id)
+            self._logs_to_sync.put_nowait(container_id)
 
     def _on_event(self, entry: Entry, action: str) -> None:
         if action == "start":
@@ -154,11 +160,19 @@ class Shim:
         if entry.legacy:
             self._collector.wake.set()
         elif action in ("die", "destroy") and self._logs.knows(entry.id):
-            self._to_tidy.put_nowait(entry.id)
+            self._logs_to_sync.put_nowait(entry.id)
 
-    async def _tidy(self) -> None:
-        """If a look fails here, the container's next status does the same work."""
-        while container_id := await self._to_tidy.get():
+    async def _periodically(self, work: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await work()
+            except CniError as error:  # Trying again at once would keep pods from getting their networks.
+                log.warning("%s", error)
+            await asyncio.sleep(self._settings.network_check_s)
+
+    async def _sync_logs(self) -> None:
+        """If an inspection fails here, the container's next status does the same work."""
+        while container_id := await self._logs_to_sync.get():
             if entry := await self._inventory.find(container_id, sandbox=False):
                 await self._logs.sync(entry)
             else:

@@ -19,6 +19,7 @@ class ShimSettings:
     pod_cidr: str = ""
     dual_stack: bool = False
     legacy_check_s: float = 10
+    network_check_s: float = 300  # How often CNI plugins are asked to CHECK and GC.
 
     @property
     def state(self) -> Path:

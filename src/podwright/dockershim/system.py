@@ -63,9 +63,9 @@ class System:
             self.forget()
             runtime.status, runtime.reason = False, "DockerDaemonNotReady"
             runtime.message = getattr(error, "message", f"Docker did not answer within {_HEALTH_S} s")
-        if fault := await self._network.fault():
+        if reason := await self._network.not_ready_reason():
             network.status, network.reason = False, "NetworkPluginNotReady"
-            network.message = f"docker: network plugin is not ready: {fault}"
+            network.message = f"docker: network plugin is not ready: {reason}"
         if request.verbose:
             reply.info["config"] = json.dumps({"sandboxImage": self._settings.sandbox_image})
         return reply

@@ -1,11 +1,14 @@
 """What the CNI specification asks of a runtime."""
 
+import asyncio
 import json
 
 import pytest
 
 from podwright.cri import methods as m
-from podwright.dockershim.cni import Attachment, Cni, CniError
+from podwright.dockershim.cni import Attachment, Cni, CniError, allows
+from podwright.wire import cri_pb2 as pb
+from support.cri_contract import until
 from support.fake_docker_node import NETWORK
 
 
@@ -68,6 +71,93 @@ async def test_plugins_in_the_networks_directory_are_appended(node, cri, only_in
     (node.root / "conf/fake/1.conf").write_text('{"type": "ports"}')
     await cri.sandbox()
     assert node.plugin_calls("ports ADD") == calls
+
+
+async def test_an_ipam_type_need_not_be_a_program(node, cri):
+    configure(node, plugins=[{"type": "addresses", "ipam": {"type": "built-in"}}])
+    assert await complaint(cri) == ""
+    await cri.sandbox()
+
+
+ALLOWED = {
+    "before 0.4": ({"cniVersion": "0.1.0"}, set()),
+    "0.4": ({"cniVersion": "0.4.0"}, {"CHECK"}),
+    "1.1": ({"cniVersion": "1.1.0"}, {"CHECK", "GC"}),
+    "disableCheck": ({"cniVersion": "1.1.0", "disableCheck": True}, {"GC"}),
+    "disableGC as a string": ({"cniVersion": "1.1.0", "disableGC": "True"}, {"CHECK"}),
+}
+
+
+@pytest.mark.parametrize("changes, expected", ALLOWED.values(), ids=list(ALLOWED))
+def test_the_version_and_the_configuration_say_what_may_be_called(changes, expected):
+    assert {command for command in ("CHECK", "GC") if allows(NETWORK | changes, command)} == expected
+
+
+async def test_a_failed_check_is_reported_and_harms_no_pod(node, cri, caplog):
+    configure(node, disableCheck=True)
+    unchecked = await cri.sandbox()
+    configure(node)
+    stopped, pod = await cri.sandbox(), await cri.sandbox()
+    await cri(m.STOP_POD_SANDBOX, pod_sandbox_id=stopped)
+    (node.root / "fail-ports-CHECK").write_text('{"code": 999, "msg": "a rule is missing"}')
+    await node.start_shim(network_check_s=0.01)
+    await until(lambda: caplog.text.count("a rule is missing") > 1)
+    assert node.plugin_calls(f"CHECK {unchecked}") == node.plugin_calls(f"CHECK {stopped}") == 0
+    assert await cri.sandboxes(state={"state": pb.SANDBOX_READY}) == {unchecked, pod}
+    assert node.plugin_calls(f"ports CHECK {pod}") > 1
+
+
+def valid_attachments(node):
+    return {(each["containerID"], each["ifname"]) for each in given(node, "ports", "GC")["cni.dev/valid-attachments"]}
+
+
+async def collected(node):
+    """Until a GC has reached the last plugin, and that has written down what it was given."""
+    path = node.root / "given-ports-GC"
+    await until(lambda: path.exists() and path.read_text())
+
+
+async def test_gc_spares_every_attachment_of_which_anything_is_alive(node, cri, docker):
+    only_container, only_checkpoint, only_cache = [await cri.sandbox() for _ in range(3)]
+    await node.stop_shim()
+    results = node.settings.cni_cache_dir / "results"
+    for pod in (only_container, only_cache):
+        node.checkpoint(pod).unlink()
+    for pod in (only_container, only_checkpoint):
+        (results / f"fake-{pod}-eth0").unlink()
+    for pod in (only_checkpoint, only_cache):
+        await docker("DELETE", f"/containers/{pod}", force=1)
+    foreign = {"containerId": "f" * 64, "ifName": "eth0", "networkName": "fake", "netns": "/proc/self/ns/net"}
+    (results / f"fake-{'f' * 64}-eth0").write_text(json.dumps(foreign))
+    configure(node, cniVersion="1.1.0")
+    (node.root / "fail-addresses-GC").touch()  # The next plugin is asked all the same.
+    await node.start_shim()
+    await collected(node)
+    assert valid_attachments(node) == {(each, "eth0") for each in (only_container, only_checkpoint, "f" * 64)}
+    assert {path.name for path in (node.root / "leases").iterdir()} == {only_container, only_checkpoint}
+
+
+async def test_gc_waits_for_an_add_and_an_add_waits_for_gc(node):
+    configure(node, cniVersion="1.1.0")
+    await node.stop_shim()
+    cni = Cni(node.root / "conf", [node.root / "bin"], node.root / "cache", timeout_s=60)
+    network = await cni.agreed_network()
+    (node.root / "calls").write_text("")
+    holds = [node.root / f"hold-addresses-{command}" for command in ("ADD", "GC")]
+    for hold in holds:
+        hold.touch()
+    async with asyncio.TaskGroup() as group:
+        group.create_task(cni.add(Attachment("early", network, [], {}), "/netns"))
+        await until(lambda: node.plugin_calls("ADD early"))
+        group.create_task(cni.collect_garbage(network, []))
+        holds[0].unlink()
+        await until(lambda: node.plugin_calls("GC"))
+        group.create_task(cni.add(Attachment("late", network, [], {}), "/netns"))
+        await cni.check_status(network)  # It takes as long as the second ADD would.
+        holds[1].unlink()
+    calls = [" ".join(line.split()[1:]) for line in (node.root / "calls").read_text().splitlines()]
+    assert [call for call in calls if call != "STATUS"] == [*["ADD early"] * 2, *["GC"] * 2, *["ADD late"] * 2]
+    assert valid_attachments(node) == {("early", "eth0")}
 
 
 def test_the_addresses_of_other_interfaces_are_not_the_pods():

@@ -100,7 +100,7 @@ UNUSABLE = {
     "no network is configured": None,
     "Expecting value": "not json",
     "it needs a name": '{"plugins": [{"type": "addresses"}]}',
-    "'absent' is not in": '{"name": "n", "type": "addresses", "ipam": {"type": "absent"}}',
+    "'absent' is not in": '{"name": "n", "type": "absent"}',
     "'../bin/ports' is not in": '{"name": "n", "type": "../bin/ports"}',
     "pod CIDR": '{"name": "n", "type": "addresses", "capabilities": {"ipRanges": true}}',
 }

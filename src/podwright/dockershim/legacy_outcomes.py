@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from podwright.dockershim import ports
+from podwright.dockershim.legacy_records import is_static_uid
 from podwright.dockershim.naming import Entry
 from podwright.model.objects import Obj, dig
+from podwright.model.pod import FILE, HTTP, SOURCE_ANNOTATION
 
 RESTART, END, ENDED, RERUN, REMOVE, UNKNOWN = "restarts", "ends", "has ended", "RUNS AGAIN", "is removed", "unknown"
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PodOutcome:
     pod: str
     policy: str
     outcome: str
@@ -21,7 +23,7 @@ class Forecast:
     note: str
 
 
-def forecast(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> list[Forecast]:
+def predict_outcomes(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> list[PodOutcome]:
     """`legacy` are inspected entries. `pods` are those that the next kubelet will be given, if known."""
     by_uid: dict[str, list[Entry]] = defaultdict(list)
     for entry in legacy:
@@ -29,30 +31,34 @@ def forecast(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> list[Foreca
     return sorted((_of_pod(entries, pods) for entries in by_uid.values()), key=lambda each: each.pod)
 
 
-def _of_pod(entries: Sequence[Entry], pods: Sequence[Obj] | None) -> Forecast:
+def _of_pod(entries: Sequence[Entry], pods: Sequence[Obj] | None) -> PodOutcome:
     identity = entries[0].pod
     name = identity.namespace, identity.name
     named = [pod for pod in pods or () if (dig(pod, "metadata", "namespace"), dig(pod, "metadata", "name")) == name]
-    # A mirror pod stands for a static one, whose UID a newer kubelet works out differently.
     same = [pod for pod in named if dig(pod, "metadata", "uid") == identity.uid]
-    policy = dig((same + named)[0], "spec", "restartPolicy") or "Always" if named else "?"
+    # A mirror pod has its static pod's source. The shim carries such a pod's containers over to its new UID.
+    is_static = any(dig(pod, "metadata", "annotations", SOURCE_ANNOTATION) in (FILE, HTTP) for pod in named)
+    keeps_history = bool(same) or (is_static and is_static_uid(identity.uid))
+    policy = (dig((same + named)[0], "spec", "restartPolicy") or "Always") if named else "?"
     newest = {entry.name: entry for entry in sorted(entries, key=lambda e: e.created_ns) if not entry.is_sandbox}
     running = sorted(name for name, entry in newest.items() if entry.running)
     succeeded = newest and not running and not any(entry.details["State"]["ExitCode"] for entry in newest.values())
+    is_final = policy == "Never" or (policy == "OnFailure" and succeeded)
 
     if pods is None:
         outcome, note = UNKNOWN, "restarts unless its policy is Never; give --kubeconfig or --pod-manifest-path"
     elif not named:
         outcome, note = REMOVE, "it is in none of the given sources"
-    elif not same and (policy == "Never" or (policy == "OnFailure" and succeeded)):
+    elif is_final and not keeps_history:
         outcome, note = RERUN, "its UID changes, so it is a new pod; remove its manifest, or set metadata.uid to "
         note += identity.uid
     elif policy == "Never" and running:
-        outcome, note = END, "stopped within its grace period and not started again; let it finish first"
-    elif newest and (policy == "Never" or (policy == "OnFailure" and succeeded)):
+        how = "within its grace period" if same else "at once"  # The kubelet takes the old UID for an orphan's.
+        outcome, note = END, f"stopped {how} and not started again; let it finish first"
+    elif is_final and newest:
         outcome, note = ENDED, "keeps its exit codes"
     else:
-        outcome, note = RESTART, "" if same else "as a new pod, because its UID changes"
+        outcome, note = RESTART, "" if keeps_history else "as a new pod, because its UID changes"
     held = [port for entry in entries if entry.is_sandbox and entry.running for port in ports.recover(entry)]
     host_ports = [f"{port['hostIP']}:{port['hostPort']}/{port['protocol']}".removeprefix(":") for port in held]
-    return Forecast("/".join(name), policy, outcome, running, host_ports, note)
+    return PodOutcome("/".join(name), policy, outcome, running, host_ports, note)

@@ -1,4 +1,4 @@
-"""Changes to a pod take turns, and run to their end even if the caller leaves."""
+"""The calls that change a sandbox: one runs at a time for each, and to its end even if the caller leaves."""
 
 import asyncio
 import logging
@@ -12,15 +12,15 @@ Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 
-class Turns:
+class Operations:
     def __init__(self) -> None:
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def of(self, sandbox_id: str) -> asyncio.Lock:
+    def lock(self, sandbox_id: str) -> asyncio.Lock:
         return self._locks.setdefault(sandbox_id, asyncio.Lock())
 
-    def to_the_end(
+    def uninterrupted(
         self, handle: Callable[[Request], Coroutine[Any, Any, Reply]]
     ) -> Callable[[Request], Awaitable[Reply]]:
         """A plugin killed half way may leak what it took. Every step has a deadline, so the task does end."""
@@ -34,9 +34,9 @@ class Turns:
 
         return call
 
-    async def close(self, patience_s: float = 10) -> None:
+    async def close(self, timeout_s: float = 10) -> None:
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=patience_s)
+            await asyncio.wait(self._tasks, timeout=timeout_s)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
