@@ -50,6 +50,7 @@ class Invariants:
         self.pods = {}  # By UID, each pod as it was first given to the node.
         self.lives = Counter()  # By UID. A static pod lives again when its manifest comes back.
         self.disturbed = set()  # UIDs of the pods whose containers the agent has been given a reason to stop.
+        self.foreign_files = []  # In pods' directories, and written by neither the node nor a container.
         self._runs = {}  # By UID and name, the containers that have been started.
         self._stopped = set()  # IDs of the containers that the agent has asked to stop.
         self._ended = set()  # UIDs that the API server has shown in a terminal phase.
@@ -78,8 +79,14 @@ class Invariants:
         records = (*world.runtime.sandboxes.values(), *world.runtime.containers.values())
         found = [f"{type(each).__name__} {name_of(each)}" for each in records if uid_of(each) == uid]
         found += [point for point in world.mounts.points if f"/{uid}/" in point]
-        paths = (world.layout.pod_dir(uid), world.layout.log_dir(self.pods[uid]))
+        paths = (*self.files_of_the_node(world.layout.pod_dir(uid)), world.layout.log_dir(self.pods[uid]))
         return found + [str(path) for path in paths if path.exists()]
+
+    def files_of_the_node(self, path):
+        """The path or, if others' data is in it, all in it that is neither that data nor a directory above it."""
+        if not any(each.is_relative_to(path) for each in self.foreign_files):
+            return [path]
+        return [each for entry in sorted(path.glob("*")) for each in self.files_of_the_node(entry)]
 
     # Calls to the runtime.
 
@@ -207,6 +214,9 @@ class Invariants:
     def after_file_work(self):
         if self._world.removed_files:
             self._world.removed_files = False
+            for path in self.foreign_files:
+                if not path.exists():
+                    self.fail("keeps-foreign-data", f"{path} was deleted, and the node had not written it")
             for container in self.alive():
                 self._check_volumes(container)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from unittest import mock
 
+from podwright.host import trees
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError
 from podwright.model.state import Stage
@@ -105,6 +106,12 @@ async def releases_as_soon_as_it_has_stopped(original, owner, jobs):
 def unmounts_during_the_grace_period(original, planner, *arguments, **options):
     planner._once(do.TearDown())
     original(planner, *arguments, **options)
+
+
+@_bug("keeps-foreign-data", trees, "remove_mount_point")
+def deletes_a_mount_point_with_its_content(_, path):
+    trees.remove_tree(path)
+    return True
 
 
 @_bug("one-owner", ExclusiveCpus, "_free")

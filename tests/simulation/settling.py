@@ -131,7 +131,8 @@ def leaks(world):
     yield from (f"the address {each}" for each in runtime.leases.values())
     yield from (f"the mount {each}" for each in world.mounts.points)
     for directory in (layout.pods, layout.pod_logs, layout.container_logs):
-        yield from (f"the file {each}" for each in directory.glob("*"))
+        for entry in directory.glob("*"):
+            yield from (f"the file {each}" for each in world.invariants.files_of_the_node(entry))
     for path, keys in (
         (layout.root / "cpu_manager_state", ("entries",)),
         (layout.root / "device-plugins/kubelet_internal_checkpoint", ("Data", "PodDeviceEntries")),

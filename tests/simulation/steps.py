@@ -46,6 +46,16 @@ _FAULTS = {
     "reboot": 2,
 }
 
+# Where data can come to lie in a pod's directory, as when a volume is written to while it is not mounted.
+_FOREIGN_FILES = (
+    "volumes/kubernetes.io~csi/pv/mount/data",
+    "volumes/kubernetes.io~local-volume/pv/data",
+    "volumes/kubernetes.io~nfs/share/deep/data",
+    "volume-subpaths/pv/a/0/data",
+    "volume-subpaths/pv/a/1",
+    "notes",
+)
+
 
 class Steps:
     """Each step returns what it did, or None if there was nothing to do it to."""
@@ -54,6 +64,7 @@ class Steps:
         self._world, self._api, self._invariants = world, world.api, world.invariants
         self._rng = random.Random(f"steps {seed}")  # Its own, so that one more call by the agent changes little.
         self._shapes = shapes.Shapes(self._rng)
+        self._foreign_rng = random.Random(f"foreign files {seed}")
         self._made = 0
         self._versions = {}  # By name, the versions that a manifest has had.
         self.change_config()
@@ -67,9 +78,19 @@ class Steps:
             (step,) = rng.choices(list(choices), list(choices.values()))
             if what := getattr(self, step)():
                 self._world.note(f"== {step} {what}", counted=f"step: {step}")
+            self._leave_foreign_file()
             await asyncio.sleep(rng.choice((0, 0.01, 0.05, 0.2, 0.5, 1, 2, 4, 10)) * rng.uniform(0.5, 1))
             if self._invariants.violation:
                 return
+
+    def _leave_foreign_file(self):
+        rng, world = self._foreign_rng, self._world
+        if rng.random() < 0.05 and (directories := sorted(world.layout.pods.glob("*"))):
+            path = rng.choice(directories) / rng.choice(_FOREIGN_FILES)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("the only copy")
+            self._invariants.foreign_files.append(path)
+            world.note(f"== someone writes {path.relative_to(world.layout.pods)}", counted="foreign files")
 
     def _pick(self, things):
         things = list(things)

@@ -9,6 +9,7 @@ import secrets
 from pathlib import Path
 
 from podwright.cri.log_files import rotated_files
+from podwright.model.errors import naming
 from podwright.model.layout import Layout
 from podwright.model.observed import Attempt
 from podwright.model.pod import Container, Pod
@@ -25,7 +26,8 @@ def write_hosts(path: Path, text: str) -> None:
     try:
         if os.pread(descriptor, len(content) + 1, 0) != content:
             os.fchmod(descriptor, 0o644)
-            os.pwrite(descriptor, content, 0)
+            with naming(path), open(descriptor, "wb", closefd=False) as file:
+                file.write(content)
             os.ftruncate(descriptor, len(content))
     finally:
         os.close(descriptor)
