@@ -14,6 +14,7 @@ from podwright.manifests.problems import MAX_PROBLEMS, Site, nearest, one_of
 from podwright.manifests.schema import FIELDS, INTEGER_BITS, STRINGS, Field, zero_of
 from podwright.model.documents.scalars import Real
 from podwright.model.objects import Obj
+from podwright.model.quantity import QuantityError
 from podwright.model.text import quoted
 from podwright.model.times import format_time, parse_time
 
@@ -113,8 +114,8 @@ def _quantity(tree: Any, site: Site) -> Amount | None:
         return None
     try:
         return Amount.parse(text)
-    except ValueError:
-        site.error(f"{quoted(text)} is not a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
+    except QuantityError as error:
+        site.error(f"{quoted(text)} {error.cause}", error.remedy)
         return None
 
 

@@ -13,13 +13,24 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _SHAPE = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))")
 
 
+class QuantityError(ValueError):
+    remedy = "write one such as 250m, 2, 0.5 or 512Mi"
+
+    def __init__(self, text: str, cause: str) -> None:
+        super().__init__(f"{text[:MAX_LENGTH]!r} {cause}; {self.remedy}")
+        self.cause = cause
+
+
 @functools.lru_cache(maxsize=1024)
 def parse_quantity(quantity: str | int | float) -> Fraction:
     """Return the exact amount, rounded away from zero to a billionth as Kubernetes does."""
     text = str(quantity).strip()
-    match = _SHAPE.fullmatch(text) if len(text) <= MAX_LENGTH else None
-    if match is None or abs(int(match[2] or 0)) > _MAX_EXPONENT:
-        raise ValueError(f"{text[:MAX_LENGTH]!r} is not a quantity; write one such as 250m, 2 or 512Mi")
+    if len(text) > MAX_LENGTH:
+        raise QuantityError(text, f"is not a quantity: it is longer than {MAX_LENGTH} characters")
+    if (match := _SHAPE.fullmatch(text)) is None:
+        raise QuantityError(text, "is not a quantity")
+    if abs(int(match[2] or 0)) > _MAX_EXPONENT:
+        raise QuantityError(text, f"is not a quantity: its exponent is not from -{_MAX_EXPONENT} to {_MAX_EXPONENT}")
     number, exponent, suffix = match.groups()
     amount = abs(Fraction(number))
     if suffix in _BINARY:

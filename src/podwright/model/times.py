@@ -29,7 +29,9 @@ def parse_duration(text: str) -> float:
     body = text[1:] if text[:1] in ("+", "-") else text
     if body == "0":
         return 0.0
-    if len(body) > 64 or not re.fullmatch(f"(?:{_PART})+", body):
+    if len(body) > 64:
+        raise ValueError(f"{text[:64]!r} is not a duration: it is longer than 64 characters; write one such as 1h30m")
+    if not re.fullmatch(f"(?:{_PART})+", body):
         raise ValueError(f"{text[:64]!r} is not a duration; write one such as 500ms, 30s or 1h30m")
     seconds = sum(float(number) * _UNITS_S[unit] for number, unit in re.findall(_PART, body))
     if seconds > _MOST_S:

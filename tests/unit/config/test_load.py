@@ -343,6 +343,7 @@ REFUSALS = [
     ("", "port:\xa01\nmaxPods: 2\n", "no-break spaces"),
     ("--pod-max-pids=9223372036854775808", None, "does not fit in 64 bits"),
     (f"--node-labels={'a' * 64}", None, "63 after it"),
+    (f"--kube-reserved=memory={'1' * 65}", None, "longer than 64 characters"),
     ("", BOMB, "over 100,000 values"),
     ("", "a: &a [*a]\n", "anchor is not complete"),
     ("", "a: " + "[" * 600, "over 64 levels"),
