@@ -1,4 +1,4 @@
-"""The values that Kubernetes fills in. Fixed ones are in `schema_table`; these depend on other fields."""
+"""The values that Kubernetes fills in. Fixed ones are in the schema; these depend on other fields."""
 
 import base64
 import copy

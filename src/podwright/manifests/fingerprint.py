@@ -1,22 +1,24 @@
-"""The text from which the Go kubelet 1.34 makes a static pod's UID.
+"""The text from which a static pod's UID is made. Every byte counts, in every release.
 
-It is Go's debug print of the kubelet's internal Pod, after defaults: `(type)value`, with a struct as
-`{Name:(type)value ...}`, and the items of lists and maps without their types. Every byte counts.
+It is the Go kubelet 1.34's debug print of its internal Pod, after defaults: `(type)value`, with a struct as
+`{Name:(type)value ...}`, and the items of lists and maps without their types. The fields that 1.34 does not have
+follow it, but only those that the manifest sets, so that a new field changes no other pod's UID.
 """
 
 import json
 from typing import Any
 
 from podwright.manifests.amounts import Amount
-from podwright.manifests.schema import FIELDS, LAYOUTS, STRINGS, Field, zero_of
+from podwright.manifests.problems import Site
+from podwright.manifests.schema import FIELDS, FIELDS_1_34, LAYOUTS_1_34, Field, walk, zero_of
 from podwright.model.objects import Obj
 from podwright.model.times import parse_time
 
 # The internal type keeps these at the head of the pod's security context, not in its spec.
 _MOVED = ("hostNetwork", "hostPID", "hostIPC", "shareProcessNamespace", "hostUsers")
-_LAYOUTS = LAYOUTS | {
-    "PodSpec": tuple(field for field in LAYOUTS["PodSpec"] if field.name not in (*_MOVED, "serviceAccount")),
-    "PodSecurityContext": (*(FIELDS["PodSpec"][name] for name in _MOVED), *LAYOUTS["PodSecurityContext"]),
+_LAYOUTS = LAYOUTS_1_34 | {
+    "PodSpec": tuple(field for field in LAYOUTS_1_34["PodSpec"] if field.name not in (*_MOVED, "serviceAccount")),
+    "PodSecurityContext": (*(FIELDS_1_34["PodSpec"][name] for name in _MOVED), *LAYOUTS_1_34["PodSecurityContext"]),
 }
 _GO_TYPES = {
     "quantity": "resource.Quantity",
@@ -42,8 +44,21 @@ def go_print(pod: Obj) -> str:
     spec = pod["spec"]
     context = spec["securityContext"] | {name: spec[name] for name in _MOVED if name in spec}
     internal = {"metadata": pod["metadata"], "spec": spec | {"securityContext": context}}
-    fields = (_field(field, internal) for field in LAYOUTS["Pod"] if field.name != "status")
+    fields = (_field(field, internal) for field in LAYOUTS_1_34["Pod"] if field.name != "status")
     return f"(*core.Pod){{{' '.join(fields)} {_EMPTY_STATUS}}}"
+
+
+def print_later_fields(pod: Obj, site: Site) -> str:
+    """Of a pod that has been decoded but not defaulted. Empty if it sets only fields of 1.34."""
+    lines = []
+    for struct, part, at in walk("Pod", pod, site):
+        for name, value in part.items():
+            field = FIELDS[struct][name]
+            if name not in FIELDS_1_34.get(struct, ()) and (value or field.shape == "*"):
+                # The walk reaches a struct's own fields, so only its presence or a list's length is printed here.
+                shown = value if field.type not in FIELDS else len(value) if field.shape == "[]" else True
+                lines.append(json.dumps([*at.path[len(site.path) :], name, shown], default=str))
+    return "".join(sorted(lines))
 
 
 def _field(field: Field, struct: Obj) -> str:
@@ -62,13 +77,13 @@ def _field(field: Field, struct: Obj) -> str:
 def _go_type(field: Field) -> str:
     if field.shape == "{}":
         return "core.ResourceList" if field.type == "quantity" else "map[string]string"
-    if "." not in field.type and (field.type in LAYOUTS or field.type in STRINGS):
+    if "." not in field.type and field.type[0].isupper():
         return f"{field.shape}core.{field.type}"
     return field.shape + _GO_TYPES.get(field.type, field.type)
 
 
 def _value(type_name: str, value: Any) -> str:
-    if type_name in LAYOUTS:
+    if type_name in LAYOUTS_1_34:
         return f"{{{' '.join(_field(field, value) for field in _LAYOUTS[type_name])}}}"
     if type_name == "quantity":
         return _quantity(value or None)

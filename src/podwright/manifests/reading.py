@@ -5,6 +5,7 @@ from typing import Any
 
 from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
+from podwright.manifests.fingerprint import print_later_fields
 from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of
 from podwright.manifests.static import Placement, make_static
 from podwright.manifests.support import find_unsupported
@@ -133,6 +134,7 @@ def _read_object(kind: str, tree: Obj, site: Site, placement: Placement | None) 
         return None  # The later steps rely on the types.
     if obj.pop("status", None):
         (site / "status").warn("is ignored: the node reports it", "remove it")
+    later_fields = print_later_fields(obj, site) if kind == "Pod" and placement else ""
     apply_defaults(kind, obj, site)
     validate(kind, obj, site)
     if site.findings.counts["error"] > errors:
@@ -142,7 +144,7 @@ def _read_object(kind: str, tree: Obj, site: Site, placement: Placement | None) 
         for path, message, remedy in find_unsupported(obj):
             Site(site.findings, site.line_of, site.path + path).warn(message, remedy)
         if placement:
-            make_static(obj, placement, site)
+            make_static(obj, later_fields, placement, site)
     elif obj.get("immutable"):
         (site / "immutable").warn("is ignored: an edit of the file changes the object", "remove it")
     return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line)

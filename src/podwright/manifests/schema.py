@@ -1,4 +1,4 @@
-"""The shape of the objects that manifests hold, read from `schema_table`."""
+"""The shape of the objects that manifests hold, read from `schema_1_34` and `schema_table`."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from podwright.manifests import schema_table
+from podwright.manifests import schema_1_34, schema_table
 from podwright.manifests.problems import Site
 from podwright.model.objects import Obj
 
@@ -26,7 +26,7 @@ class Field:
 
 
 def _entries(table: str) -> Iterator[list[str]]:
-    return (entry.split() for entry in re.split(r"\n(?=\S)", table.strip()))
+    return (entry.split() for entry in re.split(r"\n(?=\S)", table.strip()) if entry)
 
 
 def _parse_field(word: str) -> Field:
@@ -42,21 +42,32 @@ def _parse_field(word: str) -> Field:
     return Field(name, go_name or name[0].upper() + name[1:], shape, type_name, bool(required), default)
 
 
-def _flatten(struct: str) -> dict[str, Field]:
-    fields: dict[str, Field] = {}
-    for field in LAYOUTS[struct]:
-        fields |= {field.name: field} if field.name else _flatten(field.type)
-    return fields
+def _layouts(*tables: str) -> dict[str, tuple[Field, ...]]:
+    layouts: dict[str, tuple[Field, ...]] = {}
+    for table in tables:
+        for name, *words in _entries(table):
+            layouts[name] = (*layouts.get(name, ()), *map(_parse_field, words))
+    return layouts
+
+
+def _flattened(layouts: dict[str, tuple[Field, ...]]) -> dict[str, dict[str, Field]]:
+    def fields(struct: str) -> Iterator[Field]:
+        for field in layouts[struct]:
+            yield from [field] if field.name else fields(field.type)
+
+    return {struct: {field.name: field for field in fields(struct)} for struct in layouts}
 
 
 STRINGS = {name: tuple(values) for name, *values in _entries(schema_table.STRINGS)}
 """Named string types, with their values where those are fixed."""
 
-LAYOUTS = {name: tuple(map(_parse_field, words)) for name, *words in _entries(schema_table.STRUCTS)}
-"""Each struct as Go lays it out."""
-
-FIELDS = {struct: _flatten(struct) for struct in LAYOUTS}
+FIELDS = _flattened(_layouts(schema_1_34.STRUCTS, schema_table.LATER_STRUCTS))
 """Each struct's fields as a manifest names them."""
+
+LAYOUTS_1_34 = _layouts(schema_1_34.STRUCTS)
+"""Each struct as the Go kubelet 1.34 lays it out."""
+
+FIELDS_1_34 = _flattened(LAYOUTS_1_34)
 
 
 def is_text(type_name: str) -> bool:

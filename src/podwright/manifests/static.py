@@ -30,10 +30,10 @@ class Placement:
     name_suffix: bool = True
 
 
-def make_static(pod: Obj, placement: Placement, site: Site) -> None:
-    """Give a decoded, defaulted and valid pod its identity on this node."""
+def make_static(pod: Obj, later_fields: str, placement: Placement, site: Site) -> None:
+    """Give a decoded, defaulted and valid pod its identity on this node. See `print_later_fields`."""
     metadata, spec = pod["metadata"], pod["spec"]
-    uid = metadata.get("uid") or _uid(pod, placement)
+    uid = metadata.get("uid") or _uid(go_print(pod) + later_fields, placement)
     for name in _SERVER_FIELDS:
         metadata.pop(name, None)
     if placement.name_suffix:
@@ -52,9 +52,9 @@ def make_static(pod: Obj, placement: Placement, site: Site) -> None:
     pod["status"] = {"phase": "Pending"}
 
 
-def _uid(pod: Obj, placement: Placement) -> str:
+def _uid(fingerprint: str, placement: Placement) -> str:
     origin = f"host:{placement.node_name}file:" if placement.source == FILE else "url:"
-    identity = (go_print(pod) + origin + placement.location).encode(errors="surrogateescape")
+    identity = (fingerprint + origin + placement.location).encode(errors="surrogateescape")
     return hashlib.md5(identity, usedforsecurity=False).hexdigest()
 
 
