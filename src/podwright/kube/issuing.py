@@ -4,13 +4,10 @@ import asyncio
 import base64
 import contextlib
 import hashlib
-import json
 import logging
 import math
-import os
 import random
 import ssl
-import sys
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,10 +18,9 @@ from prometheus_client import Gauge
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
-from podwright.host.commands import run_command
 from podwright.host.files import sync_directory, write_atomic
 from podwright.kube.api import Api, ConflictError, path_of, selecting
-from podwright.kube.pem import Certificate, load_pair, read_certificate
+from podwright.kube.pem import Certificate, load_pair, read_certificate, run_certificate_tool
 from podwright.kube.watch import Changed, Listed, follow
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.objects import Obj, dig
@@ -56,12 +52,8 @@ def renewal_time(certificate: Certificate) -> float:
 
 async def _make_request(node: str, names: Collection[str], key: bytes) -> tuple[bytes, bytes]:
     """A key, which is `key` if that is usable, and its signing request."""
-    order = {"node": node, "names": sorted(names), "key_pem": key.decode("latin-1")}
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    output = await run_command(
-        sys.executable, "-P", "-m", "podwright.kube.keygen", stdin=json.dumps(order).encode(), env=env
-    )
-    made = json.loads(output)
+    order = {"node": node, "names": sorted(names), "key_pem": key.decode(errors="replace")}
+    made = await in_thread(run_certificate_tool, "signing_request", **order)
     return made["key"].encode(), made["request"].encode()
 
 

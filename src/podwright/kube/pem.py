@@ -1,22 +1,21 @@
-"""Reading certificates, and loading them for TLS.
+"""Reading and making certificates, and loading them for TLS."""
 
-A node needs only a certificate's dates and names. Reading those here keeps a cryptography library out of
-the agent's memory; signatures and keys are checked by OpenSSL.
-"""
-
-import base64
-import ipaddress
+import functools
+import json
 import os
 import re
 import ssl
+import subprocess
+import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import Any
 
+from podwright.host.commands import CommandError
 from podwright.model.errors import ConfigError
 
-_BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----")
-_ALT_NAMES_OID = bytes([0x55, 0x1D, 0x11])
-_VERSION, _EXTENSIONS, _UTC_TIME, _DNS_NAME, _IP_ADDRESS = 0xA0, 0xA3, 0x17, 0x82, 0x87
+_BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+_TOOL_TIMEOUT_S = 120
+_TOOL_REFUSED = 2
 
 
 @dataclass(frozen=True)
@@ -26,57 +25,43 @@ class Certificate:
     names: frozenset[str]  # DNS names and IP addresses.
 
 
-def read_certificate(pem: bytes, origin: str) -> Certificate:
-    """The first certificate in `pem`."""
+def run_certificate_tool(job: str, **arguments: object) -> Any:
+    """The result of a function of certificate_tool.py. Blocks, and raises CommandError."""
+    argv = [sys.executable, "-Pm", "podwright.kube.certificate_tool", job]
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     try:
-        der = base64.b64decode(_BLOCK.findall(pem)[0])
-        signed = _elements(_elements(der)[0][1])[0][1]
-        fields = [each for each in _elements(signed) if each[0] != _VERSION]
-        not_before, not_after = (_time(*each) for each in _elements(fields[3][1]))
-        return Certificate(not_before, not_after, _alt_names(dict(fields).get(_EXTENSIONS)))
-    except (ValueError, IndexError):
-        raise ConfigError(f"{origin} holds no PEM certificate. Replace it with one.") from None
+        done = subprocess.run(
+            argv, input=json.dumps(arguments), env=env, capture_output=True, text=True, timeout=_TOOL_TIMEOUT_S
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise CommandError(f"cannot run the certificate tool: {error}") from error
+    if done.returncode:
+        raise CommandError(f"the certificate tool failed: {done.stderr.strip()[-1000:]}", done.returncode)
+    return json.loads(done.stdout)
+
+
+def read_certificate(pem: bytes, origin: str) -> Certificate:
+    """The first certificate in `pem`. Blocks for one that it has not seen lately."""
+    certificate = _describe(block[0]) if (block := _BLOCK.search(pem)) else None
+    if certificate is None:
+        raise ConfigError(f"{origin} holds no PEM certificate. Replace it with one.")
+    return certificate
+
+
+@functools.lru_cache(maxsize=8)
+def _describe(block: bytes) -> Certificate | None:
+    try:
+        found = run_certificate_tool("describe", pem=block.decode(errors="replace"))
+    except CommandError as error:
+        if error.returncode != _TOOL_REFUSED:  # No fault of the certificate, which must not be replaced for it.
+            raise
+        return None
+    return Certificate(found["not_before"], found["not_after"], frozenset(found["names"]))
 
 
 def without_keys(pem: bytes) -> bytes:
     """The certificates alone. One file often holds a certificate and a key, and the key may be another's."""
     return b"".join(block[0] + b"\n" for block in _BLOCK.finditer(pem))
-
-
-def _elements(der: bytes) -> list[tuple[int, bytes]]:
-    """The tags and contents of consecutive DER values."""
-    found, at = [], 0
-    while at < len(der):
-        tag, size = der[at], der[at + 1]
-        at += 2
-        if size & 0x80:
-            width = size & 0x7F
-            size = int.from_bytes(der[at : at + width])
-            at += width
-        if at + size > len(der):
-            raise ValueError("cut short")
-        found.append((tag, der[at : at + size]))
-        at += size
-    return found
-
-
-def _time(tag: int, content: bytes) -> float:
-    text = content.decode()
-    if tag == _UTC_TIME:
-        text = ("19" if text >= "50" else "20") + text
-    return datetime.strptime(text, "%Y%m%d%H%M%SZ").replace(tzinfo=UTC).timestamp()
-
-
-def _alt_names(extensions: bytes | None) -> frozenset[str]:
-    for _, extension in _elements(_elements(extensions)[0][1]) if extensions else ():
-        parts = _elements(extension)
-        if parts[0][1] == _ALT_NAMES_OID:
-            return frozenset(
-                name.decode() if tag == _DNS_NAME else str(ipaddress.ip_address(name))
-                for tag, name in _elements(_elements(parts[-1][1])[0][1])
-                if tag in (_DNS_NAME, _IP_ADDRESS)
-            )
-    return frozenset()
 
 
 def load_pair(context: ssl.SSLContext, pair: bytes, origin: str) -> None:

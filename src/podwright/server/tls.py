@@ -2,15 +2,15 @@
 
 import contextlib
 import logging
-import os
 import re
 import ssl
-import sys
 from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
-from podwright.host.commands import CommandError, run_command
+from podwright.host.commands import CommandError
+from podwright.host.files import write_atomic
+from podwright.kube.pem import run_certificate_tool
 from podwright.model.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ async def serving_context(settings: Settings) -> ssl.SSLContext:
     if settings.tls_cert_file:
         own = settings.tls_cert_file, settings.tls_private_key_file or settings.tls_cert_file
     elif issued is None:
-        own = await _self_signed(settings)
+        own = await in_thread(_self_signed, settings)
     return (await in_thread(_Reloader, settings, own, issued)).first
 
 
@@ -122,12 +122,16 @@ def _set_ciphers(context: ssl.SSLContext, go_names: tuple[str, ...]) -> None:
         ) from error
 
 
-async def _self_signed(settings: Settings) -> _Pair:
-    pair = settings.cert_dir / "kubelet.crt", settings.cert_dir / "kubelet.key"
-    if not all(path.exists() for path in pair):
-        env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+def _self_signed(settings: Settings) -> _Pair:
+    certificate, key = settings.cert_dir / "kubelet.crt", settings.cert_dir / "kubelet.key"
+    if not (certificate.exists() and key.exists()):
         try:
-            await run_command(sys.executable, "-Pm", "podwright.server.self_sign", settings.node_name, *pair, env=env)
-        except CommandError as error:
-            raise ConfigError(f"cannot make {pair[0]}: {error}. Set a writable --cert-dir, or tlsCertFile.") from error
-    return pair
+            made = run_certificate_tool("self_signed", node=settings.node_name)
+            certificate.parent.mkdir(parents=True, exist_ok=True)
+            certificate.unlink(missing_ok=True)  # It is written last, so a crash leaves no mismatched pair.
+            write_atomic(key, made["key"].encode())
+            write_atomic(certificate, made["certificate"].encode(), mode=0o644)
+        except (CommandError, OSError) as error:
+            remedy = "Set a writable --cert-dir, or tlsCertFile."
+            raise ConfigError(f"cannot make {certificate}: {error}. {remedy}") from error
+    return certificate, key
