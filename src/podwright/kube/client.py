@@ -21,6 +21,7 @@ from prometheus_client import Counter
 from yarl import URL
 
 from podwright import __version__
+from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.aio.rate import RateLimit
 from podwright.kube.api import REQUEST_TIMEOUT_S, ThrottledError, error_for
 from podwright.kube.credentials import Access, Credentials
@@ -66,6 +67,7 @@ class _Pool:
                 socket_factory=_socket_with_keepalive,
             ),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
+            **REPLY_LIMITS,
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Accept": "application/json", "User-Agent": _USER_AGENT},
         )

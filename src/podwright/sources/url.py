@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.aio.threads import in_thread
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
@@ -86,7 +87,7 @@ class UrlSource:
         timeout = aiohttp.ClientTimeout(total=self._timeout_s)
         try:
             async with (
-                aiohttp.ClientSession(timeout=timeout, trust_env=self._use_proxy) as session,
+                aiohttp.ClientSession(timeout=timeout, trust_env=self._use_proxy, **REPLY_LIMITS) as session,
                 session.get(self._url, headers=self._headers) as response,
             ):
                 if response.status != 200:

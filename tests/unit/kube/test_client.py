@@ -85,6 +85,14 @@ async def test_requests_share_a_connection_and_a_sibling_has_its_own(connect):
         assert (await client.sibling().request("GET", "/"))["port"] != first["port"]
 
 
+async def test_a_reply_may_have_long_and_many_headers(connect):
+    async def warn(_):
+        return web.json_response({"a": 1}, headers=[("Set-Cookie", "x" * 100_000), *[("Warning", "299 - old")] * 500])
+
+    async with connect(warn) as client:
+        assert await client.request("GET", "/") == {"a": 1}
+
+
 async def test_a_refused_token_file_is_read_again(connect, tmp_path):
     (tmp_path / "token").write_text("stale\n")
     async with connect(echo, {"tokenFile": "token"}) as client:
