@@ -7,7 +7,10 @@ import time
 
 def now() -> float:
     """Unix seconds. A loop that runs on virtual time offers its own through a `wall_time` method."""
-    loop = asyncio._get_running_loop()
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:  # In a thread, or in a command that has no loop.
+        return time.time()
     return float(getattr(loop, "wall_time", time.time)())
 
 

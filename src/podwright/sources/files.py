@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from podwright.aio.changes import Changes
 from podwright.aio.threads import in_thread
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
@@ -20,7 +21,7 @@ from podwright.model.protocols import PodSink
 from podwright.sources.local_files import WRITING_S, StillWrittenError, list_manifests, read_whole, unreadable
 from podwright.sources.local_objects import LocalObjects
 from podwright.sources.local_set import LastGood, Publisher, log_problem
-from podwright.sources.local_watch import PathWatch
+from podwright.sources.local_watch import entries_leading_to
 
 GONE_S = 0.25  # Editors save by moving the old file away first, which must not stop its pod.
 _SOONEST_S, _LATEST_S = 0.01, 1.0  # For the next try at a file that is being written.
@@ -62,15 +63,15 @@ class FileSource:
         self._rescan_s = rescan_s
         self._last_good = LastGood(read, state_file)
         self._publisher = Publisher(FILE, sink, objects, on_problem)
-        self._watch = PathWatch()
+        self._changes = Changes()
         self._gone_since: dict[str, float] = {}  # On the monotonic clock.
 
     async def run(self) -> None:
         """Until cancelled. The first set is published at once, unless a file cannot be read yet."""
         state_problems = await in_thread(self._last_good.restore)
         patience_ends = time.monotonic() + WRITING_S
-        try:
-            await in_thread(self._watch.follow, self._paths)
+        async with self._changes:
+            await in_thread(self._watch, self._paths)
             while True:
                 look = await in_thread(self._look)
                 self._publisher.report(state_problems + look.problems)
@@ -80,9 +81,10 @@ class FileSource:
                     self._publisher.publish(look.manifests)
                 state_problems = await in_thread(self._last_good.save)
                 self._publisher.report(state_problems + look.problems)
-                await self._watch.wait(look.again_in_s)
-        finally:
-            await in_thread(self._watch.close)
+                await self._changes.wait(look.again_in_s)
+
+    def _watch(self, paths: list[Path]) -> bool:
+        return self._changes.watch_names(entries_leading_to(paths))
 
     def _look(self) -> _Look:
         look = _Look(self._rescan_s)
@@ -96,9 +98,9 @@ class FileSource:
         if lingering:  # They keep their rank, or a copy would run for a moment; but a renamed file is no duplicate.
             look.manifests, _ = self._choose(present | lingering)
         links = [Path(name) for name in present if os.path.islink(name)]
-        if self._watch.follow([*self._paths, *links]):
+        if self._watch([*self._paths, *links]):
             look.again_in_s = 0
-        if error := self._watch.failure:
+        if error := self._changes.failure:
             look.again_in_s = min(look.again_in_s, _BLIND_RESCAN_S)
             message = f"cannot be watched ({error.strerror}), so it is read every {_BLIND_RESCAN_S:g} s"
             remedy = "check the permissions, or raise the fs.inotify limits"

@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from podwright.manifests.precedence import is_backup
 from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError
-from podwright.sources import files, local_files, local_watch
+from podwright.sources import files, local_files
 from podwright.sources.files import FileSource
 from podwright.sources.local_objects import LocalObjects
 from podwright.sources.url import UrlSource
@@ -191,7 +191,7 @@ async def test_without_inotify_it_says_so_and_rescans(node, monkeypatch):
     def refuse(**_):
         raise OSError(errno.EMFILE, "Too many open files")
 
-    monkeypatch.setattr(local_watch, "Inotify", refuse)
+    monkeypatch.setattr("podwright.aio.changes.Inotify", refuse)
     await node.start(rescan_s=0.02)
     await node.reports("cannot be watched")
     node.write("web.yaml", pod())
@@ -318,9 +318,9 @@ async def server():
         server.keys = request.headers.getall("X-Key")
         if server.answer is None:
             await asyncio.Event().wait()
-        return (
-            web.Response(status=server.answer) if isinstance(server.answer, int) else web.Response(text=server.answer)
-        )
+        if isinstance(server.answer, int):
+            return web.Response(status=server.answer)
+        return web.Response(text=server.answer, headers=[("Link", "x" * 100_000), *[("Set-Cookie", "a=b")] * 200])
 
     async with RawTestServer(answer) as server:
         server.answer = pod()
