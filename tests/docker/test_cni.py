@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from podwright.cri import methods as m
 from podwright.wire import cri_pb2 as pb
 from support import lab
@@ -33,6 +35,7 @@ async def test_a_namespace_is_where_cni_daemons_look_and_one_at_the_first_releas
     assert held_by(pod) == []
 
 
+@pytest.mark.long
 async def test_real_plugins_check_each_pod_and_gc_is_told_of_every_sandbox(cri):
     """The lab's plugins do not speak CNI 1.1, so a script takes the GC."""
     # Sandboxes are checked in the order of their IDs, so the one that is whole comes first.

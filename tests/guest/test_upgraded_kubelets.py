@@ -3,6 +3,7 @@
 Each plan is made on a copy, which has no sockets to dial, and its result is then put on the guest.
 """
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,14 +12,17 @@ import pytest
 
 from podwright.app import upgrade
 from podwright.config.knowledge import knowledge
+from podwright.model.errors import PodwrightError
 from support import kubelets, lab
-from support.node_files import CONFIG, DROP_IN, EXTRA, FLAGS, HEAD, UNIT_FILES, flags_file, write_files
+from support.gated_settings import CASES
+from support.node_files import CONFIG, DROP_IN, EXTRA, FLAGS, HEAD, UNIT, UNIT_FILES, flags_file, write_files
 
 pytestmark = pytest.mark.long
 
 PROGRAM = "/var/tmp/kubelet"
 MY_CONFIG = "etc/default/kubelet.yaml"  # The lab's own files stay as they are.
 MY_DROP_IN = "etc/systemd/system/kubelet.service.d/10-kubeadm.conf"
+DROP_INS_ON = "KUBELET_CONFIG_DROPIN_DIR_ALPHA=on"
 OLD_FLAGS = (
     "--network-plugin=cni --container-runtime=remote --pod-infra-container-image=lab.local/pause:1 "
     "--container-runtime-endpoint=/run/containerd/containerd.sock --root-dir=/var/tmp/kubelet-root"
@@ -113,6 +117,29 @@ def test_each_kubelet_runs_on_the_files_planned_for_it(copy, version):
     """With every gate that ever was, so that one which the table wrongly keeps stops the kubelet."""
     gates = {name: gate.default is not False for name, gate in knowledge().gates.items()}
     start_upgraded(copy, version, old_files(gates | kubelets.listed_gates(version)))
+
+
+@pytest.mark.parametrize("version", ["1.29.4", kubelets.VERSIONS[-1]])
+def test_a_plan_is_blocked_exactly_when_the_kubelet_refuses_the_files(copy, version):
+    """A port of 0 ends each kubelet at its validation, which reports every error and not only that one."""
+    # Policy options are checked only later in a start.
+    cases = {name: files for name, (_, files, _) in CASES.items() if "PolicyOptions" not in files[CONFIG]}
+    blocked, script = set(), ""
+    for number, (name, files) in enumerate(cases.items()):
+        root = copy / str(number)
+        unit = UNIT_FILES[UNIT].replace("[Service]", f"[Service]\nEnvironment={DROP_INS_ON}")
+        write_files(root, UNIT_FILES | {UNIT: unit} | files)
+        try:
+            upgrade.main(["apply", "--to", version, "--root", str(root)])
+        except PodwrightError:
+            blocked.add(name)
+        flags = (root / FLAGS).read_text().split('"')[1].replace("/etc/k.d", f"{root}/etc/k.d")
+        script += f"{DROP_INS_ON} {PROGRAM} --config={root}/{CONFIG} {flags} --port=0 >{root}/said 2>&1\n"
+    shutil.copy(kubelets.binary(version), copy / "kubelet")
+    lab.on_node("sh", stdin=f"systemctl stop kubelet; install {copy}/kubelet {PROGRAM}\n{script}true", timeout_s=600)
+    said = {name: (copy / f"{number}/said").read_text() for number, name in enumerate(cases)}
+    only_the_port = r"error: invalid configuration: port \(--port\) 0 must be between 1 and 65535, inclusive, path"
+    assert {name for name, text in said.items() if not re.search(only_the_port, text)} == blocked, said
 
 
 def test_files_that_the_kubelet_rejects_are_rolled_back(copy):
