@@ -1,4 +1,8 @@
-"""Prometheus' text format for sampled series. A page has thousands, so each label set is rendered only once."""
+"""Prometheus' text format for sampled series.
+
+A page has thousands, and each label set is rendered only once. prometheus-client renders it again for every series, and
+takes over five times the CPU; docs/performance.md has the measurement.
+"""
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 
 import prometheus_client
-from prometheus_client.metrics_core import Metric
 
 from podwright.aio.threads import in_thread
 from podwright.config.version import KUBELET_VERSION
@@ -18,21 +17,21 @@ from podwright.stats.from_cgroups import read_interfaces
 from podwright.stats.samples import Snapshot, Usage
 
 log = logging.getLogger(__name__)
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]  # Go has no *_created series.
 
 _PROBE_PREFIX = "prober_"
 _VOLUME_FIGURES = ("capacity_bytes", "available_bytes", "used_bytes", "inodes", "inodes_free", "inodes_used")
 
 
 class _Registered:
-    """The default registry's families for probes, or all the others, without the series that only Python has."""
+    """The default registry's families for probes, or all the others."""
 
     def __init__(self, *, probes: bool) -> None:
         self._probes = probes
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> Iterator[prometheus_client.Metric]:
         for family in prometheus_client.REGISTRY.collect():
             if family.name.startswith(_PROBE_PREFIX) == self._probes:
-                family.samples = [sample for sample in family.samples if sample.name != f"{family.name}_created"]
                 yield family
 
 
