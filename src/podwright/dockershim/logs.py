@@ -1,4 +1,4 @@
-"""Keeping each running container's CRI log up to date, woken by inotify."""
+"""Keeping each running container's CRI log up to date."""
 
 import asyncio
 import contextlib
@@ -7,8 +7,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from asyncinotify import Inotify, Mask, Watch
-
+from podwright.aio.changes import Changes
 from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
 from podwright.dockershim.log_copy import LogCopy
@@ -24,9 +23,10 @@ _RETRY_S = 5
 @dataclass(eq=False)
 class _Followed:
     source: Path
+    directory: Path  # Of the source.
     target: Path
     copy: LogCopy | None = None
-    watch: Watch | None = None
+    forgotten: bool = False
     failing: bool = False
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -39,24 +39,24 @@ def _create(target: Path) -> None:
 
 class Logs:
     def __init__(self) -> None:
-        self._inotify = Inotify(sync_timeout=0)  # Without this its descriptor blocks.
+        self._changes = Changes()
         self._followed: dict[str, _Followed] = {}
-        self._watched: dict[Watch, _Followed] = {}
         self._complete: set[str] = set()
         self._due: set[_Followed] = set()
-        self._wake = asyncio.Event()
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._copy_what_is_due())
-            async for event in self._inotify:
-                if event.mask & Mask.Q_OVERFLOW:
-                    self._mark(*self._followed.values())
-                elif event.watch in self._watched:
-                    self._mark(self._watched[event.watch])
+        async with self._changes:
+            while True:
+                changed = await self._changes.wait()
+                due, self._due = self._due, set()
+                due.update(each for each in self._followed.values() if each.directory in changed)
+                for followed in due:  # One batch each, so a flood from one container delays no other.
+                    if await self._advance(followed):
+                        self._mark(followed)
+                if not self._due:
+                    await asyncio.sleep(_PAUSE_S)
 
     def close(self) -> None:
-        self._inotify.close()
         for followed in self._followed.values():
             if followed.copy:
                 followed.copy.close()
@@ -99,9 +99,8 @@ class Logs:
         if followed := self._followed.get(container_id):
             async with followed.lock:
                 self._followed.pop(container_id, None)
-                if followed.watch and self._watched.pop(followed.watch, None):
-                    with contextlib.suppress(OSError):  # The directory has gone, and its watch with it.
-                        self._inotify.rm_watch(followed.watch)
+                followed.forgotten = True
+                self._watch_directories()
                 if followed.copy:
                     followed.copy.close()
 
@@ -117,34 +116,23 @@ class Logs:
             return None
         if not source or not target.startswith("/") or Path(target).is_symlink() or Path(target).is_dir():
             return None
-        followed = _Followed(Path(source), Path(target))
-        try:
-            followed.watch = self._inotify.add_watch(followed.source.parent, Mask.MODIFY | Mask.MOVED_TO)
-        except OSError as error:
-            log.warning("cannot watch the log of %s: %s. Is fs.inotify.max_user_watches too low?", entry.id, error)
-            return None
-        self._followed[entry.id] = self._watched[followed.watch] = followed
+        followed = self._followed[entry.id] = _Followed(Path(source), Path(source).parent, Path(target))
+        self._watch_directories()
+        if error := self._changes.failure:
+            log.warning("polling logs that cannot be watched: %s. Are the fs.inotify limits too low?", error)
         self._mark(followed)
         return followed
 
-    def _mark(self, *followed: _Followed) -> None:
-        self._due.update(followed)
-        self._wake.set()
+    def _watch_directories(self) -> None:
+        self._changes.watch(each.directory for each in self._followed.values())
 
-    async def _copy_what_is_due(self) -> None:
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            due, self._due = self._due, set()
-            for followed in due:  # One batch each, so a flood from one container delays no other.
-                if await self._advance(followed):
-                    self._mark(followed)
-            if not self._wake.is_set():
-                await asyncio.sleep(_PAUSE_S)
+    def _mark(self, followed: _Followed) -> None:
+        self._due.add(followed)
+        self._changes.poke()
 
     async def _advance(self, followed: _Followed) -> bool:
         async with followed.lock:
-            if followed.watch not in self._watched:
+            if followed.forgotten:
                 return False
             try:
                 followed.copy = followed.copy or await in_thread(LogCopy, followed.source, followed.target)

@@ -148,6 +148,7 @@ async def test_a_busy_port_or_socket_is_named_and_a_dead_socket_is_replaced(node
 
 async def test_the_log_of_a_waiting_container_is_its_last_run_or_the_reason(node):
     node.log.write_bytes(b"2025-01-01T00:00:00Z stdout F last words\n")
+    node.pods.put(running_state(make_pod(), log_path=str(node.log), state=State.EXITED))
     await node.start()
     status = node.pods.get("uid-web").status["containerStatuses"][0]
     status["state"] = {"waiting": {"reason": "ImagePullBackOff"}}
