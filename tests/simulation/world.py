@@ -11,7 +11,7 @@ from simulation.shapes import SLOW_IMAGE
 from simulation.wires import REQUEST_TIMEOUT_S, ApiServer, ApiWire, RuntimeWire
 
 from podwright.aio import clock
-from podwright.app.agent import Agent, Outside, describe_standalone
+from podwright.app.agent import Agent, Outside
 from podwright.app.cluster import Cluster
 from podwright.config.settings import Settings
 from podwright.cri import methods
@@ -22,6 +22,7 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.pod import API, FILE
 from podwright.model.times import format_time
+from podwright.node.description import describe_node
 from podwright.testing.memory_runtime import MemoryRuntime, Offer
 from podwright.wire import cri_pb2 as pb
 
@@ -133,7 +134,7 @@ class World:
         try:
             facts, wire = NodeFacts("node"), RuntimeWire(life)
             life.cluster = cluster = Cluster(self.settings, facts, wire, wire, ApiWire(life))
-            await describe_standalone(self.settings, facts)
+            await describe_node(self.settings, facts)
             outside = Outside(cluster.objects, cluster.events, cluster.reporter, cluster.api)
             life.agent = agent = Agent(
                 self.settings, self.layout, facts, (wire, wire), outside, (API, FILE), machine=_MACHINE

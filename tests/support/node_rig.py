@@ -82,7 +82,7 @@ class Rig:
 
     async def start(self, sources=(API, FILE)):
         """`sources` are those that publish; the agent expects both."""
-        self.facts = NodeFacts("node", ips=["192.0.2.1"], labels={"kubernetes.io/os": "linux"})
+        self.facts = NodeFacts("node", local_ips=["192.0.2.1"], first_labels={"kubernetes.io/os": "linux"})
         self._connection = channel = _Connection(self.handlers)
         self.agent = Agent(
             self.settings, self.layout, self.facts, (channel, channel), Outside(self.objects, self.events, self),

@@ -17,8 +17,6 @@ from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import Events, Objects, Reporter
-from podwright.node.addresses import find_node_ips
-from podwright.node.description import first_labels
 from podwright.pods.context import Context
 from podwright.pods.table import PodTable
 from podwright.probes.handlers import Handlers
@@ -52,12 +50,6 @@ def channels(settings: Settings) -> tuple[Channel, Channel]:
 
     runtime = to(settings.container_runtime_endpoint)
     return runtime, to(settings.image_service_endpoint) if settings.image_service_endpoint else runtime
-
-
-async def describe_standalone(settings: Settings, facts: NodeFacts) -> None:
-    """Fill in the facts that registration would."""
-    facts.ips = await find_node_ips(settings)
-    facts.labels = first_labels(settings)
 
 
 class Agent:

@@ -12,7 +12,6 @@ from podwright.kube.identity import Identity
 from podwright.kube.issuing import CertificateStore
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import PodDirectory, PodSink
-from podwright.node.description import first_labels
 from podwright.node.lease import keep_lease
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.node.record import NodeRecord
@@ -65,11 +64,6 @@ class Cluster:
             store,
             allow_dns_only=settings.feature_gates.get("AllowDNSOnlyNodeCSR", False),
         )
-
-    async def describe(self) -> None:
-        """Fill in the facts that static pods need, since they start before the node is registered."""
-        self._facts.labels = first_labels(self._settings)
-        await self._status.find_addresses()
 
     async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
         """Runs until cancelled. `static_synced` says that `pods` has every static pod."""

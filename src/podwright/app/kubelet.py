@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
-from podwright.app.agent import Agent, Outside, channels, describe_standalone
+from podwright.app.agent import Agent, Outside, channels
 from podwright.app.log_output import LogOutput, set_up_logging
 from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
@@ -30,6 +30,7 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.pod import API, FILE, HTTP
+from podwright.node.description import describe_node
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.resources.node_resources import STANDARD_DEVICE_DIR
 from podwright.server.serve import Served, serving
@@ -101,10 +102,9 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
 
         cluster, local = Cluster(settings, facts, *services), _UnusedObjects()
         outside = Outside(cluster.objects, LoggedEvents(cluster.events), cluster.reporter, cluster.api)
-        await cluster.describe()
     else:
         outside = Outside(local, LoggedEvents(), NoReporter())
-        await describe_standalone(settings, facts)
+    await describe_node(settings, facts)
     chosen = {FILE: settings.static_pod_path, HTTP: settings.static_pod_url, API: cluster}
     sources = [source for source, setting in chosen.items() if setting]
     agent = Agent(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from podwright.aio.loops import supervise
-from podwright.app.agent import Agent, Outside, channels, describe_standalone
+from podwright.app.agent import Agent, Outside, channels
 from podwright.app.check import check
 from podwright.app.local import DEFAULT_SOCKET
 from podwright.app.log_output import set_up_logging
@@ -26,6 +26,7 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.pod import FILE
 from podwright.model.state import Stage, Stop
+from podwright.node.description import describe_node
 from podwright.rpc.client import socket_path
 from podwright.server.serve import Served, serving
 from podwright.sources.files import FileSource
@@ -145,7 +146,7 @@ class _Run:
         place, settings = self._place, self._settings(runtime_socket)
         layout = Layout(settings.root_dir, settings.pod_logs_dir, place.lasting / "log/containers")
         facts, objects = NodeFacts(settings.node_name), LocalObjects()
-        await describe_standalone(settings, facts)
+        await describe_node(settings, facts)
         outside = Outside(objects, ShownEvents(), NoReporter())
         alone = not self._options.container_runtime_endpoint
         agent = Agent(settings, layout, facts, channels(settings), outside, [FILE], sole_agent=alone)

@@ -9,42 +9,54 @@ from podwright.wire import cri_pb2 as pb
 
 @dataclass
 class NodeFacts:
-    """Each field has one writer, named beside it, who calls `changed` after a write."""
+    """Each field is written by the one module named above it, which then calls `changed`."""
 
     name: str
-    # Registration; in a standalone agent they are set once, at start.
-    ips: list[str] = field(default_factory=list)
-    labels: dict[str, str] = field(default_factory=dict)
-    taints: list[Obj] = field(default_factory=list)
-    # Resources, in the integers of `quantity.amount_of`.
+    # node/description.py: what the machine and the settings say.
+    local_ips: list[str] = field(default_factory=list)
+    first_labels: dict[str, str] = field(default_factory=dict)
+    # resources/node_resources.py: the machine's own resources, in the integers of `quantity.amount_of`.
     capacity: dict[str, int] = field(default_factory=dict)
     allocatable: dict[str, int] = field(default_factory=dict)
-    # Runtime health. An error is "" while all is well.
+    # resources/devices.py: how many devices the plugins list, and how many of those are healthy.
+    device_capacity: dict[str, int] = field(default_factory=dict)
+    device_allocatable: dict[str, int] = field(default_factory=dict)
+    # runtime/monitor.py. An error is "" while all is well.
     runtime_name: str = ""
     runtime_version: str = ""
     runtime_error: str = ""
     runtime_excused: bool = False  # Out of reach, but no longer than a restart may take.
     network_error: str = ""
     runtime_status: pb.StatusResponse = field(default_factory=pb.StatusResponse)
-    # Eviction: of MemoryPressure, DiskPressure and PIDPressure, those that hold.
+    # node/eviction.py: of MemoryPressure, DiskPressure and PIDPressure, those that hold.
     pressure: frozenset[str] = frozenset()
-    # Shutdown.
+    # node/shutdown.py.
     shutting_down: bool = False
-    # Volumes: unique names of the attachable volumes that pods here need or still hold.
+    # volumes/csi/attachments.py: unique names of the attachable volumes that pods here need or still hold.
     volumes_in_use: frozenset[str] = frozenset()
-    # The Node's watch: status.volumesInUse as the API server last confirmed it.
-    volumes_reported: frozenset[str] = frozenset()
-    # The Node's watch: the names in status.volumesAttached, which the controller manager writes.
-    volumes_attached: frozenset[str] = frozenset()
-    # The Node's watch: the extended resources in its capacity, which others may have written there.
-    advertised: dict[str, int] = field(default_factory=dict)
+    # node/record.py: the Node object, as the API server last had it.
+    registered_ips: list[str] = field(default_factory=list)
+    registered_labels: dict[str, str] | None = None
+    taints: list[Obj] = field(default_factory=list)
+    volumes_reported: frozenset[str] = frozenset()  # status.volumesInUse
+    volumes_attached: frozenset[str] = frozenset()  # status.volumesAttached, which the controller manager writes.
+    advertised: dict[str, int] = field(default_factory=dict)  # Extended resources, which others may have written.
 
     listeners: list[Callable[[], None]] = field(default_factory=list, repr=False)
 
     @property
+    def ips(self) -> list[str]:
+        """The addresses that pods see as their host's."""
+        return self.registered_ips or self.local_ips
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.first_labels if self.registered_labels is None else self.registered_labels
+
+    @property
     def for_pods(self) -> dict[str, int]:
         """All that admission may hand out."""
-        return self.advertised | self.allocatable
+        return self.advertised | self.allocatable | self.device_allocatable
 
     def changed(self) -> None:
         for listener in tuple(self.listeners):

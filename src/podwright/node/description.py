@@ -1,6 +1,7 @@
 """What the node says of itself: its labels, its system, its version and its images."""
 
 import contextlib
+import logging
 import platform
 import re
 from collections.abc import Iterable
@@ -10,10 +11,26 @@ from podwright import __version__
 from podwright.config.settings import Settings
 from podwright.config.version import FOLLOWED_MINOR
 from podwright.host.architecture import architecture
+from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
+from podwright.node.addresses import find_node_ips, is_local
 from podwright.wire import cri_pb2 as pb
 
+log = logging.getLogger(__name__)
+
 MAX_IMAGE_NAMES = 5
+
+
+async def describe_node(settings: Settings, facts: NodeFacts) -> None:
+    """Fill in the labels and addresses that pods need without a Node object. A later call finds a new address."""
+    facts.first_labels = first_labels(settings)
+    ips = await find_node_ips(settings)
+    if ips and ips != facts.local_ips:
+        for ip in ips:
+            if not is_local(ip):
+                log.warning("no interface of this machine has the address %s; check --node-ip", ip)
+        facts.local_ips = ips
+        facts.changed()
 
 
 def default_labels(settings: Settings) -> dict[str, str]:

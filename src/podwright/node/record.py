@@ -61,9 +61,9 @@ class NodeRecord:
     def _learn_from(self, node: Obj) -> None:
         facts = self._facts
         known = _LEARNT(facts)
-        facts.labels = node["metadata"].get("labels") or {}
+        facts.registered_labels = node["metadata"].get("labels") or {}
         facts.taints = dig(node, "spec", "taints") or []
-        facts.ips = host_ips(dig(node, "status", "addresses") or ()) or facts.ips
+        facts.registered_ips = host_ips(dig(node, "status", "addresses") or ()) or facts.registered_ips
         facts.volumes_reported = frozenset(dig(node, "status", "volumesInUse") or ())
         facts.volumes_attached = frozenset(each["name"] for each in dig(node, "status", "volumesAttached") or ())
         capacity = dig(node, "status", "capacity") or {}

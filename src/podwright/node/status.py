@@ -16,9 +16,8 @@ from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
 from podwright.model.quantity import format_amount
 from podwright.model.times import format_time
-from podwright.node.addresses import find_node_ips, is_local
 from podwright.node.conditions import conditions_of, event_reason
-from podwright.node.description import image_list, reported_version, system_info
+from podwright.node.description import describe_node, image_list, reported_version, system_info
 from podwright.node.record import NodeRecord
 from podwright.node.registration import metadata_patch, new_node
 from podwright.rpc.calls import Channel, RpcError
@@ -29,7 +28,7 @@ log = logging.getLogger(__name__)
 _SURVEY_EVERY_UPDATES = 3
 _IMAGE_LIST_TIMEOUT_S = 5
 _REPAIR_GAP_S = 1.0  # Two writers that disagree must not spin.
-_CONDITION_WORDS = ("type", "status", "reason", "message")
+_CONDITION_FIELDS = ("type", "status", "reason", "message")
 
 
 class NodeStatus:
@@ -44,7 +43,6 @@ class NodeStatus:
         self._events = events
         self._wake = asyncio.Event()
         self._info: Obj = {}
-        self._ips: list[str] = []
         self._surveyed = False
         self._images: list[Obj] | None = None
         self._own_resources: set[str] = set()
@@ -56,25 +54,14 @@ class NodeStatus:
         record.listeners.append(self._wake.set)
 
     def pods_known(self) -> None:
-        """Until now no volume was reported as unused, since a pod not yet heard of might use it."""
+        """Before this call no volume is reported as unused, since a pod that is not yet known might use it."""
         self._pods_known = True
         self._wake.set()
 
-    async def find_addresses(self) -> None:
-        ips = await find_node_ips(self._settings)
-        if ips != self._ips:
-            for ip in ips:
-                if not is_local(ip):
-                    log.warning("no interface of this machine has the address %s; check --node-ip", ip)
-        self._ips = ips or self._ips
-        if not self._facts.ips and ips:
-            self._facts.ips = ips
-            self._facts.changed()
-
     async def survey(self) -> None:
-        """Look at what changes without an event. A fault in one leaves its last value standing."""
-        if self._surveyed or not self._ips:  # Else start-up has just found them.
-            await self.find_addresses()
+        """Read the addresses and images, whose changes nobody announces. A failed read keeps the last value."""
+        if self._surveyed or not self._facts.local_ips:  # Otherwise start-up has just found the addresses.
+            await describe_node(self._settings, self._facts)
         self._surveyed = True
         try:
             reply = await self._image_service.call(
@@ -130,7 +117,7 @@ class NodeStatus:
         if not due and status == self._sent:
             if _shaped_like(stored, status) == self._kept:
                 return
-            await asyncio.sleep(_REPAIR_GAP_S)
+            await asyncio.sleep(_REPAIR_GAP_S)  # Another writer changed our fields. The next pass sends them again.
             self._sent = None
             self._wake.set()
             return
@@ -141,16 +128,17 @@ class NodeStatus:
         kinds = [each["type"] for each in (*stored.get("conditions", ()), *status["conditions"])]
         order = sorted(dict.fromkeys(kinds), key=lambda kind: kind == "Ready")
         patch["$setElementOrder/conditions"] = [{"type": kind} for kind in order]
-        if self._sent and self._kept:
-            now_stored = _shaped_like(stored, status)
-            if "images" in status and (status["images"], now_stored["images"]) == (
-                self._sent.get("images"),
-                self._kept.get("images"),
-            ):
-                del patch["images"]  # By far the largest part.
+        if self._has_our_images(stored, status):
+            del patch["images"]  # By far the largest part.
         body = {"metadata": metadata, "status": patch}
         reply = await self._api.request("PATCH", path_of("Node", "", self._facts.name, "status"), body)
         self._note_sent(status, stored, reply)
+
+    def _has_our_images(self, stored: Obj, status: Obj) -> bool:
+        """Whether the images in `status` were sent before, and nobody has changed them in the Node since."""
+        if not (self._sent and self._kept and "images" in status):
+            return False
+        return bool(status["images"] == self._sent.get("images") and stored.get("images") == self._kept.get("images"))
 
     def _note_sent(self, status: Obj, before: Obj, reply: Obj) -> None:
         name = self._facts.name
@@ -195,14 +183,16 @@ class NodeStatus:
         # A cloud provider owns the addresses; ours only bridge the time until it has written some.
         cloud = self._settings.cloud_provider == "external"
         if not cloud or not stored.get("addresses"):
-            ips = self._ips if not cloud or self._settings.node_ips else []
+            ips = facts.local_ips if not cloud or self._settings.node_ips else []
             status["addresses"] = [{"type": "InternalIP", "address": ip} for ip in ips]
             status["addresses"].append({"type": "Hostname", "address": facts.name})
         return status
 
     def _resources(self, stored: Obj) -> Obj:
-        capacity: Obj = {name: format_amount(name, n) for name, n in self._facts.capacity.items() if name != "pid"}
-        allocatable: Obj = {name: format_amount(name, self._facts.allocatable.get(name, 0)) for name in capacity}
+        facts = self._facts
+        all_of, for_pods = facts.capacity | facts.device_capacity, facts.for_pods
+        capacity: Obj = {name: format_amount(name, amount) for name, amount in all_of.items()}
+        allocatable: Obj = {name: format_amount(name, for_pods.get(name, 0)) for name in capacity}
         self._own_resources |= capacity.keys()
         for name, quantity in (stored.get("capacity") or {}).items():
             if name in capacity:
@@ -237,6 +227,6 @@ def _shaped_like(stored: Obj, ours: Obj) -> Obj:
 
     kinds = {each["type"] for each in ours["conditions"]}
     conditions = [
-        [each.get(key) for key in _CONDITION_WORDS] for each in stored.get("conditions", ()) if each["type"] in kinds
+        [each.get(key) for key in _CONDITION_FIELDS] for each in stored.get("conditions", ()) if each["type"] in kinds
     ]
     return {**cut(stored, ours), "conditions": conditions}

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from podwright.config.settings import Settings
-from podwright.node import status
+from podwright.node import description
 from podwright.node.addresses import find_node_ips, host_ips
 from podwright.node.description import image_list, reported_version
 from podwright.node.pod_cidr import pass_on_pod_cidr
@@ -172,9 +172,10 @@ async def test_start_up_looks_for_the_addresses_once_and_the_survey_finds_a_chan
     async def find(_):
         return [next(answers)]
 
-    monkeypatch.setattr(status, "find_node_ips", find)
-    member = Member(Settings(node_name="n1"), api)
-    await member.cluster.describe()
+    monkeypatch.setattr(description, "find_node_ips", find)
+    settings = Settings(node_name="n1")
+    member = Member(settings, api)
+    await description.describe_node(settings, member.facts)
     assert (member.facts.ips, member.facts.labels["kubernetes.io/hostname"]) == (["127.0.0.2"], "n1")
     async with member.running():
         assert node(api)["status"]["addresses"][0]["address"] == "127.0.0.2"
