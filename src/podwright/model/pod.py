@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 from podwright.model.objects import Obj, dig
@@ -15,6 +16,36 @@ SEEN_ANNOTATION = "kubernetes.io/config.seen"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 CRITICAL_PRIORITY = 2_000_000_000
 TERMINAL_PHASES = ("Succeeded", "Failed")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What follows from the kind of source that a pod comes from."""
+
+    static: bool  # As Kubernetes means it: the pod is critical, cannot be preempted, and ignores taints.
+    has_mirror: bool  # The API server shows it as a mirror pod, which has another UID and takes its status.
+    reads_local_objects: bool  # It runs without a cluster, so it neither waits for Services nor expects cluster DNS.
+    keeps_status_on_disk: bool  # Its record on disk says whether it has ended, and no API object does.
+    replaced_when_edited: bool  # An edit makes a new pod of the same name, which waits for the old one to go.
+    checked_by_source: bool  # Its source has already warned of the fields that the node does not support.
+
+
+_FROM_API = Origin(
+    static=False,
+    has_mirror=False,
+    reads_local_objects=False,
+    keeps_status_on_disk=False,
+    replaced_when_edited=False,
+    checked_by_source=False,
+)
+_FROM_MANIFEST = Origin(
+    static=True,
+    has_mirror=True,
+    reads_local_objects=True,
+    keeps_status_on_disk=True,
+    replaced_when_edited=True,
+    checked_by_source=True,
+)
 
 
 class Kind(enum.Enum):
@@ -66,6 +97,7 @@ class Pod:
     def __init__(self, raw: Obj, source: str = API) -> None:
         self.raw = raw
         self.source = source
+        self.origin = _FROM_API if source == API else _FROM_MANIFEST
         self.metadata: Obj = raw["metadata"]
         self.spec: Obj = raw.get("spec") or {}
         self.uid: str = self.metadata["uid"]
@@ -95,7 +127,7 @@ class Pod:
 
     @property
     def static(self) -> bool:
-        return self.source != API
+        return self.origin.static
 
     @property
     def deleting(self) -> bool:

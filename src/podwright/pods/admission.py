@@ -9,6 +9,7 @@ from podwright.pods.context import Context
 from podwright.pods.slot import Slot
 from podwright.policy import placement
 from podwright.policy.history import is_terminal
+from podwright.policy.holds import device_plugin_wait
 from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
 from podwright.policy.resize import event_message, resized, with_resources_of
 from podwright.policy.status import rejected_status
@@ -35,7 +36,7 @@ class Admission:
     def consider(self, slot: Slot) -> None:
         """Admit the pod, reject it, or hold it until `reconsider`."""
         if slot.orphan or is_terminal(slot.status):
-            slot.verdict = slot.status
+            slot.final_status = slot.status
         elif slot.adopted and not self._predecessor(slot) and not self._lost_a_port(slot.pod):
             self._adopt(slot)
         elif not slot.leaving:
@@ -48,18 +49,18 @@ class Admission:
                 if slot.adopted:  # It has a history, which its last status must keep.
                     slot.ask_to_stop(Stop(outcome.reason, f"Pod was rejected: {outcome.message}"))
                 else:
-                    slot.verdict = rejected_status(slot.pod, outcome, clock.now())
+                    slot.final_status = rejected_status(slot.pod, outcome, clock.now())
             else:
                 self._ledger.hold(slot.pod)
                 slot.admitted = True
         if slot.pod is not slot.wanted:
             self._resizing[slot] = None
-        slot.hold = None
+        slot.admission_wait = None
         self._undecided.pop(slot, None)
-        slot.wake.set()
+        slot.inbox.wake.set()
 
     def retry_resizes(self) -> None:
-        """Not before every adopted pod is counted, or a resize could be given the room of one."""
+        """Call this only when every adopted pod is counted, or a resize could be given the room of one."""
         for slot in sorted(self._resizing, key=lambda each: -each.pod.priority):
             self.update(slot)
 
@@ -90,14 +91,14 @@ class Admission:
                 context.events.pod(new, "Warning", f"Resize{pending[0]}", event_message(pending[0], new, pending[1]))
         else:
             slot.pod = new
-            slot.work.sized_as = slot.work.sized_as or old
             self._ledger.hold(new)
-            slot.revision += 1
+            slot.inbox.resize(old)
             context.events.pod(new, "Normal", "ResizeStarted", event_message("started", new))
         slot.resize_pending = pending
-        slot.wake.set()
+        slot.inbox.wake.set()
 
     def _objection(self, old: Pod, new: Pod) -> tuple[str, str] | None:
+        """The reason and message for which a resize cannot be allocated now."""
         if refusal := self._context.resources.refuses_resize(old, new):
             return "Infeasible", refusal
         shortages = self._ledger.shortages(new, self._context.facts.for_pods)
@@ -109,7 +110,7 @@ class Admission:
         return ("Deferred", shortages[0].message) if shortages else None
 
     def _lost_a_port(self, pod: Pod) -> bool:
-        """Nothing of it was alive at the start, and another pod has come first."""
+        """Whether another pod has taken a host port of this one, which had nothing running when the agent started."""
         return pod.uid not in self._ledger.ports and self._ledger.port_clash(pod) is not None
 
     def _adopt(self, slot: Slot) -> None:
@@ -132,19 +133,21 @@ class Admission:
         ):
             return rejection
         if resource := context.resources.awaited(pod):
-            message = f"the device plugin for {resource} has not registered yet"
-            return Wait("be admitted", "DevicePluginNotReady", message, clock.now(), "Start the plugin.")
+            return device_plugin_wait("be admitted", resource, clock.now())
         if self._ledger.shortages(pod, context.facts.for_pods) or self._ledger.port_clash(pod):
             return self._make_room(pod)
         rejection = context.resources.reserve(pod, adopted=False)
         # The ledger does not count a pod that was found ended or unwanted, but its CPUs and devices are on record.
-        found = (each for each in self._slots.values() if each.adopted and each.verdict is not None)
-        return _wait_for_room() if rejection and any(each.stage < Stage.STOPPED for each in found) else rejection
+        uncounted = (each for each in self._slots.values() if each.adopted and each.final_status is not None)
+        if rejection and any(each.stage < Stage.STOPPED for each in uncounted):
+            return _wait_for_room()
+        return rejection
 
     def _make_room(self, pod: Pod) -> Wait | Rejection:
         """A pod that would fit once others have stopped waits for them, and is not rejected."""
         leaving = {uid for uid in self._ledger.pods if self._slots[uid].leaving}
-        leaving |= self._ledger.ports.keys() - self._ledger.pods.keys()  # Found at the start, and perhaps unwanted.
+        # A pod that was found at the start, and that no source has claimed yet, may turn out to be an orphan.
+        leaving |= self._ledger.ports.keys() - self._ledger.pods.keys()
         shortages = self._ledger.shortages(pod, self._context.facts.for_pods, leaving)
         if shortages and not pod.critical:
             return shortages[0].rejection()
@@ -165,7 +168,7 @@ class Admission:
     def _predecessor(self, slot: Slot) -> Slot | None:
         """A static pod of the same name that has not gone yet. The two would fight over ports and data."""
         pod = slot.pod
-        if not pod.static or slot.observed.sandboxes:
+        if not pod.origin.replaced_when_edited or slot.observed.sandboxes:
             return None
         namesakes = (
             other
@@ -176,8 +179,8 @@ class Admission:
 
     def _hold(self, slot: Slot, wait: Wait) -> None:
         self._undecided[slot] = None
-        if slot.hold is None or slot.hold.message != wait.message:
-            slot.hold = wait
-            slot.wake.set()
+        if slot.admission_wait is None or slot.admission_wait.message != wait.message:
+            slot.admission_wait = wait
+            slot.inbox.wake.set()
             if wait.reason != "WaitingForPredecessor":
                 self._context.events.pod(slot.pod, "Normal", wait.reason, wait.message)

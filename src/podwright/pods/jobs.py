@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 
 from podwright.aio import clock
+from podwright.aio.backoff import Backoff
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.protocols import Events
@@ -21,7 +22,9 @@ log = logging.getLogger(__name__)
 
 FINISH_S = 20  # How long a stopping agent waits for a call that must not be cancelled.
 SLOW_S = 10  # A job that takes this long says so in an Event.
-_PULL_RETRY_S, _MOUNT_RETRY_S, _OTHER_RETRY_S = (10.0, 300), (0.5, 120), (0.5, 30)  # The first pause, and the longest.
+_PULL_BACKOFF, _MOUNT_BACKOFF, _OTHER_BACKOFF = Backoff(10, 300), Backoff(0.5, 120), Backoff(0.5, 30)
+_REPEAT_BACKOFF = Backoff(0.1, 10)  # For an action that succeeds, and that the plan names again all the same.
+_PULL_REASONS = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull")
 _REASONS: dict[type[do.Action], str] = {
     do.Prepare: "FailedMount",
     do.RunSandbox: "FailedCreatePodSandBox",
@@ -39,20 +42,20 @@ class Job:
         self.action = action
         self.task: asyncio.Task[None] | None = None
         self.slow: asyncio.TimerHandle | None = None
-        self.touched: Touched | None = None  # Set last, if it is all that the job has changed.
+        self.touched: Touched | None = None  # A job that has changed one thing names it, which spares a whole read.
         self._slot = slot
         self._protected = False
         self._unwanted = False
 
     def say(self, doing: str, remedy: str = "", *, detail: str = "") -> None:
-        """Tell what the job waits for now. A new `detail` alone is the same wait, further on."""
+        """Record what the job waits for. With a `detail`, such as a pull's progress, the wait keeps its start time."""
         running = self._slot.work.running
         since = running[self.action].since if detail else clock.now()
         running[self.action] = Progress(since, doing, remedy, detail)
 
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:
-        """Enter the block in the pod's timeline."""
+        """Record the block as a step of the pod's timeline."""
         timeline, step, error = self._slot.timeline, Step(name, clock.now()), ""
         timeline.append(step)
         try:
@@ -88,14 +91,15 @@ class Jobs:
     """A failure becomes an entry of `work.failures` and a pause before the next try, never an exception."""
 
     def __init__(self, slot: Slot, events: Events, perform: Callable[[Job], Awaitable[None]]) -> None:
-        self.mutations = 0  # How many have ended.
+        self.mutations = 0  # How many jobs that change the runtime have ended.
         self._slot, self._events, self._perform = slot, events, perform
         self._work = slot.work
         self._jobs: dict[do.Action, Job] = {}
-        self._resting: dict[do.Action, asyncio.TimerHandle] = {}
+        self._backing_off: dict[do.Action, asyncio.TimerHandle] = {}
         self._repeats: dict[do.Action, int] = {}
 
     def apply(self, actions: Sequence[do.Action]) -> None:
+        """Interrupt the jobs that `actions` does not name, and start those that are neither running nor backing off."""
         wanted = set(actions)
         for action, job in self._jobs.items():
             if action not in wanted:
@@ -103,12 +107,12 @@ class Jobs:
         for action in self._work.failures.keys() - wanted:
             del self._work.failures[action]
         self._repeats = {action: count for action, count in self._repeats.items() if action in wanted}
-        for action in list(self._resting):
-            if action not in wanted or self._slot.impatient:
-                self._resting.pop(action).cancel()
-        self._slot.impatient = False
+        retry_now = self._slot.inbox.take_retry()
+        for action in list(self._backing_off):
+            if retry_now or action not in wanted:
+                self._backing_off.pop(action).cancel()
         for action in actions:
-            if action not in self._jobs and action not in self._resting:
+            if action not in self._jobs and action not in self._backing_off:
                 self._start(action)
 
     async def aclose(self) -> None:
@@ -125,7 +129,7 @@ class Jobs:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            for timer in self._resting.values():
+            for timer in self._backing_off.values():
                 timer.cancel()
 
     def _start(self, action: do.Action) -> None:
@@ -141,17 +145,17 @@ class Jobs:
             if action.mutates:
                 self.mutations += 1
                 if job.touched is None:
-                    self._slot.stale = True
+                    self._slot.inbox.reread()
                 else:
                     self._slot.touched.append(job.touched)
-            self._slot.wake.set()
+            self._slot.inbox.wake.set()
 
         job.task.add_done_callback(ended)
 
     async def _run(self, job: Job) -> None:
         action = job.action
-        if repeats := self._repeats.get(action):  # It succeeded, and yet the runtime does not show that.
-            await asyncio.sleep(min(0.05 * 2 ** min(repeats, 10), 10))
+        if repeats := self._repeats.get(action):
+            await asyncio.sleep(_REPEAT_BACKOFF.after(repeats))
         try:
             with job.part(action.title):
                 await self._perform(job)
@@ -167,41 +171,45 @@ class Jobs:
         else:
             self._work.failures.pop(action, None)
             self._repeats[action] = self._repeats.get(action, 0) + 1
+            if isinstance(action, do.Prepare):  # Only the newest revision need be remembered.
+                self._work.done = {each for each in self._work.done if not isinstance(each, do.Prepare)}
             if action.once:
                 self._work.done.add(action)
 
     def _fail(self, action: do.Action, error: BlockedError) -> None:
         now, before = clock.now(), self._work.failures.get(action)
         count = before.count + 1 if before and before.reason == error.reason else 1
-        if error.reason in ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull"):
-            first_s, most_s = _PULL_RETRY_S
+        if error.reason in _PULL_REASONS:
+            backoff = _PULL_BACKOFF
         else:
-            first_s, most_s = _MOUNT_RETRY_S if isinstance(action, do.Prepare) else _OTHER_RETRY_S
-        pause_s = min(first_s * 2 ** min(count - 1, 16), most_s)
+            backoff = _MOUNT_BACKOFF if isinstance(action, do.Prepare) else _OTHER_BACKOFF
+        pause_s = backoff.after(count)
         since = before.since if before else now
         self._work.failures[action] = Failure(
             error.reason, error.message, error.remedy, since, now, now + pause_s, count
         )
-        self._resting[action] = asyncio.get_running_loop().call_later(pause_s, self._rested, action)
+        self._backing_off[action] = asyncio.get_running_loop().call_later(pause_s, self._end_back_off, action)
 
         pod = self._slot.pod
         if isinstance(action, do.Launch):
-            told = error.reason if (first_s, most_s) == _PULL_RETRY_S else error.message  # The pull told the rest.
+            # A pull has sent its message in an Event of its own.
+            told = error.reason if error.reason in _PULL_REASONS else error.message
             self._events.pod(pod, "Warning", "Failed", f"Error: {told}", pod.container(action.name))
         elif isinstance(action, do.Resize):
             self._events.pod(pod, "Warning", error.reason, resize.event_message("error", pod, error.message))
         else:
             self._events.pod(pod, "Warning", error.reason, error.message)
 
-    def _rested(self, action: do.Action) -> None:
-        del self._resting[action]
-        self._slot.wake.set()
+    def _end_back_off(self, action: do.Action) -> None:
+        del self._backing_off[action]
+        self._slot.inbox.wake.set()
 
-    def _tell_slow(self, job: Job, told: Progress | None = None, due: float = 0) -> None:
-        """Each new wait is told, and progress ever more rarely: a pod may send only so many Events."""
+    def _tell_slow(self, job: Job, told: Progress | None = None, tell_progress_at: float = 0) -> None:
+        """Send an Event for each new wait, and ever more rarely for its progress: a pod may send only so many."""
         pod, progress, now = self._slot.pod, self._work.running[job.action], clock.now()
-        if told is None or told.doing != progress.doing or (told != progress and now >= due):
-            told, due = progress, now + 2 * (now - progress.since)
+        new_wait = told is None or told.doing != progress.doing
+        if new_wait or (told != progress and now >= tell_progress_at):
+            told, tell_progress_at = progress, now + 2 * (now - progress.since)
             message = job_wait(job.action, progress).message
             self._events.pod(pod, "Normal", "StillWaiting", message, pod.container(job.action.container))
-        job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job, told, due)
+        job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job, told, tell_progress_at)

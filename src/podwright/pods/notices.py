@@ -8,7 +8,7 @@ from podwright.policy.restart import MAX_BACK_OFF_ANNOTATION
 
 
 def warn_of_unsupported(pod: Pod, events: Events) -> None:
-    for warning in () if pod.static else unsupported(pod.raw):  # A manifest's source has warned already.
+    for warning in () if pod.origin.checked_by_source else unsupported(pod.raw):
         events.pod(pod, "Warning", "UnsupportedField", warning)
     try:
         parse_duration(pod.annotations.get(MAX_BACK_OFF_ANNOTATION, "0"))

@@ -21,8 +21,8 @@ from podwright.probes.prober import PROBE_KINDS, Prober, probe_of
 class Probing:
     def __init__(self, group: asyncio.TaskGroup, context: Context, slot: Slot) -> None:
         self._group, self._context, self._slot = group, context, slot
-        self._tasks: dict[str, asyncio.Task[None] | None] = {}
-        self._first = True
+        self._tasks: dict[str, asyncio.Task[None] | None] = {}  # By container ID; None if it has no probe.
+        self._first_look = True
 
     def follow(self) -> None:
         """Give each container that has newly come up its `Health`, and drop that of those that are gone."""
@@ -38,7 +38,7 @@ class Probing:
             starting = id in work.awaiting_hook or launch_of(work, attempt.name)
             if container and not (starting or id in self._tasks or id in work.condemned):
                 self._begin(container, attempt)
-        self._first = False
+        self._first_look = False
 
     def close(self) -> None:
         for task in filter(None, self._tasks.values()):
@@ -56,7 +56,7 @@ class Probing:
                 target_of(context, slot, container, attempt.id),
                 attempt.started_at,
                 health,
-                changed=slot.wake.set,
+                changed=slot.inbox.wake.set,
                 failed=partial(self._condemn, container, attempt),
                 ending=lambda: slot.leaving or attempt.id in slot.work.condemned,
             )
@@ -68,7 +68,8 @@ class Probing:
         for entry in container_statuses(self._slot.status):
             if entry.get("containerID", "").endswith(f"//{attempt.id}") and (entry.get("started") or entry["ready"]):
                 return Health(started=True, ready=entry["ready"] or not readiness)
-        if self._first and readiness and not startup and not self._slot.status:
+        if self._first_look and readiness and not startup and not self._slot.status:
+            # Found running, with no status to go by. Its pod is not reported until the probe has answered.
             return Health(started=True, ready=None)
         return Health(started=not startup, ready=not startup and not readiness)
 
@@ -81,4 +82,4 @@ class Probing:
         self._slot.work.condemned.setdefault(
             attempt.id, do.Kill(why, probe.get("terminationGracePeriodSeconds"), again)
         )
-        self._slot.wake.set()
+        self._slot.inbox.wake.set()

@@ -19,36 +19,12 @@ from podwright.policy.status import Place, pod_status
 
 log = logging.getLogger(__name__)
 
+_SHORT_STARTS_S = (0.5, 1, 2, 3, 4, 5, 6, 8, 10, 20, 30, 45)
+_LONG_STARTS_S = (60, 120, 180, 240, 300, 360, 480, 600, 900, 1200, 1800, 2700, 3600)
 _START_SECONDS = Histogram(
     "kubelet_pod_start_duration_seconds",
     "From the first sight of a pod until it runs.",
-    buckets=(
-        0.5,
-        1,
-        2,
-        3,
-        4,
-        5,
-        6,
-        8,
-        10,
-        20,
-        30,
-        45,
-        60,
-        120,
-        180,
-        240,
-        300,
-        360,
-        480,
-        600,
-        900,
-        1200,
-        1800,
-        2700,
-        3600,
-    ),
+    buckets=(*_SHORT_STARTS_S, *_LONG_STARTS_S),
 )
 
 
@@ -57,10 +33,8 @@ class Reporting:
         self._context, self._slot = context, slot
         self._seen_at = None if slot.adopted else clock.now()  # None once its start has been timed.
         self._sent: tuple[Pod, Obj] | None = None
-        self._saved = slot.status
-        self._observed = slot.observed
-        self._forced = False
-        self.save_failed = False
+        self._on_disk: Obj | None = slot.status
+        self._durable = False
 
     def update(self, intent: Intent) -> None:
         context, slot = self._context, self._slot
@@ -69,7 +43,9 @@ class Reporting:
         previous = slot.status
         if self._sent is None:  # An earlier agent may have known more than the runtime shows yet.
             slot.ended_early |= {each.id: each for each in reported_ends(slot.observed, previous)}
-        status = slot.verdict or pod_status(intent, slot.as_reported(), slot.work, previous, self._place(), clock.now())
+        status = slot.final_status or pod_status(
+            intent, slot.as_reported(), slot.work, previous, self._place(), clock.now()
+        )
         if status != previous:
             slot.status = status
             self._tell_changes(intent, previous, status)
@@ -80,38 +56,40 @@ class Reporting:
         if slot.stage is Stage.RELEASED:
             context.reporter.released(slot.wanted)
 
-    def saw_more(self) -> bool:
-        """Whether the observation has changed since the last call."""
-        before, self._observed = self._observed, self._slot.observed
-        return before != self._observed
+    def make_durable(self) -> None:
+        """From the next `save` on, the record survives a power cut even if its phase is not terminal."""
+        if not self._durable:
+            self._durable, self._on_disk = True, None
 
-    async def save(self, *, force: bool = False) -> None:
-        """With `force`, even a status that is not terminal survives a power cut."""
+    @property
+    def unsaved(self) -> bool:
+        """Whether the record lacks something that the next agent must know."""
         slot = self._slot
-        # A static pod that the node has stopped, as for a shutdown, runs again under the next agent.
-        if (
-            (slot.status is self._saved and not self.save_failed and (self._forced or not force))
-            or slot.stage is Stage.RELEASED
-            or (slot.pod.static and (slot.stop or slot.remove))
-        ):
-            return
-        if slot.status.get("phase") == "Pending" and not slot.observed.attempts:
-            return  # Nothing has happened that the next agent needs to know.
-        self._saved, self.save_failed, self._forced = slot.status, False, force or self._forced
-        try:
-            await in_thread(write_record, self._context.layout, slot.pod.uid, slot.status, self._forced)
-        except OSError as error:  # A full disk must not keep an eviction from freeing it.
-            self.save_failed = True
-            log.warning("pod %s: cannot record its status: %s", slot.pod, error)
+        if slot.status is self._on_disk or slot.stage is Stage.RELEASED:
+            return False
+        if slot.pod.origin.keeps_status_on_disk and (slot.stop or slot.remove):
+            return False  # A static pod that the node has stopped, as for a shutdown, runs again under the next agent.
+        return slot.status.get("phase") != "Pending" or bool(slot.observed.attempts)
+
+    async def save(self) -> None:
+        slot, status = self._slot, self._slot.status
+        if self.unsaved:
+            try:
+                await in_thread(write_record, self._context.layout, slot.pod.uid, status, self._durable)
+                self._on_disk = status
+            except OSError as error:  # A full disk must not keep an eviction from freeing it.
+                log.warning("pod %s: cannot record its status: %s", slot.pod, error)
 
     def _too_early(self) -> bool:
-        slot = self._slot
-        if slot.pod.static and not slot.admitted and slot.verdict is None and not (slot.adopted and slot.stop):
-            return True  # Its name may still be its predecessor's.
-        if slot.pod.static and slot.stage is Stage.STOPPING and self._sent is None:
-            # Found at its end. Its mirror may say so already, if the last agent could not record that.
+        """Whether a report could be wrong, or could overwrite a better one."""
+        slot, origin = self._slot, self._slot.pod.origin
+        admission_is_over = slot.admitted or slot.final_status is not None or (slot.adopted and slot.stop)
+        if origin.replaced_when_edited and not admission_is_over:
+            return True  # The mirror of that name may still be its predecessor's.
+        if origin.has_mirror and slot.stage is Stage.STOPPING and self._sent is None:
+            # If it was found with nothing running, its mirror may have an outcome that the last agent did not record.
             return not any(attempt.may_run for attempt in slot.observed.attempts)
-        return any(health.ready is None for health in slot.work.health.values())
+        return any(health.ready is None for health in slot.work.health.values())  # Adopted, and not probed yet.
 
     def _place(self) -> Place:
         context, pod = self._context, self._slot.pod

@@ -1,4 +1,7 @@
-"""One pod's place in the table: what is asked of it, and what its owner has found."""
+"""One pod's place in the table: what the table asks of it, and what its owner has found.
+
+Each field has one writer, and anyone may read it. The owner is the pod's task, with the jobs and probes under it.
+"""
 
 import asyncio
 from collections import deque
@@ -15,63 +18,81 @@ from podwright.runtime.observe import Touched
 TIMELINE_STEPS = 64
 
 
-@dataclass(eq=False)
-class Slot:
-    # The table writes these, and then sets `wake`.
-    wanted: Pod  # The newest from its source.
-    pod: Pod  # The same, with the resources that have been granted.
+@dataclass(eq=False, kw_only=True)
+class TableFields:
+    """Only the table and its admission write these, and they then wake the owner."""
+
+    wanted: Pod  # The newest version from its source.
+    pod: Pod  # The same, with the resources that the node has allocated to it.
     adopted: bool = False  # An earlier agent admitted it.
-    orphan: bool = False  # Rebuilt from what it left behind. Nothing is reported of it.
+    orphan: bool = False  # No source wants it, so it was rebuilt from what it left behind. It is not reported.
     admitted: bool = False
-    verdict: Obj | None = None  # The status of a rejected pod.
-    hold: Wait | None = None
+    admission_wait: Wait | None = None  # Why it is neither admitted nor rejected yet.
+    final_status: Obj | None = None  # Set if it is not to run: it was rejected, had ended already, or is an orphan.
     absent: bool = False  # Gone from its source.
     successor: Pod | None = None  # Has the same UID, and waits for this one's release.
-    stop: Stop | None = None
-    deadline: Deadline = field(default_factory=Deadline)
-    revision: int = 0
-    resize_pending: tuple[str, str] | None = None
+    requested_stop: Stop | None = None
+    reclaim: bool = False  # Once it has stopped, its containers, logs and files go, though its object stays.
+    resize_pending: tuple[str, str] | None = None  # The reason and message of a resize that is not allocated.
     keep_dead: int = 1
+    skip_back_off: frozenset[str] = frozenset()  # IDs of the dead attempts that an operator has had retried.
 
-    # Anyone may raise these flags. The owner lowers them.
-    wake: asyncio.Event = field(default_factory=asyncio.Event)
-    stale: bool = False  # The runtime must be read again.
-    touched: list[Touched] = field(default_factory=list)  # Or at least these must.
-    impatient: bool = False  # Failed jobs should not wait for their next try.
 
-    # The owner writes these. They outlive a crash of its task.
+@dataclass(eq=False, kw_only=True)
+class OwnerFields:
+    """Only the owner writes these. They outlive a crash of its task."""
+
     stage: Stage = Stage.WAITING
     status: Obj = field(default_factory=dict)
     observed: Observed = field(default_factory=Observed)
-    ended_early: dict[str, Attempt] = field(default_factory=dict)  # By ID, for the status: `observed` has them running.
+    touched: list[Touched] = field(default_factory=list)  # What jobs have changed since `observed` was read.
+    ended_early: dict[str, Attempt] = field(default_factory=dict)  # By ID, the exits that `observed` does not show yet.
     work: Work = field(default_factory=Work)
+    hold: Wait | None = None  # Why nothing new may start, though the pod is admitted.
+    own_stop: Stop | None = None  # Decided by its plan, as for activeDeadlineSeconds.
     unreadable: Wait | None = None  # Why the runtime cannot be read.
-    unwatched: bool = False  # An exit of one of its processes would give no hint.
+    unwatched: bool = False  # One of its processes could exit unnoticed until the next relist.
     settled: bool = False  # Stopped, with nothing left to do for now.
+    reclaimed: bool = False  # Settled, with its containers, logs and files gone.
     timeline: deque[Step] = field(default_factory=lambda: deque(maxlen=TIMELINE_STEPS))
 
-    @property
-    def remove(self) -> bool:
-        return self.absent or self.wanted.deleting
 
-    @property
-    def leaving(self) -> bool:
-        """What it holds will soon be free."""
-        return self.remove or self.stop is not None or self.stage >= Stage.STOPPING
+class Inbox:
+    """Messages to the owner. Anyone may send them, only the owner takes them, and their order does not matter."""
 
-    def state(self) -> PodState:
-        return PodState(self.pod, self.stage, self.status, self.observed)
+    def __init__(self) -> None:
+        self.wake = asyncio.Event()
+        self.deadline = Deadline()  # The end of the pod's grace period.
+        self.revision = 0  # Rises whenever the content of the pod's volumes may be out of date.
+        self.stale = False  # The whole pod must be read from the runtime again.
+        self.resized_from: Pod | None = None
+        self._retry = False
 
-    def as_reported(self) -> Observed:
-        """The observation, with the ends that it does not show yet. For words, never for a plan."""
-        if not self.ended_early:
-            return self.observed
-        attempts = (self.ended_early.get(each.id, each) if each.may_run else each for each in self.observed.attempts)
-        return Observed(self.observed.sandboxes, tuple(attempts))
-
-    def hint(self) -> None:
+    def reread(self) -> None:
         self.stale = True
         self.wake.set()
+
+    def take_reread(self) -> bool:
+        stale, self.stale = self.stale, False
+        return stale
+
+    def retry(self) -> None:
+        """Failed jobs are not to wait for their next try."""
+        self._retry = True
+        self.wake.set()
+
+    def take_retry(self) -> bool:
+        retry, self._retry = self._retry, False
+        return retry
+
+    def resize(self, old: Pod) -> None:
+        """The pod has been allocated other resources than `old` has."""
+        self.resized_from = self.resized_from or old
+        self.refresh()
+
+    def take_resize(self) -> Pod | None:
+        old, self.resized_from = self.resized_from, None
+        return old
 
     def refresh(self) -> None:
         """Something that the pod's volumes or environment draw on has changed."""
@@ -79,16 +100,50 @@ class Slot:
         self.wake.set()
 
     def object_changed(self) -> None:
-        self.impatient = True
+        self.retry()
         self.refresh()
 
     def end_within(self, grace_s: float) -> None:
         if self.deadline.bring_to(asyncio.get_running_loop().time() + grace_s):
             self.wake.set()
 
+
+@dataclass(eq=False, kw_only=True)
+class Slot(TableFields, OwnerFields):
+    inbox: Inbox = field(default_factory=Inbox)
+
+    @property
+    def remove(self) -> bool:
+        return self.absent or self.wanted.deleting
+
+    @property
+    def stop(self) -> Stop | None:
+        return self.own_stop or self.requested_stop
+
+    @property
+    def leaving(self) -> bool:
+        """What it holds will soon be free."""
+        return self.remove or self.stop is not None or self.stage >= Stage.STOPPING
+
+    @property
+    def sized_as(self) -> Pod:
+        """The version whose resources its cgroup has, which lags `pod` during a resize."""
+        return self.work.sized_as or self.inbox.resized_from or self.pod
+
+    def state(self) -> PodState:
+        return PodState(self.pod, self.stage, self.status, self.observed)
+
+    def as_reported(self) -> Observed:
+        """The observation, with the exits that it does not show yet. Status and explanations use it; a plan never."""
+        if not self.ended_early:
+            return self.observed
+        attempts = (self.ended_early.get(each.id, each) if each.may_run else each for each in self.observed.attempts)
+        return Observed(self.observed.sandboxes, tuple(attempts))
+
     def ask_to_stop(self, stop: Stop) -> None:
-        """The first reason stands. A pod that has already ended keeps its own outcome."""
+        """For the table. The first reason stands, and a pod that has already ended keeps its own outcome."""
         if self.stop is None and self.stage < Stage.STOPPED:
-            self.stop = stop
-        self.end_within(self.pod.grace_s if stop.grace_s is None else stop.grace_s)
-        self.wake.set()
+            self.requested_stop = stop
+        self.reclaim |= stop.reclaim
+        self.inbox.end_within(self.pod.grace_s if stop.grace_s is None else stop.grace_s)
+        self.inbox.wake.set()

@@ -71,11 +71,10 @@ class Starting:
         if any(isinstance(action, do.Prepare) for action in slot.work.done):
             again_at = await context.volumes.set_up(slot.pod)
         else:
-            _, again_at = await both(context.resources.set_up(slot.work.sized_as or slot.pod), volumes_first())
+            _, again_at = await both(context.resources.set_up(slot.sized_as), volumes_first())
         self.close()
         if again_at is not None:
-            self._refresh = asyncio.get_running_loop().call_later(max(again_at - clock.now(), 1), slot.refresh)
-        slot.work.done -= {action for action in slot.work.done if isinstance(action, do.Prepare)}
+            self._refresh = asyncio.get_running_loop().call_later(max(again_at - clock.now(), 1), slot.inbox.refresh)
 
     async def run_sandbox(self, job: Job, action: do.RunSandbox) -> None:
         context, pod = self._context, self._slot.pod
@@ -85,7 +84,7 @@ class Starting:
             )
         self._sandbox = None
         if action.number:  # Whatever took the last sandbox may have taken the cgroup.
-            await context.resources.set_up(self._slot.work.sized_as or pod)
+            await context.resources.set_up(self._slot.sized_as)
         try:
             config, handler = await self._sandbox_config(action.number)
             doing = "waiting for the runtime to create the sandbox and its network"
@@ -133,13 +132,13 @@ class Starting:
         attempt = next((each for each in slot.observed.attempts_of(action.name) if each.number == action.number), None)
         if attempt and attempt.start_aborted:
             await remove_attempt(context, pod, job, attempt)
-            slot.hint()
+            slot.inbox.reread()
             attempt = None
         container_id = attempt.id if attempt else await self._create(job, action, container)
         if attempt is None or attempt.state is State.CREATED:
             await self._start(job, action, container, container_id)
         if container_id in slot.work.awaiting_hook:
-            slot.hint()  # So that its logs can be read, and its exit is seen, during the hook.
+            slot.inbox.reread()  # So that its logs can be read, and its exit is seen, during the hook.
             await self._hooks.run(job, container, container_id)
         else:
             job.touched = ChangedContainer(container_id, action.name, action.sandbox_id, running=True)
@@ -230,10 +229,7 @@ class Starting:
         slot, work, new = self._slot, self._slot.work, self._slot.pod
         assert work.sized_as is not None
         running = [
-            each
-            for each in slot.observed.attempts
-            if each.state is State.RUNNING and not resize.needs_restart(new, each, work)
-            if each.id not in work.condemned
+            each for each in resize.staying(new, slot.observed, work) if not resize.needs_restart(new, each, work)
         ]
 
         def updated(attempt: Attempt) -> None:

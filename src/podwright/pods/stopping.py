@@ -65,7 +65,7 @@ class Stopping:
             self._due[action.id] = asyncio.get_running_loop().time() + grace_s
             slot.work.condemned.setdefault(action.id, action.kill)
             self._context.events.pod(slot.pod, "Normal", "Killing", action.kill.why, slot.pod.container(action.name))
-        return min(self._due[action.id], slot.deadline.at)
+        return min(self._due[action.id], slot.inbox.deadline.at)
 
     async def pre_stop(self, job: Job, action: do.PreStop) -> None:
         context, slot = self._context, self._slot
@@ -79,7 +79,7 @@ class Stopping:
             "It is cut off when the grace period ends. Delete the pod with a shorter one to hurry it.",
         )
         target = target_of(context, slot, container, action.id)
-        async with slot.deadline.limit(due):
+        async with slot.inbox.deadline.limit(due):
             result = await run_hook(context.handlers, target, container.raw["lifecycle"]["preStop"])
             if not result.ok:
                 context.events.pod(slot.pod, "Warning", "FailedPreStopHook", "PreStopHook failed", container)
@@ -87,13 +87,15 @@ class Stopping:
     async def stop_container(self, job: Job, action: do.StopContainer) -> None:
         slot, now = self._slot, asyncio.get_running_loop().time()
         left_s = self._begin(action) - now
-        if not (slot.stop and slot.stop.grace_s == 0):
+        kill_at_once = slot.stop is not None and slot.stop.grace_s == 0
+        if not kill_at_once:
+            # CRI takes whole seconds. The moment that has passed since the period began does not add one.
             grace_s = max(math.ceil(left_s - 0.05), MIN_GRACE_S)
             job.say(
                 f"container {action.name} has not exited after TERM, and gets KILL when its {grace_s} s are over",
                 "Make its main process handle TERM, or delete the pod with a shorter grace period.",
             )
-            async with slot.deadline.limit(None, earliest=now + MIN_GRACE_S):
+            async with slot.inbox.deadline.limit(None, earliest=now + MIN_GRACE_S):
                 await self._signal(action.id, grace_s)
                 if attempt := slot.observed.attempt(action.id):
                     job.touched = ChangedContainer(attempt.id, attempt.name, attempt.sandbox_id, running=False)
@@ -132,10 +134,8 @@ class Stopping:
         layout, slot = self._context.layout, self._slot
 
         def remove() -> None:
-            found = (
-                layout.pod_logs.glob(f"*_*_{glob.escape(slot.pod.uid)}") if slot.orphan else [layout.log_dir(slot.pod)]
-            )
-            for directory in list(found):
+            by_uid = layout.pod_logs.glob(f"*_*_{glob.escape(slot.pod.uid)}")  # An orphan's name may be unknown.
+            for directory in list(by_uid) if slot.orphan else [layout.log_dir(slot.pod)]:
                 with contextlib.suppress(FileNotFoundError):
                     shutil.rmtree(directory)
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
@@ -14,6 +14,7 @@ from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
 from podwright.model.times import LONGEST_GRACE_S, parse_time
+from podwright.model.work import Work
 from podwright.pods.admission import Admission
 from podwright.pods.context import Context
 from podwright.pods.notices import warn_of_unsupported
@@ -37,7 +38,7 @@ _RECOVERY_READERS = 8
 
 
 class PodTable:
-    """The PodSink of every source, the PodDirectory of every reader, and the audience of the runtime's monitor."""
+    """Sources write to it as a PodSink, readers see it as a PodDirectory, and the runtime's monitor sends it hints."""
 
     def __init__(self, context: Context, sources: Collection[str], *, sole_agent: bool = True) -> None:
         """Unless it is the `sole_agent` of its runtime, it leaves alone the pods that it does not know."""
@@ -118,8 +119,8 @@ class PodTable:
     def remove(self, pod: Pod) -> None:
         if slot := self._slots.get(pod.uid):
             slot.absent, slot.successor = True, None
-            slot.end_within(pod.grace_s)
-            slot.wake.set()
+            slot.inbox.end_within(pod.grace_s)
+            slot.inbox.wake.set()
             if slot.stage is Stage.RELEASED:
                 self._drop(slot)
 
@@ -129,42 +130,49 @@ class PodTable:
         return begun or pod.uid in self._found or bool(self._records.get(pod.uid))
 
     def _add(self, pod: Pod, *, orphan: bool = False) -> None:
-        context, uid = self._context, pod.uid
-        slot = Slot(pod, pod, adopted=self._was_here(pod), orphan=orphan, absent=orphan)
+        uid, adopted = pod.uid, self._was_here(pod)
         self._unclaimed.pop(uid, None)
-        slot.observed = self._found.pop(uid, Observed())
-        record = self._records.pop(uid, None)
-        slot.stale = slot.adopted or orphan
+        record, observed = self._records.pop(uid, None), self._found.pop(uid, Observed())
+        status = {} if orphan else self._last_status(pod, record, adopted=adopted)
+        allocated, work = resize.resume(pod, status) if adopted and not orphan else (pod, Work())
+        slot = Slot(wanted=pod, pod=allocated, adopted=adopted, status=status, observed=observed, work=work)
+        slot.orphan = slot.absent = orphan
+        if adopted or orphan:
+            slot.inbox.reread()
         if not orphan:
-            reported = context.reporter.mirror_status(pod) if pod.static else pod.api_status
-            if pod.static and (not slot.adopted or record or is_terminal(reported or {})):
-                reported = None  # A mirror may still show an earlier life of the same manifest.
-            slot.status = furthest(owned_part(reported or {}), record)
-            if slot.adopted:
-                slot.pod, slot.work = resize.resume(pod, slot.status)
-            warn_of_unsupported(pod, context.events)
-            if slot.status.get("reason") == "Evicted":
-                slot.stop = Stop("Evicted", slot.status.get("message", ""), reclaim=True)
+            warn_of_unsupported(pod, self._context.events)
+        if status.get("reason") == "Evicted":
+            slot.requested_stop, slot.reclaim = Stop("Evicted", status.get("message", "")), True
         # Part of its grace period may have passed under an earlier agent. A very long one overflows the timestamp.
         if pod.deleting and pod.grace_s < LONGEST_GRACE_S:
-            slot.end_within(min(pod.grace_s, parse_time(pod.metadata["deletionTimestamp"]) + 1 - clock.now()))
+            slot.inbox.end_within(min(pod.grace_s, parse_time(pod.metadata["deletionTimestamp"]) + 1 - clock.now()))
         self._slots[uid] = slot
         slot.keep_dead = self._dead_to_keep()
         self._admission.consider(slot)
         assert self._group is not None, "recover comes first"
         self._group.create_task(self._own(slot), name=f"pod {pod}")
 
+    def _last_status(self, pod: Pod, record: Obj | None, *, adopted: bool) -> Obj:
+        """The status from which the pod goes on: the record on disk, or the API server's if that is further on."""
+        reported = (self._context.reporter.mirror_status(pod) if pod.origin.has_mirror else pod.api_status) or {}
+        # A mirror may still show an earlier life of the same manifest. So it only stands in for the missing record
+        # of a pod that is under way, such as one that another kubelet started.
+        if pod.origin.keeps_status_on_disk and (record or not adopted or is_terminal(reported)):
+            reported = {}
+        return furthest(owned_part(reported), record)
+
     def _update(self, slot: Slot, pod: Pod) -> None:
         old, slot.wanted = slot.wanted, pod
         if pod.deleting:
-            slot.end_within(pod.grace_s)
-        if is_terminal(ended := pod.api_status) and not (pod.static or is_terminal(slot.status)):
-            # As by an earlier agent's last write, landing late. Its room may go to another pod now.
-            slot.ask_to_stop(Stop(ended.get("reason", ""), ended.get("message", "")))
+            slot.inbox.end_within(pod.grace_s)
+        # An earlier agent's last write may land late. The scheduler then gives the pod's room to another.
+        reported = pod.api_status
+        if is_terminal(reported) and not is_terminal(slot.status) and not pod.origin.keeps_status_on_disk:
+            slot.ask_to_stop(Stop(reported.get("reason", ""), reported.get("message", "")))
         if (old.labels, old.annotations, old.spec) != (pod.labels, pod.annotations, pod.spec):
-            slot.revision += 1
+            slot.inbox.refresh()
             if slot.stage is Stage.ACTIVE and old.references() != pod.references():
-                self._context.objects.hold(pod, slot.object_changed)
+                self._context.objects.hold(pod, slot.inbox.object_changed)
         self._admission.update(slot)
         if slot.stage is Stage.RELEASED:
             self._context.reporter.released(pod)
@@ -174,7 +182,7 @@ class PodTable:
             try:
                 await Owner(self._context, slot, on_stopped=self._admission.release, on_change=self._changed).run()
             except Exception:
-                slot.stale = True
+                slot.inbox.reread()
                 raise
 
         await supervise(f"the owner of pod {slot.pod}", own)
@@ -199,26 +207,31 @@ class PodTable:
 
     def _facts_changed(self) -> None:
         self._admission.reconsider()
+        host_ip = next(iter(self._context.facts.ips), None)
         for slot in self._slots.values():
-            if slot.hold or (slot.status and slot.status.get("hostIP") != next(iter(self._context.facts.ips), None)):
-                slot.wake.set()
+            if slot.hold or (slot.status and slot.status.get("hostIP") != host_ip):
+                slot.inbox.wake.set()
 
     def _dead_to_keep(self) -> int:
         """A container's newest dead attempt always stays: it is the record of how the container ended."""
         settings = self._context.settings
-        limits = [settings.maximum_dead_containers_per_container, settings.maximum_dead_containers]
-        if limits[1] >= 0:
-            limits[1] //= sum(len(slot.pod.all_containers) for slot in self._slots.values()) or 1
-        return max(min((limit for limit in limits if limit >= 0), default=2**31), 1)
+        limit = settings.maximum_dead_containers_per_container
+        if limit < 0:
+            limit = sys.maxsize
+        if settings.maximum_dead_containers >= 0:  # The node's limit is shared equally.
+            containers = sum(len(slot.pod.all_containers) for slot in self._slots.values())
+            limit = min(limit, settings.maximum_dead_containers // max(containers, 1))
+        return max(limit, 1)
 
     # Orphans.
 
     def _adopt_orphans(self, listing: Mapping[str, Listed]) -> None:
-        """No pod is an orphan until the source that it came from, or else every source, has spoken."""
+        """No pod is an orphan until the source that it came from, or else every source, has published."""
         for uid, listed in listing.items():
             source = source_of(listed)
-            decided = source not in self._unsynced if source in self._sources else not self._unsynced
-            if uid not in self._slots and decided and (self._sole_agent or uid in self._unclaimed):
+            possible_sources = {source} if source in self._sources else self._sources
+            ours = self._sole_agent or uid in self._unclaimed
+            if ours and uid not in self._slots and not possible_sources & self._unsynced:
                 pod = orphan_pod(uid, listed)
                 log.info("removing pod %s (%s), which no source wants", pod, uid)
                 self._add(pod, orphan=True)
@@ -243,17 +256,18 @@ class PodTable:
 
     def hint(self, uid: str) -> None:
         if (slot := self._slots.get(uid)) and slot.stage is not Stage.RELEASED:
-            slot.hint()
+            slot.inbox.reread()
 
     def relisted(self, pods: Mapping[str, Listed], *, after_outage: bool) -> None:
         keep_dead, nothing = self._dead_to_keep(), Listed()
         for uid, slot in self._slots.items():
-            slot.impatient |= after_outage
+            if after_outage:
+                slot.inbox.retry()
             growing = any(isinstance(action, do.RunSandbox | do.Launch) for action in slot.work.running)
             same = pods.get(uid, nothing).matches(slot.observed, growing=growing)
             if after_outage or keep_dead != slot.keep_dead or not same:
                 slot.keep_dead = keep_dead
-                slot.hint()
+                slot.inbox.reread()
         # A call that timed out may take effect after its pod was released, while a finalizer keeps the object.
         for uid in pods:
             if (kept := self._slots.get(uid)) and kept.stage is Stage.RELEASED and not kept.absent:
@@ -302,16 +316,14 @@ class PodTable:
 
     def retry(self, uid: str) -> None:
         if slot := self._slots.get(uid):
-            slot.work.excused |= {attempt.id for attempt in slot.as_reported().attempts if not attempt.may_run}
-            slot.impatient = True
-            slot.hint()
+            slot.skip_back_off = frozenset(each.id for each in slot.as_reported().attempts if not each.may_run)
+            slot.inbox.retry()
+            slot.inbox.reread()
 
     async def stop(self, uid: str, stop: Stop) -> None:
         slot = self._slots.get(uid)
         if slot is None:
             return
         slot.ask_to_stop(stop)
-        if stop.reclaim and slot.stage is not Stage.RELEASED:
-            slot.stop, slot.settled = replace(slot.stop or stop, reclaim=True), False
-        while not slot.settled:
+        while not (slot.reclaimed if stop.reclaim else slot.settled):
             await self._change.wait()

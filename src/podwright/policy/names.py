@@ -70,7 +70,7 @@ def pod_resolver(
         own = [f"{pod.namespace}.svc.{cluster_domain}", f"svc.{cluster_domain}", cluster_domain]
         resolver = Resolver(list(cluster_dns), (own if cluster_domain else []) + resolver.searches, ["ndots:5"])
     elif policy != "None":
-        if wants_cluster and not pod.static:
+        if wants_cluster and not pod.origin.reads_local_objects:
             message = (
                 f'pod: "{pod.long_name}". kubelet does not have ClusterDNS IP configured and cannot create Pod '
                 'using "ClusterFirst" policy. Falling back to "Default" policy.'

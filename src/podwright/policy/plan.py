@@ -6,13 +6,17 @@ The owner starts those that are not, and interrupts any job that the plan no lon
 from dataclasses import dataclass, field
 
 from podwright.model import actions as do
-from podwright.model.objects import dig
+from podwright.model.objects import Obj, dig
 from podwright.model.observed import Attempt, Observed, Sandbox, State
-from podwright.model.pod import Container, Kind
-from podwright.model.state import Stage
+from podwright.model.pod import Container, Kind, Pod
+from podwright.model.state import Stage, Stop
+from podwright.model.times import parse_time
 from podwright.model.work import Intent, Work
 from podwright.policy import resize, restart
+from podwright.policy.container_status import PULL_ERROR_SHOWN_S
 from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
+
+DEADLINE_EXCEEDED = Stop("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
 
 
 @dataclass
@@ -21,6 +25,28 @@ class Plan:
     actions: list[do.Action] = field(default_factory=list)
     wake_at: float | None = None  # Unix seconds.
     removes_early: bool = False  # Containers go before the stage STOPPED, so how they ended must be on disk.
+    stop: Stop | None = None  # Why the pod fails, if that is the plan's own decision.
+
+    @property
+    def removes(self) -> bool:
+        """Whether the pod's outcome must be on disk before these actions begin, since a crash could then lose it."""
+        return self.stage >= Stage.STOPPED or self.removes_early
+
+
+def active_until(pod: Pod, status: Obj) -> float | None:
+    limit_s, began = pod.spec.get("activeDeadlineSeconds"), status.get("startTime")
+    return parse_time(began) + limit_s if limit_s and began else None
+
+
+def next_change_at(intent: Intent, plan: Plan, work: Work, now: float) -> float | None:
+    """When the plan or the status changes by the passing of time alone."""
+    failed_pulls = (each.at for each in work.failures.values() if each.reason == "ErrImagePull")
+    times = [at + PULL_ERROR_SHOWN_S for at in failed_pulls if at + PULL_ERROR_SHOWN_S > now]
+    if plan.wake_at:
+        times.append(plan.wake_at)
+    if intent.stage is Stage.ACTIVE and intent.active_until is not None:
+        times.append(intent.active_until)
+    return min(times, default=None)
 
 
 def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan:
@@ -28,8 +54,12 @@ def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan
     planner = _Planner(intent, observed, work, now)
     ending = intent.remove or intent.stop is not None
     match intent.stage:
-        case Stage.WAITING if ending:
+        case Stage.WAITING if ending or intent.refused:
             return Plan(Stage.STOPPING)
+        case Stage.WAITING if intent.admitted:
+            return Plan(Stage.ACTIVE)
+        case Stage.ACTIVE if intent.stop is None and intent.active_until is not None and intent.active_until <= now:
+            return Plan(Stage.STOPPING, stop=DEADLINE_EXCEEDED)
         case Stage.ACTIVE if ending or has_finished(intent.pod, observed, work):
             return Plan(Stage.STOPPING)
         case Stage.ACTIVE:
@@ -215,7 +245,7 @@ class _Planner:
     def clean_up(self) -> bool:
         """Free what a stopped pod does not need, which is everything once it is deleted. Say if all is gone."""
         self._once(do.TearDown())
-        if self.intent.remove or (self.intent.stop and self.intent.stop.reclaim):
+        if self.intent.remove or self.intent.reclaim:
             present = [attempt for attempt in self.observed.attempts if attempt.sandbox_id]
             self.plan.actions += [do.RemoveContainer(attempt.name, attempt.id) for attempt in present]
             if not present:

@@ -5,11 +5,11 @@ each running container actually has. The status reports the last two.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from podwright.model.actions import Resize
 from podwright.model.objects import Obj, dig
-from podwright.model.observed import Attempt
+from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind, Pod, amounts
 from podwright.model.work import Failure, Size, Work
 from podwright.policy.history import container_statuses
@@ -40,6 +40,25 @@ def needs_restart(pod: Pod, attempt: Attempt, work: Work) -> bool:
     rules = (container.raw.get("resizePolicy") if container else None) or ()
     restarting = {rule.get("resourceName") for rule in rules if rule.get("restartPolicy") == "RestartContainer"}
     return bool(restarting and restarting & lagging_resources(pod, attempt, work))
+
+
+def staying(pod: Pod, observed: Observed, work: Work) -> list[Attempt]:
+    """The running attempts of the pod's containers that are not being stopped."""
+    running = (each for each in observed.attempts if each.state is State.RUNNING)
+    return [each for each in running if pod.container(each.name) and each.id not in work.condemned]
+
+
+def presumed_size(pod: Pod, attempt: Attempt, work: Work, missized: Set[str]) -> Size:
+    """The size of an attempt that an earlier agent made. The runtime says only whether it is the allocated one."""
+    version = (work.sized_as or pod) if attempt.id in missized else pod
+    container = version.container(attempt.name) or pod.container(attempt.name)
+    assert container is not None
+    return size_of(version, container)
+
+
+def is_due(pod: Pod, observed: Observed, work: Work, missized: Set[str]) -> bool:
+    """A resize misses a container that was being made just then, and an earlier agent may have left one undone."""
+    return bool(missized) or any(lagging_resources(pod, each, work) for each in staying(pod, observed, work))
 
 
 def is_in_progress(pod: Pod, work: Work, status: Obj) -> bool:

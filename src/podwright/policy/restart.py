@@ -1,9 +1,11 @@
 """Whether and when a container that has exited runs again."""
 
 import contextlib
+from dataclasses import replace
 
 from podwright.model.hashing import container_hash
-from podwright.model.observed import Attempt, State
+from podwright.model.image_names import full_image_name
+from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.times import parse_duration
 from podwright.model.work import Intent, Work
@@ -15,7 +17,18 @@ FORGIVEN_AFTER_S = 600  # A run this long ends a crash loop.
 
 def outdated(pod: Pod, container: Container, attempt: Attempt) -> bool:
     """Whether the attempt was made from another image. An edited static pod is a new pod instead."""
-    return not pod.static and attempt.spec_hash not in ("", container_hash(container.raw))
+    return not pod.origin.replaced_when_edited and attempt.spec_hash not in ("", container_hash(container.raw))
+
+
+def with_our_hashes(pod: Pod, found: Observed) -> Observed:
+    """Kubelet versions hash containers differently, so one that is found with the spec's image is not outdated."""
+    attempts = []
+    for attempt in found.attempts:
+        container = pod.container(attempt.name)
+        if container and attempt.image and full_image_name(attempt.image) == full_image_name(container.image):
+            attempt = replace(attempt, spec_hash=container_hash(container.raw))
+        attempts.append(attempt)
+    return replace(found, attempts=tuple(attempts))
 
 
 def restarts(pod: Pod, container: Container, attempt: Attempt, work: Work) -> bool:
@@ -50,7 +63,7 @@ def streak(pod: Pod, container: Container, attempt: Attempt, work: Work) -> int:
 def back_off_s(intent: Intent, container: Container, attempt: Attempt, work: Work) -> float:
     """The pause after an exit: none the first time, then 10 s, doubling up to the maximum."""
     count = streak(intent.pod, container, attempt, work)
-    if count == 0 or attempt.state is not State.EXITED or attempt.id in work.excused:
+    if count == 0 or attempt.state is not State.EXITED or attempt.id in intent.skip_back_off:
         return 0
     most_s = intent.max_back_off_s
     if asked := intent.pod.annotations.get(MAX_BACK_OFF_ANNOTATION):

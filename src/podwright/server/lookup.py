@@ -12,7 +12,7 @@ def named_pod(call: Call) -> PodState:
     state = call.node.pods.get(uid) if uid else None
     if state is None or (state.pod.namespace, state.pod.name) != (namespace, name):
         state = call.node.pods.find(namespace, name)
-        if state and uid and not state.pod.static:  # A static pod may be named by its mirror's UID.
+        if state and uid and not state.pod.origin.has_mirror:  # A static pod may be named by its mirror's UID.
             state = None
     if state is None:
         raise RefusedError(404, f'pod "{name}" does not exist')

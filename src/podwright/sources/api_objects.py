@@ -126,7 +126,8 @@ class ApiObjects:
         return held.value
 
     async def services(self, pod: Pod) -> Sequence[Obj]:
-        if not pod.static and not await clock.wait_for_event(self._services_listed, FIRST_READ_S):
+        needs_services = not pod.origin.reads_local_objects
+        if needs_services and not await clock.wait_for_event(self._services_listed, FIRST_READ_S):
             raise UnavailableError("services have not yet been read at least once, cannot construct envvars")
         found = list(self._services.get(pod.namespace, {}).values())
         if pod.namespace != "default" and (master := self._services.get("default", {}).get("kubernetes")):

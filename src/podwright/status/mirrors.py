@@ -112,7 +112,7 @@ class Mirrors:
         if self._pods is None:
             return False
         state = self._pods.find(mirror.namespace, mirror.name)
-        return state is None or not state.pod.static or state.stage >= Stage.STOPPING
+        return state is None or not state.pod.origin.has_mirror or state.stage >= Stage.STOPPING
 
     async def _create(self, name: str, pod: Pod, node: Obj) -> None:
         self._unheard_of.add(name)

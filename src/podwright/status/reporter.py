@@ -49,7 +49,7 @@ class ApiReporter:
             self._flushing = False
 
     def status(self, pod: Pod, status: Obj) -> None:
-        if pod.static:
+        if pod.origin.has_mirror:
             self._mirrors.status(pod, status)
         elif pod.uid in self._stored:
             self._latest[pod.uid] = status
