@@ -11,8 +11,8 @@ from podwright.model.observed import Observed
 from podwright.rpc.calls import RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.runtime.aborted_starts import aborted_before_running, remove_with_task
-from podwright.runtime.early_exit import early_exit
 from podwright.runtime.observe import observe
+from podwright.runtime.task_exit import read_task_exit
 from support import lab
 from support.cri_contract import CriContract, driving, until
 
@@ -40,7 +40,7 @@ async def test_the_task_service_tells_an_end_as_cri_will(cri, tmp_path):
     async def ended():
         return None if (attempt := await look()).may_run else attempt
 
-    early, shown = await early_exit(cri.channel, await look()), await until(ended)
+    early, shown = await read_task_exit(cri.channel, await look()), await until(ended)
     assert (early.exit_code, early.reason) == (3, "Error")
     assert early == shown
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
+from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.hijack import Hijacked
@@ -76,13 +77,12 @@ class Execs:
 
     async def _await_state(self, path: str, *, ended: bool) -> Obj:
         """Wait for an exit code, or else only for a PID. Docker may learn either just after the stream does."""
-        pause_s = 0.01
+        backoff = Backoff(0.01, 1)
         while True:
             state: Obj = await self._engine.call("inspect_exec", "GET", f"{path}/json")
             if (state["ExitCode"] is not None and not state["Running"]) or (state["Pid"] and not ended):
                 return state
-            await asyncio.sleep(pause_s)
-            pause_s = min(pause_s * 2, 1)
+            await backoff.sleep()
 
     async def _relay(
         self, streams: Hijacked, client: Client, stdin: bool, resize: tuple[str, str] | None, *, end_input: bool = True

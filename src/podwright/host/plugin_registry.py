@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from podwright.aio.backoff import Backoff
 from podwright.aio.changes import Changes
 from podwright.aio.threads import in_thread
 from podwright.model.errors import PodwrightError
@@ -27,8 +28,7 @@ GET_INFO = Method(_SERVICE, "GetInfo", pb.InfoRequest, pb.PluginInfo)
 NOTIFY = Method(_SERVICE, "NotifyRegistrationStatus", pb.RegistrationStatus, pb.RegistrationStatusResponse)
 
 _CALL_TIMEOUT_S = 10.0
-_FIRST_RETRY_S = 0.1  # A socket appears just before it listens.
-_LAST_RETRY_S = 120.0
+_QUIET_FAILURES = 4  # A socket appears just before it listens, so the first tries may fail.
 
 _Socket = tuple[Path, int, int]  # With its inode and time, which tell it from a successor of the same name.
 
@@ -86,16 +86,15 @@ class PluginRegistry:
             await self._handlers[gone.type].deregister(gone)
 
     async def _keep_trying(self, socket: _Socket) -> None:
-        delay_s, reported = _FIRST_RETRY_S, ""
+        backoff, reported = Backoff(0.1, 120), ""
         while True:
             try:
                 await self._register(socket)
                 return
             except PodwrightError as error:
-                if delay_s > 1 and str(error) != reported:
+                if backoff.failures >= _QUIET_FAILURES and str(error) != reported:
                     log.warning("cannot register the plugin at %s: %s", socket[0], reported := str(error))
-            await asyncio.sleep(delay_s)
-            delay_s = min(delay_s * 2, _LAST_RETRY_S)
+            await backoff.sleep()
 
     async def _register(self, socket: _Socket) -> None:
         address = os.fspath(socket[0])

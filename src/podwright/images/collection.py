@@ -36,10 +36,16 @@ class ImageCollector:
         images: Images,
         pods: PodDirectory,
         events: Events,
-        room: Callable[[], Awaitable[tuple[int, int]]],
+        read_space: Callable[[], Awaitable[tuple[int, int]]],
     ) -> None:
-        """`room` gives the image filesystem's capacity and available bytes."""
-        self._settings, self._images, self._pods, self._events, self._room = settings, images, pods, events, room
+        """`read_space` gives the image filesystem's capacity and available bytes."""
+        self._settings, self._images, self._pods, self._events, self._read_space = (
+            settings,
+            images,
+            pods,
+            events,
+            read_space,
+        )
         self._runtime, self._service = services
         self._began = asyncio.get_running_loop().time()
         self._first_seen: dict[str, float] | None = None  # By ID.
@@ -59,7 +65,7 @@ class ImageCollector:
         async with self._one_at_a_time:
             wanted_bytes = math.inf if everything else await self._bytes_to_free()
             ages_s = 0 if everything else settings.image_minimum_gc_age_s, settings.image_maximum_gc_age_s
-            verdicts = judge(await self._survey(), wanted_bytes, *ages_s)
+            verdicts = judge(await self._list_images(), wanted_bytes, *ages_s)
             if dry_run:
                 return verdicts
             verdicts = [await self._remove(verdict) if verdict.goes else verdict for verdict in verdicts]
@@ -73,7 +79,7 @@ class ImageCollector:
         return verdicts
 
     async def _bytes_to_free(self) -> int:
-        capacity_bytes, available_bytes = await self._room()
+        capacity_bytes, available_bytes = await self._read_space()
         if not capacity_bytes:
             message = "invalid capacity 0 on image filesystem: no image is removed for space until the runtime names it"
             self._events.node("Warning", "InvalidDiskCapacity", message)
@@ -94,7 +100,7 @@ class ImageCollector:
         return verdict
 
     def _note_use(self, state: PodState) -> None:
-        """So that an image whose pods come and go between two surveys does not look unused."""
+        """So that an image whose pods come and go between two collections does not look unused."""
         for container in state.pod.all_containers:
             self._last_used[full_image_name(container.image)] = asyncio.get_running_loop().time()
 
@@ -102,18 +108,15 @@ class ImageCollector:
         live = (state.pod for state in self._pods.states() if state.stage < Stage.STOPPED)
         return self._images.leased() | {full_image_name(each.image) for pod in live for each in pod.all_containers}
 
-    async def _survey(self) -> list[Held]:
+    async def _list_images(self) -> list[Held]:
         listed = (await self._service.call(methods.LIST_IMAGES, pb.ListImagesRequest())).images
         containers = await list_containers(self._runtime, {})
         await self._learn_sandbox_images()
         used = self._wanted_by_pods()
         used |= {name for each in containers for name in (each.image_ref, each.image_id, each.image.image)}
         now = asyncio.get_running_loop().time()
-        # Those that were here before the agent count as old.
-        known = (
-            dict.fromkeys((image.id for image in listed), -math.inf) if self._first_seen is None else self._first_seen
-        )
-        self._first_seen = {image.id: known.get(image.id, now) for image in listed}
+        new_at = -math.inf if self._first_seen is None else now  # Images from before the agent started count as old.
+        self._first_seen = {image.id: (self._first_seen or {}).get(image.id, new_at) for image in listed}
         held, last_used = [], {}
         for image in listed:
             names = tuple(map(full_image_name, (*image.repo_tags, *image.repo_digests)))
@@ -142,7 +145,7 @@ class ImageCollector:
         return ""
 
     async def _learn_sandbox_images(self) -> None:
-        """Not every runtime pins it, and a node without it starts no pod."""
+        """Not every runtime pins the sandbox image, and a node without it starts no pod."""
         status = await self._runtime.call(methods.STATUS, pb.StatusRequest(verbose=True))
         self._learn(status.info, "config", "sandboxImage")
         for state in [state for state in self._pods.states() if state.observed.sandboxes][:1]:

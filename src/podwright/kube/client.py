@@ -37,7 +37,7 @@ _PEER_GONE_S = 30
 _MOST_PAUSE_S = 10  # A longer Retry-After is left to the caller.
 _SILENCE_S = 150  # A live watch gets a bookmark each minute.
 _MOST_TRIES = 5
-_ABOUT_THE_OBJECT = (404, 409, 410)  # Believed, a proxy's 404 would make a pod or a Secret count as deleted.
+_ABOUT_THE_OBJECT = (404, 409, 410)  # Believed only from the API server: a proxy's 404 is not a deletion.
 # The API server names a field's manager after the first word, and other programs look for "kubelet".
 _USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
 
@@ -85,22 +85,22 @@ class ApiClient:
         self._credentials = credentials
         self._rate = RateLimit(per_s, burst)
         self._pool: _Pool | None = None
-        self._family = [self]
+        self._siblings = [self]
         self._probes = False
         self._watches: set[aiohttp.ClientResponse] = set()
         self._deadlines: set[asyncio.Timeout] = set()  # Of the requests in flight.
         self._paused_until: dict[str, float] = {}  # By path, on the loop's clock.
 
     def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
-        """A client with connections and a rate budget of its own. If it `probes`, its timeouts disconnect all."""
+        """A client with connections and a rate budget of its own. With `probes`, its timeouts disconnect them all."""
         other = ApiClient(self._credentials, per_s, burst)
-        other._family, other._probes = self._family, probes
-        self._family.append(other)
+        other._siblings, other._probes = self._siblings, probes
+        self._siblings.append(other)
         return other
 
     async def disconnect(self) -> None:
         """End the requests and watches of this client and its siblings. Later calls make new connections."""
-        for client in self._family:
+        for client in self._siblings:
             for deadline in client._deadlines:
                 if not deadline.expired():
                     deadline.reschedule(0)
@@ -124,7 +124,7 @@ class ApiClient:
         tries, most_pause_s = 0, min(timeout_s, _MOST_PAUSE_S)
         while True:
             if path in self._paused_until:
-                await self._sit_out_pause(path, most_pause_s)
+                await self._wait_for_retry_after(path, most_pause_s)
             await self._rate.wait()
             try:
                 async with self._connections() as (pool, access), self._deadline(timeout_s):
@@ -148,7 +148,7 @@ class ApiClient:
             finally:
                 self._deadlines.remove(deadline)
 
-    async def _sit_out_pause(self, path: str, most_s: float) -> None:
+    async def _wait_for_retry_after(self, path: str, most_s: float) -> None:
         """Retry-After holds for later calls too, so no caller's own back-off can undercut it."""
         left_s = self._paused_until[path] - asyncio.get_running_loop().time()
         if left_s > most_s:

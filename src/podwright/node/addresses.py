@@ -74,10 +74,12 @@ def _table(name: str) -> list[list[str]]:
 
 
 def _default_route_ips() -> Iterator[str]:
+    # Columns of /proc/net/route: 0 is the device, 1 the destination, 6 the metric and 7 the mask.
     defaults = [row for row in _table("route")[1:] if row[1] == row[7] == "00000000"]
     for row in sorted(defaults, key=lambda row: int(row[6])):
         with contextlib.suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             yield socket.inet_ntoa(fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("40s", row[0].encode()))[20:24])
+    # In ipv6_route, 1 is the prefix length and 9 the device. In if_inet6, 0 is the address and 5 the device.
     devices = {row[9] for row in _table("ipv6_route") if row[1] == "00" and len(row) > 9}
     for row in _table("if_inet6"):
         if row[5] in devices:

@@ -3,7 +3,7 @@
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 
-# For each kind of pressure: the Event and reason's stem, and the message, without and with it.
+# For each kind of pressure, the reason (less its prefix) and the message: first without the pressure, then with it.
 _PRESSURES = {
     "MemoryPressure": (
         ("HasSufficientMemory", "kubelet has sufficient memory available"),
@@ -27,9 +27,9 @@ def conditions_of(facts: NodeFacts) -> list[Obj]:
         holds = kind in facts.pressure
         conditions.append(_condition(kind, holds, *words[holds]))
     runtime_error = "" if facts.runtime_excused else facts.runtime_error
-    troubles = [runtime_error, facts.network_error, "node is shutting down" if facts.shutting_down else ""]
-    if trouble := ", ".join(filter(None, troubles)):
-        return [*conditions, _condition("Ready", False, "NotReady", trouble)]
+    problems = [runtime_error, facts.network_error, "node is shutting down" if facts.shutting_down else ""]
+    if message := ", ".join(filter(None, problems)):
+        return [*conditions, _condition("Ready", False, "NotReady", message)]
     return [*conditions, _condition("Ready", True, "Ready", "kubelet is posting ready status")]
 
 

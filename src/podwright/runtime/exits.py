@@ -8,18 +8,19 @@ from pathlib import Path
 
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.calls import Channel, RpcError
-from podwright.runtime.early_exit import early_exit
 from podwright.runtime.observe import is_listed_alive
+from podwright.runtime.task_exit import read_task_exit
 
 # The runtime shows an exit only when it has cleaned up after it, so it is asked until it does.
 _FIRST_PAUSE_S, _LAST_PAUSE_S, _PAUSE_GROWTH = 0.01, 2.0, 1.12
-_PAUSE_OVER_CALL, _MOST_YIELD_S = 4, 0.2  # On a slow node, asking must not take the CPU that the clean-up needs.
+# A pause is also several times as long as the last call, so that on a slow node polling leaves CPU for the clean-up.
+_PAUSE_PER_CALL_TIME, _MOST_STRETCHED_PAUSE_S = 4, 0.2
 
 
 class ExitWatch:
     """Holds a pidfd for each running process of one pod. An exit is only a hint to look again.
 
-    `expected(id)` says that a call to stop it is under way, whose return will tell as much. `told` gets an
+    `expected(id)` says that a call to stop it is under way, whose return will tell as much. `on_exit` gets an
     attempt whose end is known before the runtime lists it as exited.
     """
 
@@ -29,12 +30,12 @@ class ExitWatch:
         runtime: Channel,
         hint: Callable[[], None],
         expected: Callable[[str], bool],
-        told: Callable[[Attempt], None] | None = None,
+        on_exit: Callable[[Attempt], None] | None = None,
     ) -> None:
         self._group, self._runtime = group, runtime
-        self._hint, self._expected, self._told = hint, expected, told
+        self._hint, self._expected, self._on_exit = hint, expected, on_exit
         self._descriptors: dict[str, int | None] = {}  # None: that process cannot be watched.
-        self._askers: dict[str, asyncio.Task[None]] = {}
+        self._pollers: dict[str, asyncio.Task[None]] = {}
 
     @property
     def complete(self) -> bool:
@@ -72,17 +73,18 @@ class ExitWatch:
     def _ended(self, thing: Sandbox | Attempt) -> None:
         if (descriptor := self._descriptors[thing.id]) is not None:
             asyncio.get_running_loop().remove_reader(descriptor)
-        self._askers[thing.id] = self._group.create_task(self._ask_until_it_shows(thing))
+        self._pollers[thing.id] = self._group.create_task(self._poll_until_listed_as_ended(thing))
 
-    async def _ask_until_it_shows(self, thing: Sandbox | Attempt) -> None:
+    async def _poll_until_listed_as_ended(self, thing: Sandbox | Attempt) -> None:
         if self._expected(thing.id):
             return
         loop, pause_s = asyncio.get_running_loop(), _FIRST_PAUSE_S
         asked_at = loop.time()
-        if self._told and isinstance(thing, Attempt) and (ended := await early_exit(self._runtime, thing)):
-            self._told(ended)
+        if self._on_exit and isinstance(thing, Attempt) and (ended := await read_task_exit(self._runtime, thing)):
+            self._on_exit(ended)
         while pause_s < _LAST_PAUSE_S:
-            await asyncio.sleep(max(pause_s, min((loop.time() - asked_at) * _PAUSE_OVER_CALL, _MOST_YIELD_S)))
+            stretched_s = min((loop.time() - asked_at) * _PAUSE_PER_CALL_TIME, _MOST_STRETCHED_PAUSE_S)
+            await asyncio.sleep(max(pause_s, stretched_s))
             pause_s, asked_at = pause_s * _PAUSE_GROWTH, loop.time()
             with contextlib.suppress(RpcError):
                 if not await is_listed_alive(self._runtime, thing):
@@ -93,8 +95,8 @@ class ExitWatch:
         if (descriptor := self._descriptors.pop(id)) is not None:
             asyncio.get_running_loop().remove_reader(descriptor)
             os.close(descriptor)
-        if asker := self._askers.pop(id, None):
-            asker.cancel()
+        if poller := self._pollers.pop(id, None):
+            poller.cancel()
 
 
 def _belongs(pid: int, id: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from prometheus_client import Histogram
 
+from podwright.aio.backoff import Backoff
 from podwright.aio.clock import wait_for_event
 from podwright.cri import methods
 from podwright.cri.listing import READ_TIMEOUT_S
@@ -55,10 +56,9 @@ class Monitor:
 
     async def connect(self) -> dict[str, Listed]:
         """Wait until the runtime answers, and return what it holds."""
-        delay_s = 0.05
+        backoff = Backoff(0.05, QUICK_S)
         while (pods := await self._look(with_version=True)) is None:
-            await asyncio.sleep(delay_s)
-            delay_s = min(delay_s * 2, QUICK_S)
+            await backoff.sleep()
         return pods
 
     async def run(self, audience: Audience) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from podwright.stats.samples import Usage
 
 LEAST_WINDOW_S = 0.5  # A shorter one shows the scheduler's slices, not the load.
-MOST_WINDOW_S = 120.0  # A longer one is history.
+MOST_WINDOW_S = 120.0  # A longer one says little of the present load.
 
 
 class CpuRates:

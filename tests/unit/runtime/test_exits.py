@@ -12,8 +12,8 @@ from podwright.cri.methods import CONTAINER_STATUS
 from podwright.model import labels
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.direct import DirectChannel
-from podwright.runtime.early_exit import early_exit
 from podwright.runtime.exits import ExitWatch
+from podwright.runtime.task_exit import read_task_exit
 from podwright.wire import cri_pb2 as pb
 from support.lab import eventually
 
@@ -82,4 +82,4 @@ async def test_an_end_is_told_early_only_if_it_is_settled(tmp_path, code, so_far
     (words := tmp_path / "message").write_text("bye")
     running = Attempt("c", "app", "s", State.RUNNING, annotations=annotations, message_file=str(words))
     told = replace(running, state=State.EXITED, exit_code=code, finished_at=50.5, reason=reason, message="bye")
-    assert await early_exit(runtime, running) == (reason and told)
+    assert await read_task_exit(runtime, running) == (reason and told)

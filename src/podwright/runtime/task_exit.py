@@ -17,22 +17,22 @@ from podwright.runtime.termination import termination_message
 from podwright.wire import containerd_tasks_pb2 as tasks
 from podwright.wire import cri_pb2 as pb
 
-_PATIENCE_S = 1
+_TIMEOUT_S = 1
 _KILLED = 137
 
 
-async def early_exit(runtime: Channel, attempt: Attempt) -> Attempt | None:
+async def read_task_exit(runtime: Channel, attempt: Attempt) -> Attempt | None:
     """The attempt as CRI will show it. None if the runtime cannot say, or if a part of that is not settled yet."""
     wait, status = tasks.WaitRequest(container_id=attempt.id), pb.ContainerStatusRequest(container_id=attempt.id)
     try:
         end, shown = await both(
-            runtime.call(WAIT_FOR_TASK, wait, timeout_s=_PATIENCE_S),
-            runtime.call(methods.CONTAINER_STATUS, status, timeout_s=_PATIENCE_S),
+            runtime.call(WAIT_FOR_TASK, wait, timeout_s=_TIMEOUT_S),
+            runtime.call(methods.CONTAINER_STATUS, status, timeout_s=_TIMEOUT_S),
         )
     except RpcError:
         return None
     quotes_log = end.exit_status and attempt.annotations.get(labels.MESSAGE_POLICY) == "FallbackToLogsOnError"
-    # Word of an OOM kill may be on its way, and the log's last lines.
+    # The runtime may not yet know that a kill was for lack of memory, nor have the log's last lines.
     if end.exit_status == _KILLED or quotes_log or end.exited_at.seconds <= 0 or shown.status.message:
         return None
     ended = replace(
