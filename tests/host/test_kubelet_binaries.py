@@ -5,9 +5,9 @@ import re
 import pytest
 
 from podwright.config.flags import flag_value
-from podwright.config.knowledge import MINORS_WITH_BINARY, knowledge
+from podwright.config.knowledge import knowledge
 from podwright.config.values import convert
-from podwright.config.version import FOLLOWED_MINOR
+from podwright.config.version import FOLLOWED_MINOR, MINORS_WITH_BINARY
 from support import kubelets
 
 TABLE = knowledge()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from podwright.config.describe import support_tables
+from podwright.config.describe import support_tables, version_tables
 from podwright.config.settings import Settings
 from podwright.manifests.support import render_markdown
 from podwright.server import routes
@@ -77,6 +77,7 @@ def _conformance_areas():
 
 
 _PARTS = {
+    "versions": version_tables,
     "pod fields": render_markdown,
     "settings": support_tables,
     "routes": _routes,

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
+from podwright.config.version import is_on
 from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.identity import Identity
@@ -62,7 +63,7 @@ class Cluster:
             api,
             self._record,
             store,
-            allow_dns_only=settings.feature_gates.get("AllowDNSOnlyNodeCSR", False),
+            allow_dns_only=is_on("AllowDNSOnlyNodeCSR", settings.feature_gates),
         )
 
     async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:

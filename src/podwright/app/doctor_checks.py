@@ -15,7 +15,7 @@ import aiohttp
 from podwright.aio import clock
 from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.config.settings import Settings
-from podwright.config.version import FOLLOWED_MINOR
+from podwright.config.version import SERVER_MINORS
 from podwright.cri import methods
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import read_machine
@@ -28,7 +28,6 @@ from podwright.model.times import format_time
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
 
-OLDEST_SERVER_MINOR = 31
 MOST_CLOCK_ERROR_S = 30
 _PATIENCE_S = 10
 
@@ -179,14 +178,14 @@ async def check_api_server(settings: Settings) -> list[Finding]:
         remedy = f"Check {settings.kubeconfig}, this machine's clock, and its way to the server."
         return [Finding(check, "failed", message, remedy) for check in ("clock", "skew")]
     ahead_s = clock.now() - their_time
-    supported = f"1.{OLDEST_SERVER_MINOR} to 1.{FOLLOWED_MINOR}"
+    supported = f"1.{SERVER_MINORS[0]} to 1.{SERVER_MINORS[-1]}"
     return [
         _verdict(
             "clock", abs(ahead_s) <= MOST_CLOCK_ERROR_S, f"{ahead_s:+.0f} s from the API server's", "Turn on NTP."
         ),
         _verdict(
             "skew",
-            OLDEST_SERVER_MINOR <= minor <= FOLLOWED_MINOR,
+            minor in SERVER_MINORS,
             f"the API server is 1.{minor}",
             f"This podwright follows {supported}. Upgrade whichever of the two is older.",
         ),

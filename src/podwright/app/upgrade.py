@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 
 from podwright.app import node_files
+from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.upgrade.findings import parse_minor
 from podwright.upgrade.journal import Journal
 from podwright.upgrade.planner import Wishes, plan_upgrade
@@ -23,8 +24,8 @@ def main(argv: Sequence[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="podwright upgrade",
-        description="Rewrite a node's kubelet flags and configuration for a version from 1.23 to 1.35, "
-        "keeping your own settings and comments. It installs no package.",
+        description="Rewrite a node's kubelet flags and configuration for a version from "
+        f"1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}, keeping your own settings and comments. It installs no package.",
         epilog="Run 'plan --to VERSION' first, then install that kubelet, then run 'apply'.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,10 +1,10 @@
-"""The knowledge table for people: as --help, and as Markdown for the compatibility page."""
+"""The tables of settings, versions and gates for people: as --help, and as Markdown for the compatibility page."""
 
 import textwrap
 from collections.abc import Iterable
 
 from podwright.config.knowledge import Entry, knowledge
-from podwright.config.version import FOLLOWED_MINOR
+from podwright.config.version import FOLLOWED_MINOR, GATES, OLDEST_MINOR, VERSIONS
 
 _WIDTH = 100
 _USAGE = """\
@@ -53,7 +53,7 @@ def help_text() -> str:
             *(_flag_help(flag) for flag in honoured if not flag.ours),
             "\nFlags that only podwright has:",
             *(_flag_help(flag) for flag in honoured if flag.ours),
-            "\nAccepted with a warning and no effect, as are flags retired since Kubernetes 1.23:",
+            f"\nAccepted with a warning and no effect, as are flags retired since Kubernetes 1.{OLDEST_MINOR}:",
             _fill(" ".join(unused), 2),
             "",
         ]
@@ -89,6 +89,29 @@ def support_tables() -> str:
                 ((f"`{flag.label}`", f"1.{flag.removed}", table.target(flag).note) for flag in retired),
             ),
         ]
+    )
+
+
+def version_tables() -> str:
+    """Markdown: what differs by Kubernetes version, and what each feature gate does."""
+    versions = (
+        (
+            f"1.{version.minor}",
+            "yes" if version.api_server else "no",
+            "keeps them" if version.same_static_uids else "may restart them",
+            "its kubelet" if version.binary else "documents",
+        )
+        for version in VERSIONS
+    )
+    gates: dict[tuple[str, str], list[str]] = {}
+    for name, gate in sorted(GATES.items()):
+        state = "on" if gate.on else "off"
+        state = f"a switch, {state} by default" if gate.is_switch else f"always {state}"
+        gates.setdefault((state, gate.note), []).append(f"`{name}`")
+    heads = ("Version", "Supported API server", "Static pods in a takeover", "`podwright upgrade` is checked against")
+    gate_rows = ((state, ", ".join(names), note) for (state, note), names in gates.items())
+    return "\n".join(
+        [_table("Kubernetes versions", heads, versions), _table("Feature gates", ("State", "Gates", "Note"), gate_rows)]
     )
 
 

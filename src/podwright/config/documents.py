@@ -4,8 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from podwright.model.documents.events import UnreadableError
-from podwright.model.documents.reader import Node as Node
-from podwright.model.documents.reader import read_first_mapping
+from podwright.model.documents.reader import Node, read_first_mapping
 from podwright.model.errors import ConfigError
 
 MAX_FILE_BYTES = 1024**2

@@ -11,9 +11,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal
 
-OLDEST_MINOR = 23
-NEWEST_MINOR = 35
-MINORS_WITH_BINARY = frozenset({23, 24, 25, 29, 30, 31, 32, 33, 34})
+from podwright.config.version import MINORS_WITH_BINARY, OLDEST_MINOR
 
 Event = Literal["came", "deprecated", "noop", "removed"]
 
@@ -49,7 +47,7 @@ class Entry:
     min: float | None = None
     max: float | None = None
 
-    # What podwright does with it.
+    # What podwright does with a flag or field. For a gate, `version.GATES` says that.
     support: Literal["done", "different", "missing"] = "done"
     setting: str = ""  # The field of Settings that it feeds.
     acts_as: Any = None  # Not honoured, but podwright behaves as if it had this value.

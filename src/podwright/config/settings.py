@@ -210,5 +210,5 @@ class Settings:
     # The agent itself.
     logging_format: str = "text"  # Or "json".
     verbosity: int = 0
-    feature_gates: Mapping[str, bool] = field(default_factory=dict)  # Only those that were set.
+    feature_gates: Mapping[str, bool] = field(default_factory=dict)  # Those that were set: see `version.is_on`.
     configz: Obj = field(default_factory=dict, repr=False)  # The effective KubeletConfiguration.

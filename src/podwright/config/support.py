@@ -7,7 +7,7 @@ from podwright.config.flags import Use
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.layers import Layers
 from podwright.config.values import convert, skipped_parts
-from podwright.config.version import FOLLOWED_MINOR
+from podwright.config.version import FOLLOWED_MINOR, GATES
 
 
 def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
@@ -18,7 +18,7 @@ def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
     for entry in (*table.fields.values(), *table.flags.values()):
         given = layers.given.get(entry.label)
         honoured = entry.setting or entry.support == "done"
-        if given and not honoured and given.origin not in retired and not _is_met(entry, given.raw):
+        if given and not honoured and given.origin not in retired and not _is_what_podwright_does(entry, given.raw):
             yield f"{given.origin} has no effect in podwright. {entry.note}"
         if given and entry.setting:
             yield from (f"{given.origin}: {problem}" for problem in skipped_parts(entry, given.raw))
@@ -29,7 +29,7 @@ def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
             yield f"{layers.origin('featureGates')}: {problem}"
 
 
-def _is_met(entry: Entry, raw: Any) -> bool:
+def _is_what_podwright_does(entry: Entry, raw: Any) -> bool:
     try:
         wanted = convert(entry, raw)
     except ValueError:
@@ -39,11 +39,12 @@ def _is_met(entry: Entry, raw: Any) -> bool:
 
 def _gate_problem(name: str, enabled: bool) -> str:
     gates = knowledge().gates
-    gate = gates.get(name)
-    if gate is None:
+    history, gate = gates.get(name), GATES.get(name)
+    if history is None:
         return f"{name[:80]!r} is not a feature gate.{did_you_mean(name, gates) or ' Remove it.'}"
-    if gate.removed is not None and gate.removed <= FOLLOWED_MINOR:
-        return f"{name} was removed in Kubernetes 1.{gate.removed}; drop it."
-    if gate.setting or enabled == gate.acts_as or (enabled == gate.default and gate.acts_as is None):
+    if history.removed is not None and history.removed <= FOLLOWED_MINOR:
+        return f"{name} was removed in Kubernetes 1.{history.removed}; drop it."
+    if gate and (gate.is_switch or enabled == gate.on):
         return ""
-    return f"{name}={str(enabled).lower()} has no effect in podwright. {gate.note}".rstrip()
+    note = "Remove it." if gate is None else gate.note or "The feature is always on."
+    return f"{name}={str(enabled).lower()} has no effect in podwright. {note}"

@@ -1,8 +1,95 @@
-"""The Kubernetes version that podwright follows, and the form in which it says so."""
+"""What differs between Kubernetes versions, and what each feature gate does in podwright.
+
+podwright has one behaviour, that of the newest version whose API server it supports. The code and the manual both
+take their facts from the two tables here. The history of each flag, field and gate is in knowledge.toml.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from podwright import __version__
 
-FOLLOWED_MINOR = 34
+
+@dataclass(frozen=True)
+class Version:
+    minor: int  # 34 is Kubernetes 1.34.
+    api_server: bool = False  # podwright can be a node of such a cluster, and then reports this version.
+    same_static_uids: bool = False  # Taking over from its Go kubelet is known to restart no static pod.
+    binary: bool = True  # The tests hold knowledge.toml against its Go kubelet. Otherwise that rests on documents.
+
+
+VERSIONS = (  # Each can be the target of `podwright upgrade`.
+    Version(23),
+    Version(24),
+    Version(25),
+    Version(26, binary=False),
+    Version(27, binary=False),
+    Version(28, binary=False),
+    Version(29),
+    Version(30),
+    Version(31, api_server=True),
+    Version(32, api_server=True),
+    Version(33, api_server=True),
+    Version(34, api_server=True, same_static_uids=True),
+    Version(35, binary=False),
+)
+OLDEST_MINOR, NEWEST_MINOR = VERSIONS[0].minor, VERSIONS[-1].minor
+MINORS_WITH_BINARY = frozenset(version.minor for version in VERSIONS if version.binary)
+SERVER_MINORS = tuple(version.minor for version in VERSIONS if version.api_server)
+FOLLOWED_MINOR = SERVER_MINORS[-1]
 
 # kubeadm parses this as a semantic version, so our own name can only be build metadata.
 KUBELET_VERSION = f"v1.{FOLLOWED_MINOR}.0+podwright.{__version__}"
+
+
+@dataclass(frozen=True)
+class Gate:
+    on: bool  # What podwright does, unless the gate is a switch and is set.
+    note: str = ""
+    is_switch: bool = False
+
+
+def _always(names: str) -> dict[str, Gate]:
+    return dict.fromkeys(names.split(), Gate(True))
+
+
+def _never(names: str, note: str) -> dict[str, Gate]:
+    return dict.fromkeys(names.split(), Gate(False, note))
+
+
+GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
+    "AllowDNSOnlyNodeCSR": Gate(False, "Ask for a serving certificate before the Node has an IP address.", True),
+    "KubeletFineGrainedAuthz": Gate(True, "Also authorize by `nodes/configz`, `nodes/healthz` and `nodes/pods`.", True),
+    **_always("ContainerRestartRules ContainerStopSignals SidecarContainers KubeletCrashLoopBackOffMax"),
+    **_always("ExecProbeTimeout PodLifecycleSleepAction PodLifecycleSleepActionAllowZero"),
+    **_always("HostnameOverride RelaxedDNSSearchValidation RelaxedEnvironmentVariableValidation"),
+    **_always("ProcMountType RecursiveReadOnlyMounts SupplementalGroupsPolicy"),
+    **_always("PodObservedGenerationTracking PodReadyToStartContainersCondition DisableNodeKubeProxyVersion"),
+    **_always("InPlacePodVerticalScaling PodLevelResources NodeSwap KubeletCgroupDriverFromCRI KubeletPodResourcesGet"),
+    **_always("CPUManagerPolicyOptions CustomCPUCFSQuotaPeriod DisableCPUQuotaWithExclusiveCPUs"),
+    **_always("ImageMaximumGCAge RecoverVolumeExpansionFailure SizeMemoryBackedVolumes PodLogsQuerySplitStreams"),
+    **_always("GracefulNodeShutdown GracefulNodeShutdownBasedOnPodPriority SystemdWatchdog"),
+    **_always("RotateKubeletServerCertificate ReloadKubeletServerCertificateFile"),
+    **_never("ClusterTrustBundleProjection PodCertificateRequest", "These sources of projected volumes are missing."),
+    **_never("ComponentFlagz ComponentStatusz NodeLogQuery", "/flagz, /statusz and /logs are not served."),
+    **_never("ContainerCheckpoint", "Container checkpoints are missing."),
+    **_never("DynamicResourceAllocation DRAExtendedResource", "Dynamic resource allocation is missing."),
+    **_never("EnvFiles", "Variables from files are missing."),
+    **_never("GitRepoVolumeDriver ImageVolume", "These kinds of volume are missing."),
+    **_never("KubeletEnsureSecretPulledImages", "An image on the node may be used by any pod."),
+    **_never("KubeletPSI", "Pressure stall information is not reported."),
+    **_never("KubeletServiceAccountTokenForCredentialProviders", "Credential providers get no token."),
+    **_never("KubeletTracing", "Tracing is missing."),
+    **_never("MemoryManager TopologyManagerPolicyOptions", "The memory and topology managers are missing."),
+    **_never("MemoryQoS QOSReserved", "No memory is set aside or throttled by QoS class."),
+    **_never("MutableCSINodeAllocatableCount", "A CSI driver's volume limit is read only when it registers."),
+    **_never("ResourceHealthStatus", "A pod's status does not give its devices' health."),
+    **_never("SELinuxMount SELinuxMountReadWriteOncePod", "No volume is mounted with an SELinux context."),
+    **_never("UserNamespacesSupport", "User namespaces are missing."),
+}
+
+
+def is_on(name: str, given: Mapping[str, bool]) -> bool:
+    """Whether podwright does what a gate of the table stands for. `given` has the gates that were set."""
+    gate = GATES[name]
+    return given.get(name, gate.on) if gate.is_switch else gate.on

@@ -200,7 +200,7 @@ def _find(struct: str, obj: Obj, path: FieldPath) -> Iterator[tuple[FieldPath, s
             continue
         row, at = row_of(struct, name), (*path, name)
         if row is None:
-            yield at, "is unknown to podwright and ignored", "it follows Kubernetes 1.34"
+            yield at, "is unknown to podwright and ignored", "remove it, or upgrade podwright"
         elif row.state is State.MISSING:
             yield at, "is not supported by podwright", row.note[0].lower() + row.note[1:].rstrip(".")
         elif row.state is not State.ELSEWHERE and (inner := FIELDS[struct][name].type) in FIELDS:

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from podwright.aio.clock import now
 from podwright.config.settings import Settings
+from podwright.config.version import is_on
 from podwright.kube.api import Api
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import Obj
@@ -141,7 +142,7 @@ class Auth:
 
     def _subresources(self, path: str) -> Iterator[str]:
         known = _SUBRESOURCES.get(path.removeprefix("/").partition("/")[0], ("proxy",))
-        yield from known if self._settings.feature_gates.get("KubeletFineGrainedAuthz", True) else known[-1:]
+        yield from known if is_on("KubeletFineGrainedAuthz", self._settings.feature_gates) else known[-1:]
 
 
 def _certificate_user(certificate: Obj) -> User | None:

@@ -5,7 +5,8 @@ import dataclasses
 import json
 import re
 
-from podwright.config.documents import Node, parse_document
+from podwright.config.documents import parse_document
+from podwright.model.documents.reader import Node
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
 from podwright.upgrade.draft import Draft

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from podwright.config.documents import Node, parse_document
+from podwright.config.documents import parse_document
 from podwright.config.flags import FlagError, flag_value, scan_flags
 from podwright.config.knowledge import Entry, knowledge
 from podwright.config.layers import Given, files_below, parse_configuration
+from podwright.model.documents.reader import Node
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.root import UpgradeError
 from podwright.upgrade.units import Directive, Unit, matching_paths, split_command

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from podwright.config.knowledge import NEWEST_MINOR, OLDEST_MINOR
+from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.host.commands import CommandError, run_command
 from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_cluster, skew_problem
 from podwright.upgrade.draft import Draft

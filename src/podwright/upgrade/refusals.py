@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from podwright.config.knowledge import NEWEST_MINOR, OLDEST_MINOR, knowledge
+from podwright.config.knowledge import knowledge
 from podwright.config.values import convert, is_zero
+from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.upgrade.findings import Findings
 from podwright.upgrade.node import KubeletSetup
 from podwright.upgrade.root import NodeRoot
