@@ -15,9 +15,9 @@ from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels
 from podwright.app.log_output import LogOutput, set_up_logging
+from podwright.app.memory_release import MemoryRelease
 from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
-from podwright.app.tidying import Tidying
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
@@ -123,12 +123,12 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
     assert main_task is not None
     on_termination(main_task.cancel)
 
-    tidying = Tidying(agent.pods, cluster.events.keep_only if cluster else lambda uids: None)
+    memory = MemoryRelease(agent.pods, cluster.events.keep_only if cluster else lambda uids: None)
 
     def beat() -> None:
         notify("WATCHDOG=1")
         output.tell_counts(time.time())
-        tidying.consider(time.monotonic())
+        memory.release_if_due()
 
     async with asyncio.TaskGroup() as group:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))

@@ -108,8 +108,8 @@ def status_color(pod: dict[str, Any]) -> str:
     if pod["status"] in ("Running", "Completed"):
         waiting = pod["status"] == "Running" and pod["readyContainers"] < pod["totalContainers"]
         return "yellow" if waiting else "green"
-    passing = ("Pending", "ContainerCreating", "PodInitializing", "Terminating")
-    return "yellow" if pod["status"] in passing or "/" in pod["status"] else "red"
+    transient = ("Pending", "ContainerCreating", "PodInitializing", "Terminating")
+    return "yellow" if pod["status"] in transient or "/" in pod["status"] else "red"
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

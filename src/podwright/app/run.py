@@ -119,14 +119,14 @@ class _Run:
         assert task is not None
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._interrupt, task)
-        place.in_use = any(place.lasting.glob("kubelet/pods/*"))
+        place.in_use = any(place.state_dir.glob("kubelet/pods/*"))
         if endpoint := options.container_runtime_endpoint:
             for archive in options.image_archive:
                 say(f"loading {archive}")
                 await import_image(socket_path(endpoint), archive)
             return await self._run_agent(socket_path(endpoint))
         say("starting a private containerd")
-        containerd = PrivateContainerd(place.name, place.lasting, place.passing)
+        containerd = PrivateContainerd(place.name, place.state_dir, place.run_dir)
         async with containerd.running():
             if not forwards_packets():
                 say("net.ipv4.ip_forward is 0, so pods reach only each other and this machine", "yellow")
@@ -144,7 +144,7 @@ class _Run:
 
     async def _run_agent(self, runtime_socket: str) -> int:
         place, settings = self._place, self._settings(runtime_socket)
-        layout = Layout(settings.root_dir, settings.pod_logs_dir, place.lasting / "log/containers")
+        layout = Layout(settings.root_dir, settings.pod_logs_dir, place.state_dir / "log/containers")
         facts, objects = NodeFacts(settings.node_name), LocalObjects()
         await describe_node(settings, facts)
         outside = Outside(objects, ShownEvents(), NoReporter())
@@ -233,11 +233,11 @@ class _Run:
     def _settings(self, runtime_socket: str) -> Settings:
         place, local_socket = self._place, Path(DEFAULT_SOCKET)
         if _listens(DEFAULT_SOCKET) or place.name != "podwright0":
-            local_socket = place.passing / "podwright.sock"
+            local_socket = place.run_dir / "podwright.sock"
             say(f"for `podwright pods`, `logs` and `exec`, set PODWRIGHT_SOCKET={local_socket}")
         return Settings(
-            root_dir=place.lasting / "kubelet",
-            pod_logs_dir=place.lasting / "log/pods",
+            root_dir=place.state_dir / "kubelet",
+            pod_logs_dir=place.state_dir / "log/pods",
             container_runtime_endpoint=f"unix://{runtime_socket}",
             cgroup_driver=self._options.cgroup_driver,
             cgroup_root=f"/{place.name}",

@@ -1,6 +1,6 @@
 """The directories and the name of one `podwright run`.
 
-Runs take the lowest free number. So a run that follows a killed one finds its remains, and removes them.
+Runs take the lowest free number. So a run that follows a killed one finds what that left, and removes it.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from podwright.model.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
-PASSING = Path("/run/podwright")
+RUN_ROOT = Path("/run/podwright")
 # What a run writes in its state directory, beside the kubelet's root directory.
 _WRITTEN = (
     *("log", "containerd", "containerd.log", "containerd.toml", "opt", "pause.tar"),
@@ -29,8 +29,8 @@ _WRITTEN = (
 @dataclass
 class Place:
     name: str  # Also of its bridge and its cgroup.
-    lasting: Path
-    passing: Path
+    state_dir: Path  # On disk.
+    run_dir: Path  # Under /run, which a reboot empties.
     in_use: bool = False  # Pods may exist, so the directories must stay for the next run.
 
 
@@ -50,30 +50,30 @@ def claim_place(state_dir: Path) -> Iterator[Place]:
 
 def _clean_up(place: Place) -> None:
     """Delete only what a run writes. The agent has removed its pods, so what is left of them is data that it kept."""
-    for directory in (place.lasting, place.passing):
+    for directory in (place.state_dir, place.run_dir):
         unmount_below(directory)
-    root = place.lasting / "kubelet"
-    for path in (*(place.lasting / name for name in _WRITTEN), *root.glob("*"), place.passing):
+    root = place.state_dir / "kubelet"
+    for path in (*(place.state_dir / name for name in _WRITTEN), *root.glob("*"), place.run_dir):
         if path != root / "pods":
             remove_tree(path)
-    for directory in (root / "pods", root, place.lasting, place.lasting.parent, place.passing.parent):
+    for directory in (root / "pods", root, place.state_dir, place.state_dir.parent, place.run_dir.parent):
         with contextlib.suppress(OSError):
             directory.rmdir()
-    if place.lasting.exists():
-        log.warning("kept %s, because it holds files that this run did not write", place.lasting)
+    if place.state_dir.exists():
+        log.warning("kept %s, because it holds files that this run did not write", place.state_dir)
 
 
 def _claim(state_dir: Path) -> tuple[Place, int]:
     for number in itertools.count():
         name = f"podwright{number}"
-        place = Place(name, state_dir.absolute() / name, PASSING / name)
-        place.passing.mkdir(mode=0o711, parents=True, exist_ok=True)
-        lock = os.open(place.passing, os.O_RDONLY)
+        place = Place(name, state_dir.absolute() / name, RUN_ROOT / name)
+        place.run_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
+        lock = os.open(place.run_dir, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(lock)
             continue
-        place.lasting.mkdir(mode=0o711, parents=True, exist_ok=True)
+        place.state_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
         return place, lock
     raise AssertionError("the numbers never end")

@@ -15,3 +15,4 @@ LIST_DOWNLOADS = Method(
 )
 LIST_IMAGE_NAMES = Method(_IMAGES, "List", images.ListImagesRequest, images.ListImagesResponse, metadata=_NAMESPACE)
 WAIT_FOR_TASK = Method(_TASKS, "Wait", tasks.WaitRequest, tasks.WaitResponse, metadata=_NAMESPACE)
+DELETE_TASK = Method(_TASKS, "Delete", tasks.DeleteTaskRequest, tasks.DeleteResponse, metadata=_NAMESPACE)

@@ -45,13 +45,13 @@ async def import_image(socket: str, archive: Path, snapshotter: str = "") -> Non
 
 
 class PrivateContainerd:
-    def __init__(self, name: str, lasting: Path, passing: Path) -> None:
-        """`lasting` is a directory on disk; `passing` is one that a reboot empties."""
-        self.socket = str(passing / "containerd.sock")
-        self._lasting, self._passing = lasting, passing
-        self._network = PrivateNetwork(name, lasting)
-        self._log = lasting / "containerd.log"
-        above = [each for each in mounts.read_mounts() if mounts.is_within(str(lasting.resolve()), each.point)]
+    def __init__(self, name: str, state_dir: Path, run_dir: Path) -> None:
+        """`state_dir` is on disk, and a reboot empties `run_dir`."""
+        self.socket = str(run_dir / "containerd.sock")
+        self._state_dir, self._run_dir = state_dir, run_dir
+        self._network = PrivateNetwork(name, state_dir)
+        self._log = state_dir / "containerd.log"
+        above = [each for each in mounts.read_mounts() if mounts.is_within(str(state_dir.resolve()), each.point)]
         beneath = max(reversed(above), key=lambda each: len(each.point)).fs_type
         self._snapshotter = "native" if beneath in ("overlay", "zfs", "nfs", "nfs4") else "overlayfs"
 
@@ -62,14 +62,14 @@ class PrivateContainerd:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(_remove_if_empty, new_dirs)
             stack.push_async_callback(self._network.down)
-            (self._lasting / "cni").mkdir(exist_ok=True)
-            async with _turn(self._passing.parent):  # Or two runs could choose the same addresses.
-                (self._lasting / "cni/podwright.conflist").write_text(json.dumps(await self._network.up()))
-            (self._lasting / "containerd.toml").write_text(self._config())
+            (self._state_dir / "cni").mkdir(exist_ok=True)
+            async with _turn(self._run_dir.parent):  # Or two runs could choose the same addresses.
+                (self._state_dir / "cni/podwright.conflist").write_text(json.dumps(await self._network.up()))
+            (self._state_dir / "containerd.toml").write_text(self._config())
             with self._log.open("ab") as log:
                 # Its own session, so that Ctrl-C does not reach it; and it dies with us, if we are killed.
                 process = await asyncio.create_subprocess_exec(
-                    *("setpriv", "--pdeathsig", "TERM", "containerd", "--config", self._lasting / "containerd.toml"),
+                    *("setpriv", "--pdeathsig", "TERM", "containerd", "--config", self._state_dir / "containerd.toml"),
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -102,7 +102,7 @@ class PrivateContainerd:
         files: dict[str, Entry] = {}
         for name in {"catatonit", "env", "sleep"}.intersection(command):
             files |= with_libraries(Path(shutil.which(name) or name), f"/bin/{name}")
-        archive = self._lasting / "pause.tar"
+        archive = self._state_dir / "pause.tar"
         write_image(archive, PAUSE_IMAGE, files, command, "65535:65535")
         return archive
 
@@ -111,9 +111,9 @@ class PrivateContainerd:
         may_lower_oom_score = int(status["CapEff"], 16) >> _CAP_SYS_RESOURCE & 1
         cri = 'plugins."io.containerd.grpc.v1.cri"'
         tables: dict[str, dict[str, object]] = {
-            "": {"version": 2, "root": self._lasting / "containerd", "state": self._passing / "containerd"},
+            "": {"version": 2, "root": self._state_dir / "containerd", "state": self._run_dir / "containerd"},
             "grpc": {"address": self.socket},
-            'plugins."io.containerd.internal.v1.opt"': {"path": self._lasting / "opt"},
+            'plugins."io.containerd.internal.v1.opt"': {"path": self._state_dir / "opt"},
             'plugins."io.containerd.nri.v1.nri"': {"disable": True},
             cri: {
                 "sandbox_image": PAUSE_IMAGE,
@@ -122,10 +122,10 @@ class PrivateContainerd:
                 "disable_apparmor": not shutil.which("apparmor_parser"),
                 "disable_hugetlb_controller": True,
             },
-            f"{cri}.cni": {"bin_dir": plugin_dir(), "conf_dir": self._lasting / "cni"},
+            f"{cri}.cni": {"bin_dir": plugin_dir(), "conf_dir": self._state_dir / "cni"},
             f"{cri}.containerd": {"snapshotter": self._snapshotter},
             f"{cri}.containerd.runtimes.runc": {"runtime_type": "io.containerd.runc.v2"},
-            f"{cri}.containerd.runtimes.runc.options": {"Root": self._passing / "runc"},
+            f"{cri}.containerd.runtimes.runc.options": {"Root": self._run_dir / "runc"},
         }
         lines = []
         for table, entries in tables.items():

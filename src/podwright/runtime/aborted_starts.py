@@ -7,14 +7,11 @@ them apart. A start first creates the container's task, and then lets the task r
 import re
 
 from podwright.cri import methods
-from podwright.cri.containerd import WAIT_FOR_TASK
-from podwright.rpc.calls import Channel, Code, Method, RpcError
+from podwright.cri.containerd import DELETE_TASK
+from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import containerd_tasks_pb2 as tasks
 from podwright.wire import cri_pb2 as pb
 
-DELETE_TASK = Method(
-    WAIT_FOR_TASK.service, "Delete", tasks.DeleteTaskRequest, tasks.DeleteResponse, metadata=WAIT_FOR_TASK.metadata
-)
 # "signal: killed" is how a cancellation ends a helper program, such as the one that starts the task's shim.
 _BEFORE_THE_COMMAND = re.compile(
     r"(failed to get container info|failed to create containerd task): (.*: )?"

@@ -91,7 +91,7 @@ def _meant(call: Call) -> PodState:
 
 def _row(state: PodState) -> Obj:
     pod, statuses = state.pod, container_statuses(state)
-    lasting = [each for each in pod.all_containers if each.kind in (Kind.APP, Kind.SIDECAR)]
+    long_running = [each for each in pod.all_containers if each.kind in (Kind.APP, Kind.SIDECAR)]
     started = state.status.get("startTime") or pod.metadata.get("creationTimestamp")
     return {
         "namespace": pod.namespace,
@@ -99,8 +99,8 @@ def _row(state: PodState) -> Obj:
         "uid": pod.uid,
         "phase": state.status.get("phase", "Pending"),
         "status": _status_word(state, statuses),
-        "readyContainers": sum(bool(dig(statuses, each.name, "ready")) for each in lasting),
-        "totalContainers": len(lasting),
+        "readyContainers": sum(bool(dig(statuses, each.name, "ready")) for each in long_running),
+        "totalContainers": len(long_running),
         "restarts": sum(status.get("restartCount", 0) for status in statuses.values()),
         "ageSeconds": round(now() - parse_time(started)) if started else None,
         "podIP": state.status.get("podIP", ""),
