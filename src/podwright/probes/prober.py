@@ -18,10 +18,10 @@ from podwright.policy.expand import expand
 from podwright.probes.handlers import Handlers, NoVerdictError, Result, Target
 
 PROBE_KINDS = ("Startup", "Liveness", "Readiness")
-_EARLY_TRIES_S = (0, 0.1, 0.3, 0.7, 1.5, 3, 6)  # After the initial delay. Only a success counts.
-_WHO = ["probe_type", "container", "pod", "namespace"]
-_RESULTS = Counter("prober_probe", "Probes by result.", [*_WHO, "pod_uid", "result"])
-_SECONDS = Histogram("prober_probe_duration_seconds", "How long successful probes took.", _WHO)
+_EARLY_TRIES_S = (0, 0.1, 0.3, 0.7, 1.5, 3, 6)  # Extra tries after the initial delay. Only a success counts.
+_LABELS = ["probe_type", "container", "pod", "namespace"]
+_RESULTS = Counter("prober_probe", "Probes by result.", [*_LABELS, "pod_uid", "result"])
+_SECONDS = Histogram("prober_probe_duration_seconds", "How long successful probes took.", _LABELS)
 
 
 def probe_of(container: Container, kind: str) -> Obj | None:
@@ -32,10 +32,10 @@ def probe_of(container: Container, kind: str) -> Obj | None:
 def forget_probe_metrics(pod: Pod) -> None:
     for container in pod.all_containers:
         for kind in (kind for kind in PROBE_KINDS if probe_of(container, kind)):
-            who = (kind, container.name, pod.name, pod.namespace)
-            _SECONDS.remove(*who)
+            labels = (kind, container.name, pod.name, pod.namespace)
+            _SECONDS.remove(*labels)
             for result in ("successful", "failed", "unknown"):
-                _RESULTS.remove(*who, pod.uid, result)
+                _RESULTS.remove(*labels, pod.uid, result)
 
 
 @dataclass
@@ -66,14 +66,14 @@ class Prober:
                 group.create_task(self._watch_readiness(probe))
 
     async def _starts(self, probe: Obj) -> bool:
-        async for ok in self._verdicts("Startup", probe, eager=True):
+        async for ok in self._verdicts("Startup", probe, early_tries=True):
             if not ok:
                 self.failed("Startup", probe)
             return ok
         return False
 
     async def _watch_liveness(self, probe: Obj) -> None:
-        async for ok in self._verdicts("Liveness", probe, eager=False):
+        async for ok in self._verdicts("Liveness", probe, early_tries=False):
             if not ok:
                 self.failed("Liveness", probe)
                 return
@@ -83,42 +83,42 @@ class Prober:
             result = await self._probe("Readiness", probe)
             self.health.ready = result is not None and result.ok
             self.changed()
-        async for ok in self._verdicts("Readiness", probe, eager=not self.health.ready):
+        async for ok in self._verdicts("Readiness", probe, early_tries=not self.health.ready):
             if ok != self.health.ready:
                 self.health.ready = ok
                 self.changed()
 
-    async def _verdicts(self, kind: str, probe: Obj, *, eager: bool) -> AsyncIterator[bool]:
+    async def _verdicts(self, kind: str, probe: Obj, *, early_tries: bool) -> AsyncIterator[bool]:
         """Yield each result that has come up often enough in a row to meet its threshold."""
         loop = asyncio.get_running_loop()
         period_s, delay_s = probe.get("periodSeconds") or 10, probe.get("initialDelaySeconds") or 0
         needed = {True: probe.get("successThreshold") or 1, False: probe.get("failureThreshold") or 3}
         began = loop.time() - max(clock.now() - self.started_at, 0)
         due = began + (delay_s or period_s)
-        if loop.time() > due:  # Adopted, or slow to start: keep the container's own phase, which spreads the load.
+        if loop.time() > due:  # Stay on multiples of the period since the container's start, which spreads the load.
             due += (loop.time() - due) // period_s * period_s + period_s
-        if eager and needed[True] == 1:
+        if early_tries and needed[True] == 1:
             first = max(began + delay_s, loop.time())
             for at in (first + pause_s for pause_s in _EARLY_TRIES_S if first + pause_s < due):
                 await asyncio.sleep(at - loop.time())
                 if (result := await self._probe(kind, probe, counts=False)) and result.ok:
                     yield True
                     break
-        last, run = None, 0
+        last, streak = None, 0
         while True:
             await asyncio.sleep(due - loop.time())
             if kind != "Readiness" and self.ending():
                 return
             if result := await self._probe(kind, probe):
-                last, run = result.ok, run + 1 if result.ok == last else 1
-                if run >= needed[last]:
+                last, streak = result.ok, streak + 1 if result.ok == last else 1
+                if streak >= needed[last]:
                     yield last
             due = max(due + period_s, loop.time())
 
     async def _probe(self, kind: str, probe: Obj, *, counts: bool = True) -> Result | None:
         """None if the probe says nothing about the container. One that does not count leaves no Event if it fails."""
         pod, container, health = self.pod, self.target.container, self.health
-        who = (kind, container.name, pod.name, pod.namespace)
+        labels = (kind, container.name, pod.name, pod.namespace)
         began = time.monotonic()
         try:
             result = await self._handle(probe)
@@ -127,12 +127,12 @@ class Prober:
             if isinstance(error, NoVerdictError):
                 self._explain_unready(kind, message)
             if counts:
-                _RESULTS.labels(*who, pod.uid, "unknown").inc()
+                _RESULTS.labels(*labels, pod.uid, "unknown").inc()
                 self.events.pod(pod, "Warning", "Unhealthy", message, container)
             return None
         if result.ok:
-            _RESULTS.labels(*who, pod.uid, "successful").inc()
-            _SECONDS.labels(*who).observe(time.monotonic() - began)
+            _RESULTS.labels(*labels, pod.uid, "successful").inc()
+            _SECONDS.labels(*labels).observe(time.monotonic() - began)
             if kind != "Liveness":
                 health.complaint, health.complaint_since = "", 0
             if result.warning:
@@ -141,7 +141,7 @@ class Prober:
         message = f"{kind} probe failed: {result.output}"
         self._explain_unready(kind, message)
         if counts:
-            _RESULTS.labels(*who, pod.uid, "failed").inc()
+            _RESULTS.labels(*labels, pod.uid, "failed").inc()
             self.events.pod(pod, "Warning", "Unhealthy", message, container)
         return result
 

@@ -35,7 +35,7 @@ async def table(call: Call) -> web.Response:
 
 async def container(call: Call) -> web.Response:
     """The full names for a pod as a user types it, and one of its containers."""
-    state = _meant(call)
+    state = _requested_pod(call)
     pod = state.pod
     names = [each.name for each in pod.all_containers]
     usual = [pod.annotations.get(_DEFAULT_CONTAINER), *(each.name for each in pod.containers)]
@@ -47,7 +47,7 @@ async def container(call: Call) -> web.Response:
 
 
 async def explain(call: Call) -> web.Response:
-    state = _meant(call)
+    state = _requested_pod(call)
     uid = state.pod.uid
     return json_response(
         {
@@ -62,13 +62,13 @@ async def explain(call: Call) -> web.Response:
 
 
 async def retry(call: Call) -> web.Response:
-    pod = _meant(call).pod
+    pod = _requested_pod(call).pod
     skipped = [_wait(wait) for wait in call.node.pods.waits(pod.uid) if wait.retry_at is not None]
     call.node.pods.retry(pod.uid)
     return json_response({"namespace": pod.namespace, "name": pod.name, "skipped": skipped})
 
 
-def _meant(call: Call) -> PodState:
+def _requested_pod(call: Call) -> PodState:
     """The pod for a name, NAMESPACE/NAME or a UID. A static pod's name may lack its node's."""
     pods, query = call.node.pods, call.request.query
     typed = query.get("pod", "")
@@ -123,8 +123,8 @@ def _status_word(state: PodState, statuses: dict[str, Obj]) -> str:
             word = _reason(status)
             return f"Init:{index}/{len(first)}" if word in ("", "PodInitializing") else f"Init:{word}"
     words = [_reason(statuses.get(each.name)) for each in state.pod.containers]
-    trouble = next((word for word in words if word not in ("", "Completed")), None)
-    return trouble or ("Completed" if words and all(words) else phase)
+    problem = next((word for word in words if word not in ("", "Completed")), None)
+    return problem or ("Completed" if words and all(words) else phase)
 
 
 def _reason(status: Obj | None) -> str:

@@ -15,10 +15,10 @@ from podwright.streams.upgrade import UpgradeRefusedError, as_streams, upgrade
 
 _CONNECT_TIMEOUT_S = 30.0
 _LINGER_STEP_S = 0.5
-# Only these go on. The caller's credentials are not the runtime's business.
+# Only these headers are passed on, so the runtime never sees the caller's credentials.
 _PASSED_HEADERS = ("connection", "upgrade", "origin", "user-agent", "x-stream-protocol-version")
 
-_Ends = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 async def relay(request: web.BaseRequest, url: str, idle_timeout_s: float) -> web.StreamResponse:
@@ -31,7 +31,7 @@ async def relay(request: web.BaseRequest, url: str, idle_timeout_s: float) -> we
             transport.resume_reading()
             try:
                 caller[1].write(head)
-                await _carry(caller, runtime, idle_timeout_s)
+                await _copy_both_ways(caller, runtime, idle_timeout_s)
             except (TimeoutError, asyncio.CancelledError) as error:
                 transport.abort()
                 runtime[1].transport.abort()
@@ -39,11 +39,11 @@ async def relay(request: web.BaseRequest, url: str, idle_timeout_s: float) -> we
                     raise
             finally:
                 caller[1].close()
-                http.connection_lost(None)  # It no longer hears from the transport.
-    return web.Response()  # Goes nowhere.
+                http.connection_lost(None)  # aiohttp has lost the transport to us, and would never learn of its end.
+    return web.Response()  # aiohttp wants one, and cannot send it on the closed connection.
 
 
-async def _connect(request: web.BaseRequest, url: str) -> tuple[_Ends, bytes]:
+async def _connect(request: web.BaseRequest, url: str) -> tuple[_Streams, bytes]:
     place = urlsplit(url)
     tls = None
     if place.scheme == "https":  # Runtimes sign their own certificate; the URL came over their socket.
@@ -62,48 +62,48 @@ async def _connect(request: web.BaseRequest, url: str) -> tuple[_Ends, bytes]:
                     asyncio.Protocol, place.hostname or "127.0.0.1", place.port or (443 if tls else 80), ssl=tls
                 )
                 on_failure.callback(transport.abort)
-                ends = as_streams(transport)
-                head = await upgrade(*ends, request.method, target, headers)
+                streams = as_streams(transport)
+                head = await upgrade(*streams, request.method, target, headers)
         except UpgradeRefusedError as error:
             raise RefusedError(error.status, str(error)) from error
         except OSError as error:
             cause = error.strerror or "no answer in time"
             raise RefusedError(502, f"cannot reach the runtime's streams at {place.netloc}: {cause}") from error
         on_failure.pop_all()
-    return ends, head
+    return streams, head
 
 
-async def _carry(caller: _Ends, runtime: _Ends, idle_timeout_s: float) -> None:
+async def _copy_both_ways(caller: _Streams, runtime: _Streams, idle_timeout_s: float) -> None:
     loop = asyncio.get_running_loop()
     async with asyncio.timeout(idle_timeout_s or None) as idle, asyncio.TaskGroup() as group:
 
-        def moved() -> None:
+        def on_traffic() -> None:
             if idle_timeout_s and not idle.expired():
                 idle.reschedule(loop.time() + idle_timeout_s)
 
-        inward = group.create_task(_copy(caller[0], runtime[1], moved))
-        outward = group.create_task(_copy(runtime[0], caller[1], moved))
-        await asyncio.wait([inward, outward], return_when=asyncio.FIRST_COMPLETED)
+        to_runtime = group.create_task(_copy(caller[0], runtime[1], on_traffic))
+        to_caller = group.create_task(_copy(runtime[0], caller[1], on_traffic))
+        await asyncio.wait([to_runtime, to_caller], return_when=asyncio.FIRST_COMPLETED)
         # Closing while the caller still sends, if only a ping, would reset the connection and cut its output.
-        while not inward.done():
-            await asyncio.wait([inward], timeout=_LINGER_STEP_S)
-            if not _undelivered(caller[1]):
+        while not to_runtime.done():
+            await asyncio.wait([to_runtime], timeout=_LINGER_STEP_S)
+            if not _has_unsent_bytes(caller[1]):
                 break
-        inward.cancel()
-        outward.cancel()
+        to_runtime.cancel()
+        to_caller.cancel()
 
 
-async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter, moved: Callable[[], None]) -> None:
-    """Until the source ends. What a target that has gone cannot take is dropped."""
+async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter, on_traffic: Callable[[], None]) -> None:
+    """Copy until the source ends. What a target that has gone cannot take is dropped."""
     while data := await source.read(65536):
-        moved()
+        on_traffic()
         if not target.is_closing():
             with contextlib.suppress(ConnectionError):
                 target.write(data)
                 await target.drain()
 
 
-def _undelivered(writer: asyncio.StreamWriter) -> bool:
+def _has_unsent_bytes(writer: asyncio.StreamWriter) -> bool:
     if writer.is_closing():
         return False
     with contextlib.suppress(OSError, ValueError):

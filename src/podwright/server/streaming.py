@@ -23,7 +23,7 @@ async def execute(call: Call) -> web.StreamResponse:
 async def attach(call: Call) -> web.StreamResponse:
     stdin, stdout, stderr, _ = _streams(call.request)
     container = named_pod(call).pod.container(call.params["container"])
-    tty = bool(container and container.raw.get("tty"))  # Fixed when the container was made.
+    tty = bool(container and container.raw.get("tty"))  # The container's spec decides this, not the request.
     request = pb.AttachRequest(
         container_id=running_container_id(call), stdin=stdin, stdout=stdout, stderr=stderr and not tty, tty=tty
     )

@@ -9,14 +9,14 @@ from podwright.streams.spdy import Session, over_streams, spdy_session
 from podwright.streams.upgrade import as_streams
 
 _PROTOCOL_HEADER = "X-Stream-Protocol-Version"
-_MOST_MESSAGE_BYTES = 4 << 20
+_MAX_MESSAGE_BYTES = 4 << 20
 
 
 def wants_websocket(request: web.BaseRequest) -> bool:
     return request.headers.get("Upgrade", "").lower() == "websocket"
 
 
-def _agree(request: web.BaseRequest, header: str, known: Sequence[str]) -> str:
+def _negotiate(request: web.BaseRequest, header: str, known: Sequence[str]) -> str:
     offered = [word.strip() for line in request.headers.getall(header, ()) for word in line.split(",")]
     if protocol := next((each for each in offered if each in known), None):
         return protocol
@@ -24,8 +24,8 @@ def _agree(request: web.BaseRequest, header: str, known: Sequence[str]) -> str:
 
 
 async def accept_websocket(request: web.BaseRequest, protocols: Sequence[str]) -> web.WebSocketResponse:
-    protocol = _agree(request, "Sec-WebSocket-Protocol", protocols)
-    socket = web.WebSocketResponse(protocols=[protocol], max_msg_size=_MOST_MESSAGE_BYTES, compress=False)
+    protocol = _negotiate(request, "Sec-WebSocket-Protocol", protocols)
+    socket = web.WebSocketResponse(protocols=[protocol], max_msg_size=_MAX_MESSAGE_BYTES, compress=False)
     await socket.prepare(request)
     return socket
 
@@ -42,10 +42,10 @@ async def next_message(socket: web.WebSocketResponse) -> bytes:
 
 @contextlib.asynccontextmanager
 async def accept_spdy(request: web.BaseRequest, protocols: Sequence[str]) -> AsyncIterator[Session]:
-    """Borrow the connection from aiohttp, and hand it back closed."""
+    """Take the connection over from aiohttp. At the end it is closed, and aiohttp is told so."""
     if request.headers.get("Upgrade", "").upper() != "SPDY/3.1":
         raise web.HTTPBadRequest(text="unable to upgrade: ask for SPDY/3.1 or websocket")
-    protocol, transport = _agree(request, _PROTOCOL_HEADER, protocols), request.transport
+    protocol, transport = _negotiate(request, _PROTOCOL_HEADER, protocols), request.transport
     if transport is None:
         raise ConnectionResetError("the client has gone")
     reader, writer = as_streams(transport)

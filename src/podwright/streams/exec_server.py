@@ -19,13 +19,13 @@ from podwright.streams.exec_client import Sink
 from podwright.streams.spdy import Stream
 
 _PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
-# Before version 4 a failure is plain text, and a success is silence.
+# Before version 4 a failure is plain text, and nothing is sent for a success.
 _WITHOUT_STATUS = ("channel.k8s.io", "base64.channel.k8s.io")
 _WEBSOCKET_PROTOCOLS = (*_PROTOCOLS, "v4.base64.channel.k8s.io", *_WITHOUT_STATUS)
 _CHANNELS = {"stdin": 0, "stdout": 1, "stderr": 2, "error": 3, "resize": 4}
 _CLOSE = 255  # Version 5: the next byte names the channel that has ended.
-_STREAMS_S = 30
-_LINGER_S = 5
+_STREAM_CREATION_TIMEOUT_S = 30
+_LINGER_S = 5  # For the client to close first, once the command has ended.
 
 Source = Callable[[], Awaitable[bytes]]  # Gives b"" at the end.
 
@@ -66,7 +66,7 @@ async def serve_command(request: web.BaseRequest, streams: Collection[str], comm
     async with accept_spdy(request, _PROTOCOLS) as session:
         opened: dict[str, Stream] = {}
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_STREAMS_S):
+            async with asyncio.timeout(_STREAM_CREATION_TIMEOUT_S):
                 while len(opened) <= len(streams) and (stream := await session.accept()):
                     if (name := stream.headers.get("streamtype", "")) in {"error", *streams} - opened.keys():
                         opened[name] = stream

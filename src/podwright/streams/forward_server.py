@@ -16,7 +16,7 @@ from podwright.streams.spdy import MAX_STREAMS, Session, Stream, spdy_session
 _PROTOCOL = "portforward.k8s.io"
 _TUNNEL = f"SPDY/3.1+{_PROTOCOL}"
 _CHANNELS = "v4.channel.k8s.io"
-_MOST_CHANNEL_PORTS = 127  # A channel's number is one byte, and each port has two.
+_MAX_CHANNEL_PORTS = 127  # A channel's number is one byte, and each port has two.
 
 Connect = Callable[[int], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
 
@@ -32,7 +32,7 @@ async def serve_forwarding(request: web.BaseRequest, ports: Sequence[int], conne
         async with spdy_session(lambda: next_message(socket), socket.send_bytes, client=False) as session:
             await _over_spdy(session, connect)
     else:
-        await _over_channels(socket, ports[:_MOST_CHANNEL_PORTS], connect)
+        await _over_channels(socket, ports[:_MAX_CHANNEL_PORTS], connect)
     await socket.close()
     return socket
 
@@ -62,7 +62,7 @@ async def _over_spdy(session: Session, connect: Connect) -> None:
             if len(waiting[key]) == 2:
                 tasks.add(task := group.create_task(serve(**waiting.pop(key))))
                 task.add_done_callback(tasks.discard)
-            elif len(waiting) > MAX_STREAMS:  # Halves that the client has reset would otherwise pile up.
+            elif len(waiting) > MAX_STREAMS:  # Unpaired streams that the client has reset would otherwise pile up.
                 for half in waiting.pop(next(iter(waiting))).values():
                     await half.reset()
         for task in tasks:
@@ -98,7 +98,7 @@ async def _over_channels(socket: web.WebSocketResponse, ports: Sequence[int], co
 
 
 async def _forward(connect: Connect, port: int, read: Source, write: Sink, report: Sink) -> None:
-    """Until the pod's side ends. The end of the client's data is passed on, so an answer can still come."""
+    """Forward until the pod's side closes. The client's end of data is passed on, so an answer can still come."""
     with contextlib.suppress(OSError):  # Either side may hang up, which is not an error of forwarding.
         try:
             if not 0 < port < 65536:
@@ -109,7 +109,7 @@ async def _forward(connect: Connect, port: int, read: Source, write: Sink, repor
             return
 
         async def upload() -> None:
-            with contextlib.suppress(OSError, RuntimeError):  # uvloop's word for a closed connection.
+            with contextlib.suppress(OSError, RuntimeError):  # uvloop raises the second for a closed connection.
                 while data := await read():
                     writer.write(data)
                     await writer.drain()

@@ -30,7 +30,7 @@ class Stream:
         self._session = session
         self._unread: deque[bytes] = deque()
         self._unread_bytes = 0
-        self._moved = asyncio.Event()  # Any of the state here changed.
+        self._changed = asyncio.Event()  # Set whenever any of this stream's state changes.
         self._replied = False
         self._may_read = True
         self._may_write = True
@@ -42,7 +42,7 @@ class Stream:
             return b""
         data = self._unread.popleft()
         self._unread_bytes -= len(data)
-        self._moved.set()
+        self._changed.set()
         return data
 
     async def write(self, data: bytes) -> None:
@@ -50,39 +50,39 @@ class Stream:
         for start in range(0, len(data), frames.MAX_DATA_BYTES):
             if not self._may_write:
                 raise ConnectionResetError("the stream is closed")
-            await self._session._put(frames.Data(self.id, data[start : start + frames.MAX_DATA_BYTES]))
+            await self._session._send_frame(frames.Data(self.id, data[start : start + frames.MAX_DATA_BYTES]))
 
     async def close(self) -> None:
         """End our half. The peer may still write."""
         if self._may_write:
             self._end(writing=True)
-            await self._session._offer(frames.Data(self.id, b"", fin=True))
+            await self._session._send_if_connected(frames.Data(self.id, b"", fin=True))
 
     async def reset(self) -> None:
         """End both halves, and drop what is unread."""
         self._unread.clear()
         if self._may_read or self._may_write:
             self._end(reading=True, writing=True)
-            await self._session._offer(frames.Reset(self.id))
+            await self._session._send_if_connected(frames.Reset(self.id))
 
     def _end(self, *, reading: bool = False, writing: bool = False) -> None:
         self._may_read &= not reading
         self._may_write &= not writing
         if not (self._may_read or self._may_write):
             self._session._streams.pop(self.id, None)
-        self._moved.set()
+        self._changed.set()
 
     async def _deliver(self, data: bytes) -> None:
         await self._until(lambda: self._unread_bytes < _UNREAD_BYTES or not self._may_read)
         if data and self._may_read:
             self._unread.append(data)
             self._unread_bytes += len(data)
-            self._moved.set()
+            self._changed.set()
 
     async def _until(self, holds: Callable[[], bool]) -> None:
         while not holds():
-            self._moved.clear()
-            await self._moved.wait()
+            self._changed.clear()
+            await self._changed.wait()
 
 
 class Session:
@@ -97,13 +97,13 @@ class Session:
         self._next_id = 1 if client else 2
         self._last_peer_id = 0
         self._streams: dict[int, Stream] = {}
-        self._arrivals: asyncio.Queue[Stream | None] = asyncio.Queue()
+        self._unaccepted: asyncio.Queue[Stream | None] = asyncio.Queue()
 
     async def open(self, headers: Mapping[str, str]) -> Stream:
         """Open a stream, and wait for the peer to take it. Raises ConnectionError if it does not."""
         stream = self._streams[self._next_id] = Stream(self, self._next_id, headers)
         self._next_id += 2
-        await self._put(frames.SynStream(stream.id, headers))
+        await self._send_frame(frames.SynStream(stream.id, headers))
         await stream._until(lambda: stream._replied or not stream._may_read or self.closed.is_set())
         if not stream._replied:
             raise ConnectionRefusedError("the peer refused a stream")
@@ -111,41 +111,40 @@ class Session:
 
     async def accept(self) -> Stream | None:
         """The next stream that the peer opened, already replied to; None once the connection has ended."""
-        stream = await self._arrivals.get()
+        stream = await self._unaccepted.get()
         if stream is None:
-            self._arrivals.put_nowait(None)
+            self._unaccepted.put_nowait(None)
         return stream
 
-    async def _put(self, frame: frames.Frame) -> None:
+    async def _send_frame(self, frame: frames.Frame) -> None:
         if self.closed.is_set():
             raise ConnectionResetError("the connection is closed")
         await self._send(self._encoder.encode(frame))
 
-    async def _offer(self, frame: frames.Frame) -> None:
-        """Send a frame that means nothing to a peer that has gone."""
+    async def _send_if_connected(self, frame: frames.Frame) -> None:
         with contextlib.suppress(OSError):
-            await self._put(frame)
+            await self._send_frame(frame)
 
     async def _listen(self, receive: Receive) -> None:
         decoder = frames.Decoder()
         try:
             while data := await receive():
                 for frame in decoder.feed(data):
-                    await self._take(frame)
+                    await self._handle(frame)
         except (OSError, SpdyError) as error:
             self.error = error
         finally:
             self.closed.set()
-            self._arrivals.put_nowait(None)
+            self._unaccepted.put_nowait(None)
             for stream in tuple(self._streams.values()):
                 stream._end(reading=True, writing=True)
 
-    async def _take(self, frame: frames.Frame) -> None:
+    async def _handle(self, frame: frames.Frame) -> None:
         match frame:
             case frames.SynStream():
-                await self._take_stream(frame)
+                await self._handle_new_stream(frame)
             case frames.Ping(number) if number % 2 != self._client:  # The client's numbers are the odd ones.
-                await self._offer(frame)
+                await self._send_if_connected(frame)
             case frames.SynReply(stream_id, _, fin) if stream := self._streams.get(stream_id):
                 stream._replied = True
                 stream._end(reading=fin)
@@ -155,17 +154,17 @@ class Session:
             case frames.Reset(stream_id) if stream := self._streams.get(stream_id):
                 stream._end(reading=True, writing=True)
 
-    async def _take_stream(self, frame: frames.SynStream) -> None:
+    async def _handle_new_stream(self, frame: frames.SynStream) -> None:
         if frame.stream_id <= self._last_peer_id or frame.stream_id % 2 == self._client:
             raise SpdyError(f"the peer may not open a stream with the number {frame.stream_id}")
         self._last_peer_id = frame.stream_id
-        if self._client or max(len(self._streams), self._arrivals.qsize()) >= MAX_STREAMS:
-            await self._offer(frames.Reset(frame.stream_id, frames.REFUSED_STREAM))
+        if self._client or max(len(self._streams), self._unaccepted.qsize()) >= MAX_STREAMS:
+            await self._send_if_connected(frames.Reset(frame.stream_id, frames.REFUSED_STREAM))
             return
         stream = self._streams[frame.stream_id] = Stream(self, frame.stream_id, frame.headers)
         stream._end(reading=frame.fin)
-        await self._offer(frames.SynReply(stream.id))
-        self._arrivals.put_nowait(stream)
+        await self._send_if_connected(frames.SynReply(stream.id))
+        self._unaccepted.put_nowait(stream)
 
 
 @contextlib.asynccontextmanager
@@ -175,7 +174,7 @@ async def spdy_session(receive: Receive, send: Send, *, client: bool) -> AsyncIt
     listener = asyncio.create_task(session._listen(receive))
     try:
         yield session
-        await session._offer(frames.GoAway(session._last_peer_id))
+        await session._send_if_connected(frames.GoAway(session._last_peer_id))
     finally:
         listener.cancel()
         await asyncio.wait([listener])

@@ -18,7 +18,7 @@ class UpgradeRefusedError(PodwrightError):
 
 
 class _Connection(asyncio.StreamReaderProtocol):
-    """Keeps what has arrived readable after a reset, which often follows a peer's last words."""
+    """Keeps what has arrived readable after a reset, which often comes right after a peer's last bytes."""
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(None)
