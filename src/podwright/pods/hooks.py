@@ -73,7 +73,9 @@ class PostStartHooks:
         job.say(f"the postStart hook of container {container.name} has not returned", "Make the hook return.")
         with job.part(f"run postStart hook of {container.name}"):
             target = target_of(context, slot, container, container_id)
-            result = await run_hook(context.handlers, target, dig(container.raw, "lifecycle", "postStart"))
+            result = await run_hook(
+                context.handlers, context.events, slot.pod, target, dig(container.raw, "lifecycle", "postStart")
+            )
         with job.uninterrupted():
             try:
                 if result.ok:

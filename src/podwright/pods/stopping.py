@@ -80,7 +80,9 @@ class Stopping:
         )
         target = target_of(context, slot, container, action.id)
         async with slot.inbox.deadline.limit(due):
-            result = await run_hook(context.handlers, target, container.raw["lifecycle"]["preStop"])
+            result = await run_hook(
+                context.handlers, context.events, slot.pod, target, container.raw["lifecycle"]["preStop"]
+            )
             if not result.ok:
                 context.events.pod(slot.pod, "Warning", "FailedPreStopHook", "PreStopHook failed", container)
 

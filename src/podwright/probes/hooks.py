@@ -7,6 +7,8 @@ from prometheus_client import Counter
 
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
+from podwright.model.pod import Pod
+from podwright.model.protocols import Events
 from podwright.probes.handlers import MAX_OUTPUT_BYTES, Handlers, NoVerdictError, Result, Target, http_request
 from podwright.probes.http import client
 from podwright.probes.http.connection import HttpError, PlainServerError
@@ -15,7 +17,7 @@ from podwright.probes.http.messages import Request
 _FALLBACKS = Counter("kubelet_lifecycle_handler_http_fallbacks", "HTTPS hooks that succeeded over plain HTTP.")
 
 
-async def run_hook(handlers: Handlers, target: Target, hook: Obj) -> Result:
+async def run_hook(handlers: Handlers, events: Events, pod: Pod, target: Target, hook: Obj) -> Result:
     """An outage of the runtime is no verdict on a hook, so it is tried again. Hooks may run more than once."""
     while True:
         try:
@@ -25,6 +27,7 @@ async def run_hook(handlers: Handlers, target: Target, hook: Obj) -> Result:
         else:
             if result.warning:
                 _FALLBACKS.inc()
+                events.pod(pod, "Warning", "LifecycleHTTPFallback", result.output)
             return result
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from dataclasses import replace
 
 import pytest
 
@@ -60,6 +61,13 @@ async def test_a_closed_port_fails_and_an_unknown_one_is_no_verdict(handle):
         await handle(target, {"port": "admin"}, 20)
 
 
+@pytest.mark.parametrize("handle", [HANDLERS.http, HANDLERS.tcp])
+async def test_a_pod_with_no_address_is_not_mistaken_for_the_node(handle):
+    with serving("status 200") as server:
+        result = await handle(replace(pod_and_target(server.port)[1], ip=""), {"port": "web"}, 20)
+    assert (result.ok, "the pod has no IP address" in result.output) == (False, True)
+
+
 async def test_a_probe_with_no_verdict_kills_nothing_and_says_why():
     with serving("a body shorter than its length") as server:
         probe = {"httpGet": {"port": "web"}, "periodSeconds": 0.01, "timeoutSeconds": 20, "failureThreshold": 1}
@@ -81,12 +89,20 @@ async def test_a_probe_with_no_verdict_kills_nothing_and_says_why():
     assert (killed, events.seen) == ([], [("web", "Unhealthy", said)] * 3)
 
 
+async def test_a_hook_that_is_sent_again_over_plain_http_leaves_an_event():
+    with serving("a hook") as server:
+        events, hook = RecordedEvents(), {"httpGet": {"port": "web", "scheme": "HTTPS"}}
+        assert (await run_hook(HANDLERS, events, *pod_and_target(server.port), hook)).ok
+    said = f"request to HTTPS lifecycle hook {server.here} got HTTP response, retry with HTTP succeeded"
+    assert events.seen == [("web", "LifecycleHTTPFallback", said)]
+
+
 async def test_a_hook_lasts_until_its_body_has_come():
     """A server may send the headers at once, and the body when it has drained its connections."""
     connections = asyncio.Queue()
     async with await asyncio.start_server(lambda *ends: connections.put_nowait(ends), "127.0.0.1", 0) as server:
-        _, target = pod_and_target(server.sockets[0].getsockname()[1])
-        hook = asyncio.create_task(run_hook(HANDLERS, target, {"httpGet": {"port": "web"}}))
+        pod, target = pod_and_target(server.sockets[0].getsockname()[1])
+        hook = asyncio.create_task(run_hook(HANDLERS, RecordedEvents(), pod, target, {"httpGet": {"port": "web"}}))
         reader, writer = await connections.get()
         with contextlib.closing(writer):
             await reader.readuntil(b"\r\n\r\n")
@@ -98,4 +114,4 @@ async def test_a_hook_lasts_until_its_body_has_come():
 
 @pytest.mark.parametrize("hook", [{"tcpSocket": {"port": "web"}}, {"httpGet": {"port": "admin"}}, {}])
 async def test_a_hook_that_cannot_be_run_has_failed(hook):
-    assert not (await run_hook(HANDLERS, pod_and_target(80)[1], hook)).ok
+    assert not (await run_hook(HANDLERS, RecordedEvents(), *pod_and_target(80), hook)).ok

@@ -14,7 +14,7 @@ from podwright.probes.hooks import run_hook
 from podwright.rpc.direct import DirectChannel
 from support.exchange_server import ExchangeServer
 from support.exchanges import EXCHANGES, RECORDING, outcome
-from support.fakes import make_pod
+from support.fakes import RecordedEvents, make_pod
 
 RECORDED = json.loads(RECORDING.read_text())
 # OpenSSL takes 100 KiB of certificates, and Python has no way to raise that. docs/pods.md lists the difference.
@@ -26,7 +26,7 @@ async def verdict_and_output(exchange, port):
     target = Target(pod.containers[0], "id", "127.0.0.1")
     try:
         if exchange.hook:
-            result = await run_hook(handlers, target, {"httpGet": spec})
+            result = await run_hook(handlers, RecordedEvents(), pod, target, {"httpGet": spec})
         else:
             result = await handlers.http(target, spec, 1 if exchange.stalls else 20)
     except NoVerdictError as error:

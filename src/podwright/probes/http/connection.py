@@ -30,6 +30,8 @@ class RefusedStreamError(HttpError):
 
 async def dial(host: str, port: int) -> socket.socket:
     """Connect to an address, or to whichever address of a name answers first."""
+    if not host:  # The resolver would take that for the node itself.
+        raise HttpError("the pod has no IP address")
     loop = asyncio.get_running_loop()
     try:
         try:
@@ -37,7 +39,7 @@ async def dial(host: str, port: int) -> socket.socket:
         except socket.gaierror:
             addresses = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         return await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_DELAY_S)
-    except (socket.gaierror, UnicodeError):
+    except (socket.gaierror, ValueError):
         raise HttpError(f"dial tcp: lookup {host}: no such host") from None
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno else error
