@@ -21,7 +21,7 @@ from podwright.cri.logs import read_tail
 from podwright.dockershim.hijack import Hijacked
 from podwright.dockershim.log_copy import LogCopy
 from podwright.host.cpusets import parse_cpus
-from podwright.host.files import read_state
+from podwright.host.store import Format
 from podwright.images.provider import CredentialProviders
 from podwright.kube.kubeconfig import load_kubeconfig
 from podwright.manifests.reading import read_manifests
@@ -181,7 +181,7 @@ CASES = {  # What is tried, and words of its refusal or of its bounded result.
     "unit: words": (lambda: _unit("ExecStart=a $A", "--v=1 " * 1001), "over 1000 words"),
     "unit: a variable's words, repeated": (lambda: _unit("ExecStart=a" + " $A" * 20_000, "a " * 30_000), "256 KiB"),
     "unit: a variable's text, repeated": (lambda: _unit("ExecStart=a " + "${A}" * 15_000, "a" * 60_000), "256 KiB"),
-    "state file: nesting": (lambda: read_state(_file("[" * _MIB), 1), "is damaged"),
+    "state file: nesting": (lambda: Format(dict).read(_file("[" * _MIB)), "is damaged"),
     "log: an endless CRI line": (lambda: _log(_CRI_HEAD), "160 MiB, then b'next"),
     "log: an endless JSON line": (lambda: _log(b'{"log":"'), "gave 0 MiB, then b'next"),
     "log: the tail of an endless line": (

@@ -11,12 +11,10 @@ import msgspec
 from podwright.aio.threads import in_thread
 from podwright.dockershim import ports
 from podwright.dockershim.inventory import is_id
-from podwright.host.files import BadStateError, read_state, set_aside, write_state
+from podwright.host.store import MALFORMED, Format
 from podwright.model.objects import Obj
 
 log = logging.getLogger(__name__)
-
-_VERSION = 1
 
 
 class Stage(enum.Enum):
@@ -38,6 +36,10 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     addresses: list[str] = []
 
 
+FORMAT = Format(Checkpoint, check=msgspec.json.encode)  # The check refuses text that no reply could carry.
+_IF_UNUSABLE = "its sandbox's other records stand in"
+
+
 class Checkpoints:
     """All are held in memory. cri-dockerd's are read too, and removed with their sandboxes."""
 
@@ -52,22 +54,18 @@ class Checkpoints:
             sandbox_id = path.name.partition(".")[0]
             if not is_id(sandbox_id):
                 continue
-            if path.suffix == ".bad":
+            if path.suffix == ".json":
+                checkpoint = FORMAT.read_or_set_aside(path, _IF_UNUSABLE)
+            else:
+                checkpoint = None if path.suffix else _read_inherited(path)
+            if checkpoint is None:
                 self.damaged.add(sandbox_id)
-                continue
-            try:
-                checkpoint = _read(path) if path.suffix else _read_inherited(path)
-                msgspec.json.encode(checkpoint)  # Refuses text that no reply could carry.
+            else:
                 self.by_id[sandbox_id] = checkpoint
-            except (BadStateError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-                log.warning("checkpoint %s is unusable (%s); its sandbox's other records stand in", path, error)
-                self.damaged.add(sandbox_id)
-                if path.suffix:
-                    set_aside(path)
 
     async def write(self, sandbox_id: str, checkpoint: Checkpoint) -> None:
         path = self._directory / f"{sandbox_id}.json"
-        await in_thread(write_state, path, _VERSION, msgspec.to_builtins(checkpoint))
+        await in_thread(FORMAT.write, path, checkpoint)
         self.by_id[sandbox_id] = checkpoint
 
     async def remove(self, sandbox_id: str) -> None:
@@ -78,12 +76,17 @@ class Checkpoints:
         self.damaged.discard(sandbox_id)
 
 
-def _read(path: Path) -> Checkpoint:
-    return msgspec.convert(read_state(path, _VERSION), Checkpoint)
+def _read_inherited(path: Path) -> Checkpoint | None:
+    try:
+        checkpoint = _from_cri_dockerd(json.loads(path.read_bytes()))
+        msgspec.json.encode(checkpoint)
+    except MALFORMED as error:
+        log.warning("%s is damaged: %s; %s", path, error, _IF_UNUSABLE)
+        return None
+    return checkpoint
 
 
-def _read_inherited(path: Path) -> Checkpoint:
-    content = json.loads(path.read_bytes())
+def _from_cri_dockerd(content: Obj) -> Checkpoint:
     if content["version"] != "v1":
         raise ValueError(f"its version is {content['version']!r}, not 'v1'")
     data = content.get("data") or {}

@@ -16,19 +16,20 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
 from podwright.dockershim.log_copy import LogCopy
 from podwright.dockershim.naming import Entry
-from podwright.host.files import BadStateError, read_state, set_aside, write_state
+from podwright.host.store import Format
 from podwright.model import labels as keys
 from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
 _UNCLAIMED_KEPT_S = 7 * 24 * 3600  # After this, a static pod of the same name is taken for a new pod.
 
 
@@ -113,6 +114,13 @@ def _as_record(details: Obj) -> Entry:
     return entry
 
 
+class _Stored(msgspec.Struct):
+    container: Obj
+
+
+FORMAT = Format(_Stored, check=lambda stored: _as_record(stored.container))
+
+
 class _Directory:
     """Records as files: ID.json for the status, and ID.log for the log in CRI's format."""
 
@@ -122,11 +130,9 @@ class _Directory:
 
     def load(self) -> None:
         for path in self._path.glob("*.json"):
-            try:
-                entry = _as_record((read_state(path, _VERSION) or {})["container"])
+            if stored := FORMAT.read_or_set_aside(path, "its container is not listed"):
+                entry = _as_record(stored.container)
                 self.entries[entry.id] = entry
-            except (BadStateError, KeyError, TypeError, ValueError, AttributeError) as error:
-                log.warning("cannot read %s (%s); kept as %s", path, error, set_aside(path))
 
     def older_than(self, age_s: float) -> list[str]:
         return [path.stem for path in self._path.glob("*.json") if clock.now() - path.stat().st_mtime > age_s]
@@ -160,5 +166,5 @@ class _Directory:
             "HostConfig": {"NetworkMode": entry.network_mode},
             "LogPath": str(log_path),
         }
-        write_state(self._path / f"{entry.id}.json", _VERSION, {"container": kept})
+        FORMAT.write(self._path / f"{entry.id}.json", _Stored(kept))
         return kept

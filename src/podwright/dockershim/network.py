@@ -10,6 +10,7 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from podwright.aio.threads import in_thread
@@ -20,7 +21,7 @@ from podwright.dockershim.inventory import is_whole_id
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
-from podwright.host.files import BadStateError, read_state, write_state
+from podwright.host.store import Format
 from podwright.model.objects import Obj
 from podwright.model.quantity import parse_quantity
 from podwright.wire import cri_pb2 as pb
@@ -32,6 +33,13 @@ FreePorts = Callable[[str, Sequence[Obj]], Awaitable[None]]
 _BURST_BITS = 2**31 - 1
 # portmap removes a sandbox's rules by its ID, but does nothing unless it is given some mapping.
 _ANY_PORT = ports.mapping(1, 1, "tcp", "")
+
+
+class _Stored(msgspec.Struct):
+    pod_cidr: str = ""
+
+
+FORMAT = Format(_Stored)
 
 
 class Network:
@@ -55,13 +63,11 @@ class Network:
 
     def load(self) -> None:
         """A kubelet sends the pod CIDR only when it changes, so it must outlast a restart of the shim."""
-        try:
-            self.pod_cidr = self.pod_cidr or str((read_state(self._cidr_path, 1) or {}).get("pod_cidr", ""))
-        except BadStateError as error:
-            log.warning("%s; restart the kubelet to send the pod CIDR again", error)
+        stored = FORMAT.read_or_warn(self._cidr_path, "restart the kubelet to send the pod CIDR again")
+        self.pod_cidr = self.pod_cidr or (stored.pod_cidr if stored else "")
 
     async def set_pod_cidr(self, cidrs: str) -> None:
-        await in_thread(write_state, self._cidr_path, 1, {"pod_cidr": cidrs})
+        await in_thread(FORMAT.write, self._cidr_path, _Stored(cidrs))
         self.pod_cidr = cidrs
 
     async def not_ready_reason(self) -> str:

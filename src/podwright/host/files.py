@@ -1,14 +1,11 @@
-"""State files that are whole or absent after a crash. These calls block: use `in_thread`."""
+"""Files that are whole or absent after a crash. These calls block: use `in_thread`."""
 
 import contextlib
-import json
-import math
 import os
 import tempfile
 from pathlib import Path
 
 from podwright.model.errors import PodwrightError, naming
-from podwright.model.objects import Obj
 
 
 class BadStateError(PodwrightError):
@@ -41,33 +38,6 @@ def sync_directory(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def write_state(path: Path, version: int, content: Obj, *, sync: bool = True) -> None:
-    """Store one of our own formats: a JSON object, for root alone, whose `version` says how to read it."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomic(path, json.dumps({"version": version, **content}).encode(), sync=sync)
-
-
-def read_state(path: Path, newest_version: int) -> Obj | None:
-    """What `write_state` stored, or None if there is no such file."""
-    try:
-        content = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
-    except FileNotFoundError:
-        return None
-    except (ValueError, RecursionError) as error:
-        raise BadStateError(f"{path} is damaged: {error}") from error
-    version = content.get("version") if isinstance(content, dict) else None
-    if not isinstance(version, int) or not 1 <= version <= newest_version:
-        raise BadStateError(f"{path} has format version {version!r:.40}; this podwright reads up to {newest_version}")
-    return dict(content)
-
-
-def _finite(text: str) -> float:
-    """Python reads NaN and 1e999, which no reader expects and no writer of JSON could pass on."""
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
 
 
 def set_aside(path: Path) -> Path:

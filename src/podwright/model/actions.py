@@ -105,6 +105,12 @@ class RemoveSandbox(Action):
 
 
 @dataclass(frozen=True)
+class Unprepare(Action):
+    step = "release resources"
+    mutates = False
+
+
+@dataclass(frozen=True)
 class TearDown(Action):
     step = "unmount volumes"
     mutates = False

@@ -128,8 +128,8 @@ class Resources(Protocol):
     def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:
         """Part of admission, so without a wait. An `adopted` pod was admitted before, and is never refused."""
 
-    def awaited(self, pod: Pod) -> str | None:
-        """A resource of the pod whose plugin is known from before a restart but has not registered yet."""
+    def awaited(self, pod: Pod) -> Wait | None:
+        """Why the pod cannot have its CPUs or devices yet, such as a plugin that has not registered."""
 
     async def set_up(self, pod: Pod) -> None:
         """Make the pod's cgroup, and put its reservations on disk. Idempotent. Raises BlockedError."""
@@ -151,6 +151,12 @@ class Resources(Protocol):
 
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         """Why this node can never make the change, apart from its size."""
+
+    def must_unprepare(self, uid: str) -> bool:
+        """Whether the pod holds something that cannot be given back without a wait."""
+
+    async def unprepare(self, uid: str) -> None:
+        """Give that back, once nothing of the pod runs. Raises BlockedError."""
 
     def release(self, uid: str) -> None:
         """The pod has stopped for good: its CPUs and devices are free at once."""

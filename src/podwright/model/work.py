@@ -22,6 +22,7 @@ class Intent:
     active_until: float | None = None  # The end of its activeDeadlineSeconds.
     revision: int = 0
     hold: Wait | None = None  # Why nothing new may start.
+    must_unprepare: bool = False  # An allocator has work to do before the pod can count as stopped.
     resize_pending: tuple[str, str] | None = None  # The reason and message.
     max_back_off_s: float = 300
     skip_back_off: frozenset[str] = frozenset()  # IDs of dead attempts.

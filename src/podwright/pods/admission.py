@@ -1,6 +1,7 @@
 """Letting pods onto the node. Each decision checks and reserves in one step, with no wait between."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from podwright.aio import clock
 from podwright.model.pod import Pod
@@ -9,7 +10,6 @@ from podwright.pods.context import Context
 from podwright.pods.slot import Slot
 from podwright.policy import placement
 from podwright.policy.history import is_terminal
-from podwright.policy.holds import device_plugin_wait
 from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
 from podwright.policy.resize import event_message, resized, with_resources_of
 from podwright.policy.status import rejected_status
@@ -132,8 +132,8 @@ class Admission:
             or placement.misplaced(pod, context.facts)
         ):
             return rejection
-        if resource := context.resources.awaited(pod):
-            return device_plugin_wait("be admitted", resource, clock.now())
+        if wait := context.resources.awaited(pod):
+            return replace(wait, step="be admitted")
         if self._ledger.shortages(pod, context.facts.for_pods) or self._ledger.port_clash(pod):
             return self._make_room(pod)
         rejection = context.resources.reserve(pod, adopted=False)

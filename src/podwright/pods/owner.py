@@ -46,6 +46,7 @@ def intent_of(context: Context, slot: Slot) -> Intent:
         active_until=active_until(slot.pod, slot.status),
         revision=slot.inbox.revision,
         hold=slot.admission_wait or slot.hold,
+        must_unprepare=context.resources.must_unprepare(slot.pod.uid),
         resize_pending=slot.resize_pending,
         max_back_off_s=settings.max_container_restart_period_s,
         skip_back_off=slot.skip_back_off,
@@ -251,6 +252,8 @@ class Owner:
                 await self._stopping.remove_sandbox(job, action)
             case do.RemoveLogs():
                 await self._stopping.remove_logs()
+            case do.Unprepare():
+                await context.resources.unprepare(uid)
             case do.TearDown():
                 await context.volumes.tear_down(uid)
             case do.RemoveCgroup():

@@ -8,6 +8,7 @@ from podwright.model import actions as do
 from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind
+from podwright.model.times import LONGEST_GRACE_S
 from podwright.model.work import Health
 from podwright.pods.context import Context
 from podwright.pods.hooks import target_of
@@ -74,12 +75,11 @@ class Probing:
         return Health(started=not startup, ready=not startup and not readiness)
 
     def _condemn(self, container: Container, attempt: Attempt, kind: str, probe: Obj) -> None:
+        grace_s = probe.get("terminationGracePeriodSeconds")
         again = restart_policy(self._slot.pod, container) != "Never"
         if container.kind is Kind.SIDECAR:
             why = f"Init container {container.name} failed {kind.lower()} probe"
         else:
             why = f"Container {container.name} failed {kind.lower()} probe" + (", will be restarted" if again else "")
-        self._slot.work.condemned.setdefault(
-            attempt.id, do.Kill(why, probe.get("terminationGracePeriodSeconds"), again)
-        )
+        self._slot.work.condemned.setdefault(attempt.id, do.Kill(why, grace_s and min(grace_s, LONGEST_GRACE_S), again))
         self._slot.inbox.wake.set()

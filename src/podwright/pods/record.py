@@ -5,13 +5,13 @@ Nor does it say which host ports a sandbox has.
 """
 
 import contextlib
-import json
 import logging
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from podwright.host.files import BadStateError, read_state, set_aside, write_atomic, write_state
+from podwright.host.store import Format
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
@@ -21,7 +21,6 @@ from podwright.runtime.observe import is_safe_name
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
 FILE_NAME = "podwright-status.json"
 PORTS_FILE_NAME = "podwright-ports.json"
 
@@ -56,41 +55,53 @@ class _Status(msgspec.Struct, rename="camel"):
     ephemeral_container_statuses: list[_Container] = []
 
 
+class _StoredStatus(msgspec.Struct):
+    status: Obj
+
+
+class _StoredPorts(msgspec.Struct):
+    ports: list[HostPort]
+
+
+def _check_status(stored: _StoredStatus) -> None:
+    msgspec.convert(stored.status, _Status)
+    with_forgotten(Observed(), stored.status)  # Reads the times.
+
+
+STATUS_FORMAT = Format(_StoredStatus, directory_mode=None, check=_check_status)
+PORTS_FORMAT = Format(_StoredPorts)
+
+
 def write_record(layout: Layout, uid: str, status: Obj, force: bool = False) -> None:
     """Only an outcome is forced to disk: all else can be seen again after a power cut."""
-    content = json.dumps({"version": VERSION, "status": status}).encode()
     with contextlib.suppress(FileNotFoundError):  # No directory: nothing of the pod has been set up.
-        write_atomic(layout.pod_dir(uid) / FILE_NAME, content, sync=force or is_terminal(status))
+        STATUS_FORMAT.write(layout.pod_dir(uid) / FILE_NAME, _StoredStatus(status), sync=force or is_terminal(status))
 
 
 def read_records(layout: Layout) -> dict[str, Obj]:
     """The status for each pod directory, by UID; empty where there is none to read."""
-    records: dict[str, Obj] = {}
-    for directory in layout.pods.glob("*"):
-        if is_safe_name(directory.name):
-            path = directory / FILE_NAME
-            records[directory.name] = {}
-            try:
-                status = (read_state(path, VERSION) or {"status": {}})["status"]
-                msgspec.convert(status, _Status)
-                with_forgotten(Observed(), status)  # Reads the times.
-                records[directory.name] = status
-            except (BadStateError, OSError, LookupError, TypeError, AttributeError, ValueError) as error:
-                log.warning("%s cannot be used, so the pod's status is rebuilt from the runtime: %r", path, error)
-                with contextlib.suppress(OSError):
-                    set_aside(path)
-    return records
+    return {each.name: _read_status(each / FILE_NAME) for each in layout.pods.glob("*") if is_safe_name(each.name)}
+
+
+def _read_status(path: Path) -> Obj:
+    consequence = "the pod's status is rebuilt from the runtime"
+    try:
+        stored = STATUS_FORMAT.read_or_set_aside(path, consequence)
+    except OSError as error:
+        log.warning("%s; %s", error, consequence)
+        return {}
+    return stored.status if stored else {}
 
 
 def write_ports(layout: Layout, uid: str, ports: list[HostPort]) -> None:
     """Before the sandbox is made. It does not outlive a power cut, so the file need not."""
     if ports:
-        write_state(layout.pod_dir(uid) / PORTS_FILE_NAME, VERSION, {"ports": ports}, sync=False)
+        PORTS_FORMAT.write(layout.pod_dir(uid) / PORTS_FILE_NAME, _StoredPorts(ports), sync=False)
 
 
 def read_ports(layout: Layout, uid: str) -> list[HostPort]:
     """Empty if the pod has none, if another kubelet made it, or if the file is damaged."""
-    with contextlib.suppress(BadStateError, OSError, LookupError, TypeError, ValueError):
-        stored = read_state(layout.pod_dir(uid) / PORTS_FILE_NAME, VERSION) or {}
-        return msgspec.convert(stored["ports"], list[HostPort])
-    return []
+    stored = PORTS_FORMAT.read_or_warn(
+        layout.pod_dir(uid) / PORTS_FILE_NAME, "the runtime's word on its ports stands in"
+    )
+    return stored.ports if stored else []

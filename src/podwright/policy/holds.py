@@ -6,14 +6,9 @@ from podwright.model.state import Wait
 from podwright.policy.progress import usable_sandbox
 
 
-def hold_of(pod: Pod, observed: Observed, network_error: str, awaited_resource: str | None, now: float) -> Wait | None:
+def hold_of(pod: Pod, observed: Observed, network_error: str, awaited: Wait | None, now: float) -> Wait | None:
     if network_error and not pod.host_network and not usable_sandbox(pod, observed):
         remedy = "Install a network add-on, or put a CNI configuration where the runtime looks for one."
         message = f"network is not ready: {network_error}"
         return Wait("wait for the node's network", "NetworkNotReady", message, now, remedy)
-    return device_plugin_wait("wait for a device plugin", awaited_resource, now) if awaited_resource else None
-
-
-def device_plugin_wait(step: str, resource: str, now: float) -> Wait:
-    message = f"the device plugin for {resource} has not registered yet"
-    return Wait(step, "DevicePluginNotReady", message, now, "Start the plugin.")
+    return awaited

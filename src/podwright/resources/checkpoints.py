@@ -7,7 +7,7 @@ import asyncio
 import base64
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 from podwright.aio.threads import in_thread
 from podwright.host.cpusets import format_cpus, parse_cpus
 from podwright.host.files import set_aside, write_atomic
+from podwright.host.store import MALFORMED
 from podwright.model.errors import BlockedError, describe
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events
@@ -24,7 +25,6 @@ from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
 
 T = TypeVar("T")
 NO_NUMA_NODE = -1
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, DecodeError)  # From a decoder.
 CpusByPod = dict[str, dict[str, frozenset[int]]]  # By pod UID, then by container name.
 
 
@@ -102,11 +102,18 @@ def decode_devices(document: Obj) -> DeviceState:
             entry["ContainerName"],
             entry["ResourceName"],
             {int(node): ids or [] for node, ids in entry["DeviceIDs"].items()},
-            ContainerAllocateResponse.FromString(base64.b64decode(entry["AllocResp"] or "")),
+            _response(entry["AllocResp"] or ""),
         )
         for entry in data["PodDeviceEntries"] or ()
     ]
     return DeviceState(grants, {name: ids or [] for name, ids in (data["RegisteredDevices"] or {}).items()})
+
+
+def _response(text: str) -> ContainerAllocateResponse:
+    try:
+        return ContainerAllocateResponse.FromString(base64.b64decode(text))
+    except DecodeError:
+        raise ValueError("it is not in the kubelet's format") from None
 
 
 def _cpu_checksum(document: Obj) -> int:
@@ -151,14 +158,14 @@ def _printed(value: Any) -> str:
 class CheckpointFile:
     """Changes are noted without a wait, and many of them may share one write."""
 
-    def __init__(self, path: Path, content: Callable[[], Obj], events: Events) -> None:
+    def __init__(self, path: Path, content: Callable[[], Awaitable[Obj | None]], events: Events) -> None:
+        """Where `content` gives None, nothing is written until the next change."""
         self._path = path
         self._content = content
         self._events = events
         self._stale = asyncio.Event()
         self._writing = asyncio.Lock()
         self._on_disk = b""
-        self.was_damaged = False
 
     async def load(self, decode: Callable[[Obj], T]) -> T | None:
         """None if there is no file, or if `decode` refused it, in which case it is set aside."""
@@ -169,7 +176,6 @@ class CheckpointFile:
             return None
         except MALFORMED as error:
             cause = error if isinstance(error, ValueError) else "it is not in the kubelet's format"
-            self.was_damaged = True
             kept = await in_thread(set_aside, self._path)
             message = f"{self._path} cannot be used: {cause}. It is kept as {kept.name}, and made anew."
             self._events.node("Warning", "CheckpointSetAside", message)
@@ -187,8 +193,9 @@ class CheckpointFile:
                 return
             self._stale.clear()
             try:
-                data = json.dumps(self._content(), separators=(",", ":")).encode()
-                if data != self._on_disk:
+                content = await self._content()
+                data = json.dumps(content, separators=(",", ":")).encode()
+                if content is not None and data != self._on_disk:
                     self._on_disk = b""  # A cancelled write may still land.
                     await in_thread(write_atomic, self._path, data)
                     self._on_disk = data

@@ -1,15 +1,13 @@
 """Moving running containers as the shared pool of CPUs shrinks and grows."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from podwright.aio.loops import supervise
 from podwright.cri import methods
-from podwright.host.cpusets import format_cpus
 from podwright.model.observed import Attempt, State
 from podwright.model.protocols import Events, PodDirectory
 from podwright.model.state import PodState
-from podwright.resources.exclusive_cpus import ExclusiveCpus
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -17,58 +15,56 @@ from podwright.wire import cri_pb2 as pb
 class CpuPinning:
     """Each container is moved by a task of its own, so that one hung call delays no other."""
 
-    def __init__(self, cpus: ExclusiveCpus, pods: PodDirectory, runtime: Channel, events: Events) -> None:
-        self._cpus = cpus
-        self._pods = pods
+    def __init__(self, cpuset: Callable[[str, str], str], runtime: Channel, events: Events) -> None:
+        """`cpuset` says where a container belongs, given its pod's UID and its name."""
+        self.wake = asyncio.Event()  # Set it when that has changed.
+        self._cpuset = cpuset
         self._runtime = runtime
         self._events = events
-        self._wake = asyncio.Event()
         self._moved_to: dict[str, str] = {}  # By container ID. An observation may be older than our update.
         self._moving: set[str] = set()
 
-    async def run(self) -> None:
-        self._cpus.on_change = self._wake.set
-        unsubscribe = self._pods.subscribe(lambda _: self._wake.set())
+    async def run(self, pods: PodDirectory) -> None:
+        unsubscribe = pods.subscribe(lambda _: self.wake.set())
         try:
             async with asyncio.TaskGroup() as group:
                 while True:
-                    self._wake.clear()
-                    self._start_moves(group)
-                    await self._wake.wait()
+                    self.wake.clear()
+                    self._start_moves(pods, group)
+                    await self.wake.wait()
         finally:
             unsubscribe()
 
-    def _start_moves(self, group: asyncio.TaskGroup) -> None:
-        running = [(state.pod.uid, attempt) for state in self._pods.states() for attempt in _running(state)]
+    def _start_moves(self, pods: PodDirectory, group: asyncio.TaskGroup) -> None:
+        running = [(state.pod.uid, attempt) for state in pods.states() for attempt in _running(state)]
         known = self._moved_to
         self._moved_to = {attempt.id: known[attempt.id] for _, attempt in running if attempt.id in known}
-        shared = format_cpus(self._cpus.shared)
         for uid, attempt in running:
-            if attempt.id not in self._moving and self._destination(uid, attempt, shared):
+            if attempt.id not in self._moving and self._destination(uid, attempt):
                 self._moving.add(attempt.id)
-                group.create_task(self._move_until_right(uid, attempt))
+                group.create_task(self._move_until_right(pods, uid, attempt))
 
-    def _destination(self, uid: str, attempt: Attempt, shared: str) -> str:
+    def _destination(self, uid: str, attempt: Attempt) -> str:
         """Where the container belongs; "" if it is there already, or if the shared pool is empty."""
-        wanted = format_cpus(self._cpus.of(uid, attempt.name)) or shared
+        wanted = self._cpuset(uid, attempt.name)
         observed = attempt.resources.cpuset_cpus if attempt.resources else ""
         return "" if wanted == self._moved_to.get(attempt.id, observed) else wanted
 
-    async def _move_until_right(self, uid: str, attempt: Attempt) -> None:
+    async def _move_until_right(self, pods: PodDirectory, uid: str, attempt: Attempt) -> None:
         try:
-            await supervise(f"setting the CPUs of container {attempt.id}", lambda: self._move(uid, attempt))
+            await supervise(f"setting the CPUs of container {attempt.id}", lambda: self._move(pods, uid, attempt))
         finally:
             self._moving.discard(attempt.id)
 
-    async def _move(self, uid: str, attempt: Attempt) -> None:
+    async def _move(self, pods: PodDirectory, uid: str, attempt: Attempt) -> None:
         failure = None
-        while (state := self._pods.get(uid)) and any(each.id == attempt.id for each in _running(state)):
+        while (state := pods.get(uid)) and any(each.id == attempt.id for each in _running(state)):
             if failure is not None:
                 message = f"Cannot set the container's CPUs: {failure}"
                 container = state.pod.container(attempt.name)
                 self._events.pod(state.pod, "Warning", "FailedUpdateCPUSet", message, container)
                 raise failure
-            wanted = self._destination(uid, attempt, format_cpus(self._cpus.shared))
+            wanted = self._destination(uid, attempt)
             if not wanted:
                 return
             resources = pb.LinuxContainerResources(cpuset_cpus=wanted)

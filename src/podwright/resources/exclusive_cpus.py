@@ -1,25 +1,33 @@
-"""The static CPU policy: who has which CPUs to itself. All other containers share the rest."""
+"""The allocator of the static CPU policy: who has which CPUs to itself. All other containers share the rest."""
 
+import asyncio
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from podwright.aio import clock
+from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
 from podwright.host.cpusets import format_cpus, parse_cpus
 from podwright.host.machine import Cpu
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
-from podwright.model.observed import Observed
+from podwright.model.observed import Observed, State
 from podwright.model.pod import Container, Kind, Pod, Qos
-from podwright.model.protocols import Events
-from podwright.model.state import Rejection
+from podwright.model.protocols import Events, PodDirectory
+from podwright.model.state import Rejection, Wait
+from podwright.policy.resize import resized
 from podwright.resources.allocatable import total_reserved
+from podwright.resources.allocator import Affinity, Allocator, NumaHint, reusable_by, unexpected
 from podwright.resources.checkpoints import CheckpointFile, CpusByPod, CpuState, decode_cpus, encode_cpus
 from podwright.resources.cpu_choice import choose_cpus, threads_per_core, whole_cores
-from podwright.resources.handing_out import reusable_by, unexpected
+from podwright.resources.cpu_pinning import CpuPinning
 from podwright.resources.sizing import cpu_shares, pod_level
+from podwright.rpc.calls import Channel
+from podwright.wire import cri_pb2 as pb
+from podwright.wire import podresources_pb2 as pr
 
 log = logging.getLogger(__name__)
 
@@ -35,45 +43,59 @@ _TRUTHS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "fa
 _SMT_ERROR = "SMTAlignmentError"
 
 
-class ExclusiveCpus:
+class ExclusiveCpus(Allocator):
     """Under the `none` policy nobody has any, and the checkpoint says so."""
 
-    def __init__(self, settings: Settings, topology: Sequence[Cpu], path: Path, events: Events) -> None:
-        self.static = settings.cpu_manager_policy == "static"
-        self.checkpoint = CheckpointFile(path, self._encoded, events)
-        self.on_change: Callable[[], None] = lambda: None
+    def __init__(
+        self, settings: Settings, topology: Sequence[Cpu], path: Path, runtime: Channel, events: Events
+    ) -> None:
+        self._static = settings.cpu_manager_policy == "static"
+        self._checkpoint = CheckpointFile(path, self._checkpoint_content, events)
+        self._pinning = CpuPinning(self._cpuset, runtime, events)
         self._topology = topology
         self._events = events
         self._options = _enabled_options(settings.cpu_manager_policy_options)
-        self._all = frozenset(cpu.id for cpu in topology) if self.static else frozenset()
-        self._reserved = _reserved_cpus(settings, topology) if self.static else frozenset()
+        self._reserved = _reserved_cpus(settings, topology) if self._static else frozenset()
+        self.assignable = frozenset(cpu.id for cpu in topology if self._static) - self._reserved
         self._held: CpusByPod = {}
+        self._shared = ""  # The CPUs of all other containers.
+        self._unknown: set[str] = set()  # UIDs of live pods whose CPUs neither a checkpoint nor the runtime told.
 
-    @property
-    def assignable(self) -> frozenset[int]:
-        return self._all - self._reserved
+    def pinned(self, uid: str) -> set[str]:
+        """The names of the pod's containers that have exclusive CPUs."""
+        return set(self._held.get(uid, ()))
 
-    @property
-    def shared(self) -> frozenset[int]:
-        return self._free() if _STRICT in self._options else self._free() | self._reserved
-
-    def of(self, uid: str, container: str) -> frozenset[int]:
-        """The container's exclusive CPUs, if it has any."""
-        return self._held.get(uid, {}).get(container, frozenset())
-
-    def pins(self, uid: str) -> bool:
-        return uid in self._held
-
-    def holders(self) -> set[str]:
-        return set(self._held)
-
-    async def recover(self, found: Mapping[str, Observed]) -> None:
-        state = await self.checkpoint.load(self._decoded)
-        held = self._seen_running(found) if state is None else state.exclusive
+    async def restore(self, found: Mapping[str, Observed]) -> None:
+        state = await self._checkpoint.load(self._decoded)
+        held = self._seen_in_runtime(found) if state is None else state.exclusive
         self._held = {uid: containers for uid, containers in held.items() if uid in found and containers}
+        if state is None and self._static:
+            self._unknown = {uid for uid, seen in found.items() if _hides_its_cpus(seen)}
         self._changed()
 
-    def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:
+    async def run(self, pods: PodDirectory) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(supervise("saving the CPU checkpoint", self._checkpoint.keep_current))
+            if self._static:
+                group.create_task(supervise("moving containers between CPUs", lambda: self._pinning.run(pods)))
+
+    def awaited(self, pod: Pod) -> Wait | None:
+        if (
+            not self._unknown
+            or pod.uid in self._held
+            or not any(self._wanted(pod, each) for each in pod.all_containers)
+        ):
+            return None
+        message = f"the CPU checkpoint was lost, and the pod with UID {min(self._unknown)} may be using any CPU"
+        remedy = "Wait until the API server or a manifest names that pod."
+        return Wait("wait for exclusive CPUs", "WaitingForCPUs", message, clock.now(), remedy)
+
+    def numa_hints(self, pod: Pod, container: Container) -> list[NumaHint]:
+        wanted, free = self._wanted(pod, container), self._free()
+        by_node = Counter(cpu.numa_node for cpu in self._topology if cpu.id in free)
+        return [NumaHint("cpu", wanted, by_node)] if wanted else []
+
+    def grant(self, pod: Pod, affinity: Affinity, *, adopted: bool) -> Rejection | None:
         """All of the pod's containers get their CPUs, or none does."""
         wanted = {each.name: count for each in pod.all_containers if (count := self._wanted(pod, each))}
         before = self._held.get(pod.uid, {})
@@ -82,7 +104,8 @@ class ExclusiveCpus:
         for container in pod.all_containers:
             if container.name in held or container.name not in wanted:
                 continue
-            cpus = self._choose(wanted[container.name], reusable_by(container, pod, held), free)
+            numa_nodes = affinity.get(container.name, frozenset())
+            cpus = self._choose(wanted[container.name], reusable_by(container, pod, held), free, numa_nodes)
             if not isinstance(cpus, Rejection):
                 held[container.name] = cpus
                 free -= cpus
@@ -91,32 +114,62 @@ class ExclusiveCpus:
                 self._events.pod(pod, "Warning", "NoExclusiveCPUs", message, container)
             else:
                 return cpus
-        if held != before:
-            self._held[pod.uid] = held
-            if not held:
-                del self._held[pod.uid]
-            self._changed()
+        self._hold(pod.uid, held)
+        return None
+
+    async def prepare(self, pod: Pod) -> None:
+        if pod.uid in self._held:
+            await self._checkpoint.save_or_block()
+
+    async def configure(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
+        config.linux.resources.cpuset_cpus = self._cpuset(pod.uid, container.name)
+
+    def refuses_resize(self, old: Pod, new: Pod) -> str | None:
+        if self._static and new.qos is Qos.GUARANTEED and "cpu" in resized(old, new):
+            return 'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"'
         return None
 
     def release(self, uid: str) -> None:
-        if self._held.pop(uid, None):
+        self._hold(uid, {})
+
+    def holders(self) -> set[str]:
+        return set(self._held)
+
+    def describe(self, uid: str, container: pr.ContainerResources) -> None:
+        container.cpu_ids.extend(sorted(self._held.get(uid, {}).get(container.name, ())))
+
+    def describe_allocatable(self, reply: pr.AllocatableResourcesResponse) -> None:
+        reply.cpu_ids.extend(sorted(self.assignable))
+
+    def _hold(self, uid: str, cpus: dict[str, frozenset[int]]) -> None:
+        if cpus != self._held.get(uid, {}) or uid in self._unknown:
+            self._unknown.discard(uid)
+            self._held[uid] = cpus
+            if not cpus:
+                del self._held[uid]
             self._changed()
 
     def _changed(self) -> None:
-        self.checkpoint.changed()
-        self.on_change()
+        self._shared = format_cpus(self._free() if _STRICT in self._options else self._free() | self._reserved)
+        self._checkpoint.changed()
+        self._pinning.wake.set()
+
+    def _cpuset(self, uid: str, container: str) -> str:
+        return format_cpus(self._held.get(uid, {}).get(container, ())) or self._shared
 
     def _free(self) -> frozenset[int]:
         return self.assignable.difference(*(cpus for pod in self._held.values() for cpus in pod.values()))
 
     def _wanted(self, pod: Pod, container: Container) -> int:
-        if not self.static or pod.qos is not Qos.GUARANTEED or container.kind is Kind.EPHEMERAL:
+        if not self._static or pod.qos is not Qos.GUARANTEED or container.kind is Kind.EPHEMERAL:
             return 0
         count, fraction = divmod(container.requests.get("cpu", 0), 1000)
         return 0 if fraction or pod_level(pod, "requests") or pod_level(pod, "limits") else count
 
-    def _choose(self, count: int, reusable: frozenset[int], free: frozenset[int]) -> frozenset[int] | Rejection:
-        """An init container's CPUs go first: the pod holds them anyway."""
+    def _choose(
+        self, count: int, reusable: frozenset[int], free: frozenset[int], numa_nodes: frozenset[int]
+    ) -> frozenset[int] | Rejection:
+        """An init container's CPUs go first, since the pod holds them anyway. Then come those on `numa_nodes`."""
         available = len(reusable | free)
         if _WHOLE_CORES in self._options:
             per_core = threads_per_core(self._topology)
@@ -133,38 +186,49 @@ class ExclusiveCpus:
         if count > available:
             cause = f"not enough cpus available to satisfy request: requested={count}, available={available}"
             return unexpected(cause)
-        if count <= len(reusable):
-            return choose_cpus(self._topology, reusable, count)
-        return reusable | choose_cpus(self._topology, free, count - len(reusable))
+        aligned = free & {cpu.id for cpu in self._topology if cpu.numa_node in numa_nodes}
+        chosen: frozenset[int] = frozenset()
+        for pool in (reusable, aligned, free - aligned):
+            chosen |= choose_cpus(self._topology, pool, min(count - len(chosen), len(pool)))
+        return chosen
 
-    def _encoded(self) -> Obj:
-        return encode_cpus(CpuState("static" if self.static else "none", self.shared, self._held))
+    async def _checkpoint_content(self) -> Obj | None:
+        """The next agent takes a sound checkpoint for complete, so there is none while a pod's CPUs are unknown."""
+        if self._unknown:
+            return None
+        return encode_cpus(CpuState("static" if self._static else "none", parse_cpus(self._shared), self._held))
 
     def _decoded(self, document: Obj) -> CpuState:
         state = decode_cpus(document)
-        if state.policy != ("static" if self.static else "none"):
+        if state.policy != ("static" if self._static else "none"):
             raise ValueError(f"it was written under the policy {state.policy!r}")
         uses = Counter(cpu for pod in state.exclusive.values() for cpu in frozenset().union(*pod.values()))
         if wrong := {cpu for cpu, pods in uses.items() if pods > 1 or cpu not in self.assignable}:
             raise ValueError(f"it gives out CPUs {format_cpus(wrong)}, which are reserved, absent or given twice")
         return state
 
-    def _seen_running(self, found: Mapping[str, Observed]) -> CpusByPod:
-        """The containers that look pinned, by what the runtime says. `reserve` checks them against specs."""
-        running = [
+    def _seen_in_runtime(self, found: Mapping[str, Observed]) -> CpusByPod:
+        """The containers that look pinned, by what the runtime says. `grant` checks them against specs."""
+        live = [
             (uid, attempt.name, parse_cpus(attempt.resources.cpuset_cpus), attempt.resources.cpu_shares)
             for uid, observed in found.items()
             for attempt in observed.attempts
-            if attempt.may_run and attempt.resources is not None
+            if attempt.state is not State.EXITED and attempt.resources is not None
         ]
         held: CpusByPod = {}
         free = self.assignable
         # Smallest first, since a shared pool that was not yet shrunk covers exclusive CPUs too.
-        for uid, name, cpus, shares in sorted(running, key=lambda each: len(each[2])):
+        for uid, name, cpus, shares in sorted(live, key=lambda each: len(each[2])):
             if cpus and cpus <= free and shares == cpu_shares(len(cpus) * 1000):
                 held.setdefault(uid, {})[name] = cpus
                 free -= cpus
         return held
+
+
+def _hides_its_cpus(seen: Observed) -> bool:
+    """Whether the pod could not be read, or has a live container of which the runtime gives no resources."""
+    live = (each for each in seen.attempts if each.state is not State.EXITED)
+    return not (seen.sandboxes or seen.attempts) or any(each.resources is None for each in live)
 
 
 def _enabled_options(options: Mapping[str, str]) -> set[str]:

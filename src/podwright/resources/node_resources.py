@@ -13,19 +13,17 @@ from podwright.cri import methods
 from podwright.host.cgroup_drivers import CgroupDriver, FileDriver
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree, write_kernel_file
-from podwright.host.cpusets import format_cpus
 from podwright.host.machine import Machine, read_machine
 from podwright.host.plugin_registry import PluginHandler
 from podwright.model.errors import BlockedError, ConfigError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.observed import Attempt, Observed
-from podwright.model.pod import Container, Pod, Qos
+from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, PodDirectory
-from podwright.model.state import Rejection
-from podwright.policy.resize import resized
+from podwright.model.state import Rejection, Wait
 from podwright.resources.allocatable import PID, allocatable_of, capacity_of
-from podwright.resources.cpu_pinning import CpuPinning
+from podwright.resources.allocator import Allocator
 from podwright.resources.device_plugins import Patience
 from podwright.resources.device_records import DeviceRecords
 from podwright.resources.devices import Devices
@@ -74,9 +72,10 @@ class NodeResources:
         self._capacity = capacity_of(settings, self.machine, _disk_bytes(layout.root))
         self._allocatable = allocatable_of(settings, self.machine, self._capacity)
         self._sizing = Sizing(settings, self.machine, self.tree.version, self.tree.accounts_for_swap())
-        self._cpus = ExclusiveCpus(settings, self.machine.cpus, layout.root / "cpu_manager_state", events)
-        self._devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout))
-        self.device_plugins: PluginHandler = self._devices.plugins  # For the registry's type DevicePlugin.
+        self._cpus = ExclusiveCpus(settings, self.machine.cpus, layout.root / "cpu_manager_state", runtime, events)
+        devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout))
+        self.device_plugins: PluginHandler = devices.plugins  # For the registry's type DevicePlugin.
+        self.allocators: list[Allocator] = [devices, self._cpus]
         self._cgroups: PodCgroups | None = None
         self._resizing = Resizing(self._sizing, None, runtime)
         self._recovered = asyncio.Event()
@@ -96,22 +95,19 @@ class NodeResources:
             await in_thread(directory.mkdir, mode=0o750, parents=True, exist_ok=True)
         self._facts.capacity.update((name, amount) for name, amount in self._capacity.items() if name != PID)
         self._facts.allocatable.update((name, amount) for name, amount in self._allocatable.items() if name != PID)
-        await self._devices.load()
+        for allocator in self.allocators:
+            await allocator.load()
         self._facts.changed()
 
     async def run(self, pods: PodDirectory) -> None:
         await self._recovered.wait()
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(supervise("serving device plugins", self._devices.plugins.run))
+                for allocator in self.allocators:
+                    group.create_task(allocator.run(pods))
                 group.create_task(supervise("serving PodResources", lambda: self._serve_pod_resources(pods)))
-                group.create_task(supervise("saving the device checkpoint", self._devices.checkpoint.keep_current))
-                group.create_task(supervise("saving the CPU checkpoint", self._cpus.checkpoint.keep_current))
                 if self._cgroups:
                     group.create_task(self._cgroups.run())
-                if self._cpus.static:
-                    pinning = CpuPinning(self._cpus, pods, self._runtime, self._events)
-                    group.create_task(supervise("moving containers between CPUs", pinning.run))
         finally:
             if self._cgroups:
                 self._cgroups.close()
@@ -125,62 +121,70 @@ class NodeResources:
                 self._cgroups.close()
 
     async def recover(self, found: Mapping[str, Observed]) -> None:
-        await self._cpus.recover(found)
-        await self._devices.recover(found)
+        for allocator in self.allocators:
+            await allocator.restore(found)
         self._recovered.set()
 
     def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:
-        rejection = self._devices.reserve(pod, adopted=adopted) or self._cpus.reserve(pod, adopted=adopted)
-        if rejection is not None:
-            self.release(pod.uid)
-        elif self._cgroups:
+        for allocator in self.allocators:
+            # The topology policy is `none`, under which no container is tied to NUMA nodes.
+            if rejection := allocator.grant(pod, {}, adopted=adopted):
+                self.release(pod.uid)
+                return rejection
+        if self._cgroups:
             self._cgroups.count(pod)
-        return rejection
+        return None
 
-    def awaited(self, pod: Pod) -> str | None:
-        return self._devices.awaited(pod)
+    def awaited(self, pod: Pod) -> Wait | None:
+        return next(filter(None, (allocator.awaited(pod) for allocator in self.allocators)), None)
 
     async def set_up(self, pod: Pod) -> None:
-        pinned = self._cpus.pins(pod.uid)
         if self._cgroups:
-            await self._cgroups.set_up(pod, self._sizing.pod_cgroup(pod, pinned=pinned))
-        if pinned:
-            await self._cpus.checkpoint.save_or_block()
-        await self._devices.set_up(pod)
+            await self._cgroups.set_up(pod, self._sizing.pod_cgroup(pod, pinned=bool(self._cpus.pinned(pod.uid))))
+        for allocator in self.allocators:
+            await allocator.prepare(pod)
 
     def fill_sandbox(self, pod: Pod, config: pb.PodSandboxConfig) -> None:
         config.linux.cgroup_parent = self.names.pod(pod) if self.names else ""
         config.linux.overhead.CopyFrom(self._sizing.overhead(pod))
-        config.linux.resources.CopyFrom(self._sizing.sandbox(pod, pinned=self._cpus.pins(pod.uid)))
+        config.linux.resources.CopyFrom(self._sizing.sandbox(pod, pinned=bool(self._cpus.pinned(pod.uid))))
 
     async def fill_container(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
+        pinned = container.name in self._cpus.pinned(pod.uid)
+        config.linux.resources.CopyFrom(self._sizing.container(pod, container, pinned=pinned))
         try:
-            await self._devices.fill(pod, container, config)
+            for allocator in self.allocators:
+                await allocator.configure(pod, container, config)
         except BlockedError as error:
             raise BlockedError("CreateContainerConfigError", error.message, error.remedy) from error
-        exclusive = self._cpus.of(pod.uid, container.name)
-        config.linux.resources.CopyFrom(self._sizing.container(pod, container, pinned=bool(exclusive)))
-        config.linux.resources.cpuset_cpus = format_cpus(exclusive or self._cpus.shared)
 
     async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt], updated: Callable[[Attempt], None]) -> None:
-        pinned = {each.name for each in new.all_containers if self._cpus.of(new.uid, each.name)}
-        await self._resizing.resize(old, new, running, updated, pinned)
+        await self._resizing.resize(old, new, running, updated, self._cpus.pinned(new.uid))
         if self._cgroups:
             self._cgroups.count(new)
 
     def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
-        return self._resizing.is_missized(pod, attempt, pinned=bool(self._cpus.of(pod.uid, attempt.name)))
+        return self._resizing.is_missized(pod, attempt, pinned=attempt.name in self._cpus.pinned(pod.uid))
 
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
-        if self._cpus.static and new.qos is Qos.GUARANTEED and "cpu" in resized(old, new):
-            return 'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"'
+        for allocator in self.allocators:
+            if refusal := allocator.refuses_resize(old, new):
+                return refusal
         if changes_swap(self._sizing, old, new):
             return "In-place resize of containers with swap is not supported."
         return None
 
+    def must_unprepare(self, uid: str) -> bool:
+        return any(allocator.must_unprepare(uid) for allocator in self.allocators)
+
+    async def unprepare(self, uid: str) -> None:
+        for allocator in reversed(self.allocators):
+            if allocator.must_unprepare(uid):
+                await allocator.unprepare(uid)
+
     def release(self, uid: str) -> None:
-        self._cpus.release(uid)
-        self._devices.release(uid)
+        for allocator in self.allocators:
+            allocator.release(uid)
         self._resizing.forget(uid)
         if self._cgroups:
             self._cgroups.discount(uid)
@@ -192,7 +196,7 @@ class NodeResources:
 
     async def known_pods(self) -> Iterable[str]:
         in_cgroups = await self._cgroups.known_pods() if self._cgroups else set()
-        return in_cgroups | self._cpus.holders() | self._devices.holders()
+        return in_cgroups.union(*(allocator.holders() for allocator in self.allocators))
 
     async def _driver_name(self) -> str:
         """The runtime's word counts where it has one: with two drivers at odds, no sandbox starts."""
@@ -218,7 +222,7 @@ class NodeResources:
         return SystemdDriver(self.tree)
 
     async def _serve_pod_resources(self, pods: PodDirectory) -> None:
-        api = PodResourcesApi(pods, self._cpus, self._devices)
+        api = PodResourcesApi(pods, self.allocators)
         async with serving(self._root / "pod-resources" / "kubelet.sock", api.handlers):
             await asyncio.Event().wait()
 

@@ -1,13 +1,13 @@
 """What the file and URL sources share: last good content, duplicates, reporting once, and publishing."""
 
-import base64
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from podwright.aio.clock import now
-from podwright.host.files import BadStateError, read_state, set_aside, write_state
+from podwright.host.files import BadStateError, set_aside
+from podwright.host.store import Format
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest, Reading
 from podwright.model.pod import SEEN_ANNOTATION, Pod
@@ -17,7 +17,13 @@ from podwright.sources.local_objects import LocalObjects
 
 log = logging.getLogger(__name__)
 
-_STATE_VERSION = 1
+
+@dataclass
+class _Stored:
+    files: dict[str, bytes]
+
+
+FORMAT = Format(_Stored)
 
 
 def log_problem(problem: Problem) -> None:
@@ -70,11 +76,10 @@ class LastGood:
         if self._state_file is None:
             return []
         try:
-            state = read_state(self._state_file, _STATE_VERSION) or {"files": {}}
-            self._saved = {name: base64.b64decode(text, validate=True) for name, text in state["files"].items()}
+            self._saved = (FORMAT.read(self._state_file) or _Stored({})).files
         except OSError as error:
             return [self._state_problem(f"cannot be read: {error.strerror}")]
-        except (BadStateError, AttributeError, KeyError, TypeError, ValueError):
+        except BadStateError:
             try:
                 return [self._state_problem(f"is damaged or too new, and is now {set_aside(self._state_file).name}")]
             except OSError as error:
@@ -87,9 +92,8 @@ class LastGood:
         """Write the state file, if it is out of date."""
         current = {name: version.data for name, version in self._good.items()}
         if self._state_file is not None and current != self._saved:
-            files = {name: base64.b64encode(data).decode() for name, data in current.items()}
             try:
-                write_state(self._state_file, _STATE_VERSION, {"files": files})
+                FORMAT.write(self._state_file, _Stored(current))
             except OSError as error:
                 return [self._state_problem(f"cannot be written: {error.strerror}")]
             self._saved = current

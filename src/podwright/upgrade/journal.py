@@ -4,7 +4,6 @@ An entry that holds every file's old and new bytes is stored before the first of
 settled only once the kubelet has proved healthy. Undoing an entry is safe to repeat from any point.
 """
 
-import base64
 import contextlib
 import fcntl
 import glob
@@ -18,12 +17,11 @@ from typing import Annotated
 
 import msgspec
 
-from podwright.host.files import BadStateError, read_state, sync_directory, write_atomic, write_state
-from podwright.model.objects import Obj
+from podwright.host.files import BadStateError, sync_directory, write_atomic
+from podwright.host.store import Format
 from podwright.upgrade.draft import Change
 from podwright.upgrade.root import NodeRoot, UpgradeError
 
-FORMAT_VERSION = 1
 _DIRECTORY = "/var/lib/podwright"
 _NEW_FILE_MODE = 0o644
 
@@ -53,8 +51,8 @@ _Id = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 class _StoredFile(msgspec.Struct):
     path: str
-    before: str | None
-    after: str | None
+    before: bytes | None
+    after: bytes | None
     mode: Annotated[int, msgspec.Meta(ge=0, le=0o7777)]
     owner: tuple[_Id, _Id] | None
 
@@ -64,6 +62,15 @@ class _StoredEntry(msgspec.Struct, rename="camel"):
     settled: bool
     files: list[_StoredFile]
     new_directories: list[str]
+
+
+def _check_paths(entry: _StoredEntry) -> None:
+    for path in (*(file.path for file in entry.files), *entry.new_directories):
+        if not path.startswith("/") or b"\0" in os.fsencode(path):
+            raise ValueError(f"{path[:80]!r} is not an absolute path")
+
+
+FORMAT = Format(_StoredEntry, check=_check_paths)
 
 
 class Journal:
@@ -93,11 +100,14 @@ class Journal:
         numbers = [int(path.stem) for path in self._directory.glob("*.json") if path.stem.isdecimal()]
         if not numbers:
             return None
-        path = self._path(max(numbers))
         try:
-            return _decode(max(numbers), read_state(path, FORMAT_VERSION) or {})
-        except ValueError as error:
-            raise BadStateError(f"{path} is damaged ({error}). Move it away to go on without it.") from None
+            stored = FORMAT.read(self._path(max(numbers)))
+        except BadStateError as error:
+            raise BadStateError(f"{error}. Move it away to go on without it.") from None
+        if stored is None:
+            return None
+        files = [Saved(Change(each.path, each.before, each.after), each.mode, each.owner) for each in stored.files]
+        return Entry(max(numbers), stored.title, files, stored.new_directories, stored.settled)
 
     def begin(self, title: str, changes: Sequence[Change]) -> Entry:
         files, directories = [], set()
@@ -120,7 +130,11 @@ class Journal:
         return entry
 
     def mark(self, entry: Entry, *, settled: bool) -> None:
-        write_state(self._path(entry.number), FORMAT_VERSION, _encode(entry, settled))
+        files = [
+            _StoredFile(each.change.path, each.change.before, each.change.after, each.mode, each.owner)
+            for each in entry.files
+        ]
+        FORMAT.write(self._path(entry.number), _StoredEntry(entry.title, settled, files, list(entry.new_directories)))
 
     def write_new(self, entry: Entry) -> None:
         for directory in entry.new_directories:
@@ -164,34 +178,3 @@ class Journal:
             status = path.stat()
             if (status.st_uid, status.st_gid) != saved.owner:
                 os.chown(path, *saved.owner)
-
-
-def _encode(entry: Entry, settled: bool) -> Obj:
-    def text(data: bytes | None) -> str | None:
-        return None if data is None else base64.b64encode(data).decode()
-
-    files = [
-        {
-            "path": saved.change.path,
-            "before": text(saved.change.before),
-            "after": text(saved.change.after),
-            "mode": saved.mode,
-            "owner": saved.owner,
-        }
-        for saved in entry.files
-    ]
-    return {"title": entry.title, "settled": settled, "files": files, "newDirectories": entry.new_directories}
-
-
-def _decode(number: int, stored: Obj) -> Entry:
-    def data(text: str | None) -> bytes | None:
-        return None if text is None else base64.b64decode(text, validate=True)
-
-    def path(text: str) -> str:
-        if not text.startswith("/") or b"\0" in os.fsencode(text):
-            raise ValueError(f"{text[:80]!r} is not an absolute path")
-        return text
-
-    entry = msgspec.convert(stored, _StoredEntry)
-    files = [Saved(Change(path(f.path), data(f.before), data(f.after)), f.mode, f.owner) for f in entry.files]
-    return Entry(number, entry.title, files, [path(each) for each in entry.new_directories], entry.settled)

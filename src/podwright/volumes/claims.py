@@ -1,21 +1,22 @@
 """From a pod's claim to its PersistentVolume, and a record of the answer for when the API server is away."""
 
-import dataclasses
-import logging
 from pathlib import Path
 
 import msgspec
 
-from podwright.host.files import BadStateError, read_state, write_state
+from podwright.host.store import Format
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.base import Claim, VolumeError, entries, file_name, quoted
 
-log = logging.getLogger(__name__)
 
-_VERSION = 1
+class _Stored(msgspec.Struct):
+    volumes: dict[str, Claim]
+
+
+FORMAT = Format(_Stored)
 
 
 async def resolve_claim(pod: Pod, volume: Obj, objects: Objects) -> Claim:
@@ -53,16 +54,11 @@ class ClaimRecords:
         self._directory = layout.state / "claims"
 
     def read(self, uid: str) -> dict[str, Claim]:
-        try:
-            stored = read_state(self._path(uid), _VERSION) or {"volumes": {}}
-            return msgspec.convert(stored["volumes"], dict[str, Claim])
-        except (BadStateError, LookupError, ValueError) as error:
-            log.warning("ignoring %s, so the API server is asked again: %s", self._path(uid), error)
-            return {}
+        stored = FORMAT.read_or_warn(self._path(uid), "the API server is asked again")
+        return stored.volumes if stored else {}
 
     def add(self, uid: str, name: str, claim: Claim) -> None:
-        volumes = {key: dataclasses.asdict(each) for key, each in (self.read(uid) | {name: claim}).items()}
-        write_state(self._path(uid), _VERSION, {"volumes": volumes}, sync=False)
+        FORMAT.write(self._path(uid), _Stored(self.read(uid) | {name: claim}), sync=False)
 
     def drop(self, uid: str) -> None:
         self._path(uid).unlink(missing_ok=True)

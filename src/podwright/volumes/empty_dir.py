@@ -7,7 +7,7 @@ from podwright.aio.threads import in_thread
 from podwright.host.trees import give_to_group
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
-from podwright.model.quantity import whole
+from podwright.model.quantity import saturated, whole
 from podwright.volumes.base import VolumeError, entries, fs_group, make_directory, quoted
 from podwright.volumes.plugin import MountedVolume, Plugin, VolumeSpec
 
@@ -34,7 +34,11 @@ class EmptyDirs(Plugin):
 
     def _filesystem(self, pod: Pod, medium: str, size_limit: str | None) -> tuple[str, list[str]]:
         if medium == "Memory":
-            bounds = (self.host.facts.allocatable.get("memory", 0), _memory_limit(pod), whole(size_limit or 0))
+            bounds = (
+                self.host.facts.allocatable.get("memory", 0),
+                _memory_limit(pod),
+                whole(saturated(size_limit or 0)),
+            )
             size = min((bound for bound in bounds if bound > 0), default=0)
             return "tmpfs", [f"size={size}"] if size else []
         if medium.partition("-")[0] == "HugePages":

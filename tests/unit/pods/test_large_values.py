@@ -40,6 +40,15 @@ async def test_a_restart_of_the_agent_does_not_end_the_grace_period_and_a_second
     await rig.until(lambda: pod.uid in rig.gone, within_s=6)
 
 
+@pytest.mark.parametrize(("grace_s", "told_s"), GRACES.items())
+@on_rig()
+async def test_a_probes_grace_period(rig, grace_s, told_s):
+    probe = {"exec": {"command": ["false"]}, "failureThreshold": 1, "terminationGracePeriodSeconds": grace_s}
+    pod = await rig.running(containers=[app(livenessProbe=probe)])
+    await rig.until(lambda: rig.entry(pod)["restartCount"] == 1)
+    assert rig.requests("StopContainer")[0].timeout == told_s
+
+
 @on_rig()
 async def test_the_longest_deadline_probe_times_and_sleep_hook(rig):
     times = dict.fromkeys(("initialDelaySeconds", "periodSeconds", "timeoutSeconds"), INT32_MAX)

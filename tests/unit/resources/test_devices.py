@@ -13,8 +13,10 @@ from podwright.model.errors import BlockedError
 from podwright.model.observed import Observed, Sandbox, State
 from podwright.model.state import Stage
 from podwright.resources import methods
+from podwright.resources.allocator import NumaHint
 from podwright.resources.checkpoints import decode_devices
 from podwright.resources.device_plugins import Patience
+from podwright.resources.device_records import Record, with_unknown_devices
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.rpc.server import serving
@@ -54,6 +56,12 @@ async def offering(node, ids, socket="widget.sock", **options):
         yield plugin
 
 
+def awaited(node, pod):
+    """The resource whose plugin the pod waits for."""
+    wait = node.resources.awaited(pod)
+    return wait and wait.message.removeprefix("the device plugin for ").removesuffix(" has not registered yet")
+
+
 async def devices_of(node, pod, name="app"):
     return (await node.config(pod, name)).envs[0].value.decode()
 
@@ -88,7 +96,7 @@ async def test_admission_counts_devices_that_are_promised_but_not_yet_chosen(roo
 
 async def test_an_extended_resource_without_a_plugin_is_only_a_number(root):
     async with started(root) as node:
-        assert node.resources.awaited(user("web")) is None
+        assert awaited(node, user("web")) is None
         assert not (await node.config(await node.admit(user("web")))).envs
 
 
@@ -128,7 +136,7 @@ async def test_a_successor_changes_no_capacity_and_the_last_exit_ends_the_resour
                 assert await devices_of(node, await node.admit(user("web", 2))) == "c,d"
         await counts_become(node, None, None)
         assert counts == [(2, 2), (2, 2), (2, 0), (None, None)]
-        assert node.resources.awaited(user("late")) is None
+        assert awaited(node, user("late")) is None
         assert "unregistered device" in node.resources.reserve(user("late"), adopted=False).message
 
 
@@ -144,7 +152,7 @@ async def test_a_container_restarts_with_its_device_while_the_plugin_is_away(roo
         async with offering(node, "ab"):
             pod = await node.admit(user("web"))
         await counts_become(node, 2, 0)
-        assert (node.resources.awaited(pod), node.resources.awaited(user("new"))) == (None, WIDGET)
+        assert (awaited(node, pod), awaited(node, user("new"))) == (None, WIDGET)
         assert await devices_of(node, pod) == "a"
 
 
@@ -158,7 +166,7 @@ async def test_after_a_restart_a_running_pod_needs_no_plugin_and_keeps_its_devic
     pod = await holding_b(root)
     async with started(root, {pod.uid: running_state(pod).observed}) as node:
         assert node.facts.allocatable[WIDGET] == 0
-        assert (node.resources.awaited(pod), node.resources.awaited(user("new"))) == (None, WIDGET)
+        assert (awaited(node, pod), awaited(node, user("new"))) == (None, WIDGET)
         await node.admit(pod, adopted=True)
         assert not (node.device_dir / "widget.sock").exists()
         async with offering(node, "ab") as plugin:
@@ -173,11 +181,11 @@ async def test_after_a_reboot_a_pod_waits_for_its_plugin_however_long(root, offe
     pod = await holding_b(root)
     async with started(root, {pod.uid: running_state(pod, state=State.EXITED).observed}, absence_s=0.01) as node:
         await counts_become(node, None, None)
-        assert node.resources.awaited(pod) == WIDGET
+        assert awaited(node, pod) == WIDGET
         with pytest.raises(BlockedError, match="no device plugin"):
             await node.admit(pod, adopted=True)
         async with offering(node, offered):
-            assert node.resources.awaited(pod) is None
+            assert awaited(node, pod) is None
             assert await devices_of(node, await node.admit(pod, adopted=True)) == expected
 
 
@@ -235,7 +243,7 @@ async def test_after_a_power_cut_that_took_the_checkpoint_a_pod_still_waits_for_
     pod = await holding_b(root)
     LOSSES["emptied"](root / CHECKPOINT)
     async with started(root, {pod.uid: Observed((Sandbox("s", ready=False),))}) as node:
-        assert node.resources.awaited(pod) == WIDGET
+        assert awaited(node, pod) == WIDGET
 
 
 @pytest.mark.parametrize("lose", LOSSES.values(), ids=list(LOSSES))
@@ -259,9 +267,10 @@ async def test_with_no_record_either_the_resource_is_held_back_until_that_pod_en
                 assert await devices_of(node, await node.admit(new)) == "b"
 
 
-async def test_the_doubt_outlasts_a_restart_in_which_no_source_spoke_and_ends_with_the_container(root):
+@pytest.mark.parametrize("lose", LOSSES.values(), ids=list(LOSSES))
+async def test_the_doubt_outlasts_a_restart_in_which_no_source_spoke_and_ends_with_the_container(root, lose):
     pod = await holding_b(root)
-    LOSSES["emptied"](root / CHECKPOINT)
+    lose(root / CHECKPOINT)
     record_of(root, pod).unlink()
     async with started(root, found(pod)) as node, offering(node, "ab"):
         await eventually((root / CHECKPOINT).exists)
@@ -270,6 +279,58 @@ async def test_the_doubt_outlasts_a_restart_in_which_no_source_spoke_and_ends_wi
         with pytest.raises(BlockedError, match="held back"):
             await node.admit(new := user("new"))
         assert [await devices_of(node, each) for each in (pod, new)] == ["a", "b"]
+
+
+async def test_no_checkpoint_is_written_while_a_doubt_cannot_be_recorded(root):
+    pod = await holding_b(root)
+    (root / CHECKPOINT).unlink()
+    record_of(root, pod).unlink()
+    record_of(root, pod).mkdir()
+    async with started(root, found(pod)) as node, offering(node, "z", resource="example.com/other"):
+        await node.admit(pod, adopted=True)
+        with pytest.raises(BlockedError, match=r"cannot write .*/uid-web/podwright-devices"):
+            await node.admit(user("other", resource="example.com/other"))
+    assert not (root / CHECKPOINT).exists()
+
+
+TWO = running_state(make_pod(containers=[{"name": "a"}, {"name": "b"}])).observed
+ENDED = running_state(make_pod(), state=State.EXITED).observed
+UNKNOWN_DEVICES = {  # What the runtime showed, whom the record doubts, whether the checkpoint was lost; who is doubted.
+    "a sound checkpoint is complete": (TWO, None, False, ""),
+    "with neither file, every live container": (TWO, None, True, "ab"),
+    "with neither file, but ended": (ENDED, None, True, ""),
+    "with neither file, and unreadable": (Observed(), None, True, "*"),
+    "a record stands in for the checkpoint": (TWO, "", True, ""),
+    "a recorded doubt outlasts a sound checkpoint": (TWO, "a", False, "a"),
+    "a recorded doubt ends with its container": (TWO, "c", False, ""),
+    "a doubt of all narrows to the live ones": (TWO, "*", False, "ab"),
+    "a doubt of an unreadable pod stays": (Observed(), "a", False, "a"),
+}
+
+
+@pytest.mark.parametrize(("seen", "recorded", "lost", "expected"), UNKNOWN_DEVICES.values(), ids=list(UNKNOWN_DEVICES))
+def test_which_containers_have_unknown_devices(seen, recorded, lost, expected):
+    record = None if recorded is None else Record(unknown=frozenset(recorded))
+    assert with_unknown_devices(seen, record, checkpoint_lost=lost) == frozenset(expected)
+
+
+NUMA = {"a": 0, "b": 1, "c": 1, "d": 0}
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, "b"), (2, "b,c"), (3, "a,b,c")])
+async def test_devices_on_the_containers_numa_nodes_go_first(root, count, expected):
+    async with started(root) as node, offering(node, "abcd", numa=NUMA):
+        devices, pod = node.resources.allocators[0], user("web", count)
+        assert devices.grant(pod, {"app": frozenset({1})}, adopted=False) is None
+        assert await devices_of(node, pod) == expected
+
+
+@pytest.mark.parametrize(("numa", "expected"), [(NUMA, [NumaHint(WIDGET, 2, {0: 1, 1: 2})]), ({}, [])])
+async def test_a_numa_hint_counts_the_free_devices_of_each_node(root, numa, expected):
+    async with started(root) as node, offering(node, "abcd", numa=numa):
+        await node.admit(user("first"))
+        pod = user("web", 2)
+        assert node.resources.allocators[0].numa_hints(pod, pod.containers[0]) == expected
 
 
 async def test_a_pod_that_began_before_any_plugin_holds_nothing_back(root):

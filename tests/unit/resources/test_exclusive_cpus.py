@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from podwright.cri import methods
 from podwright.host.cpusets import parse_cpus
+from podwright.model.observed import Observed, State
+from podwright.resources.allocator import NumaHint
 from podwright.resources.checkpoints import decode_cpus
 from podwright.resources.cpu_choice import choose_cpus
 from podwright.rpc.calls import Code, RpcError
@@ -164,6 +166,42 @@ async def test_a_bad_checkpoint_is_set_aside_and_rebuilt_from_running_containers
     assert (root / "cpu_manager_state.bad").read_text() == content
     state = decode_cpus(json.loads((root / "cpu_manager_state").read_text()))
     assert (state.shared, state.exclusive) == (parse_cpus("0-2,4-6"), {pod.uid: {"app": {3, 7}}})
+
+
+HIDDEN = {"unreadable": Observed(), "the runtime gives no resources": running_state(pinned("old", 2)).observed}
+
+
+@pytest.mark.parametrize("seen", HIDDEN.values(), ids=list(HIDDEN))
+async def test_with_no_checkpoint_no_cpu_is_given_out_until_a_pod_with_unknown_cpus_is_named(root, seen):
+    old, new = pinned("old", 2), pinned("new", 1)
+    for last in (False, True):  # The first agent must leave no checkpoint that the second would trust.
+        async with static(root, found={old.uid: seen}) as node:
+            await node.admit(pinned("named", 1), adopted=True)
+            assert "the pod with UID uid-old may be using any CPU" in node.resources.awaited(new).message
+            assert node.resources.awaited(make_pod("sharer")) is None
+            assert not (root / "cpu_manager_state").exists()
+            if last:
+                await node.admit(old, adopted=True)
+                assert node.resources.awaited(new) is None
+                assert old.uid in decode_cpus(json.loads((root / "cpu_manager_state").read_text())).exclusive
+
+
+async def test_with_no_checkpoint_a_container_that_is_created_but_not_started_keeps_its_cpus(root):
+    pod = pinned("old", 2)
+    created = [replace(each, state=State.CREATED) for each in seen_on(pod, "1,5").observed.attempts]
+    async with static(root, found={pod.uid: Observed(attempts=tuple(created))}) as node:
+        assert await cpus_of(node, await node.admit(pinned("new", 2))) == "2,6"
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, "2"), (4, "2-3,6-7"), (5, "2-4,6-7")])
+async def test_cpus_on_the_containers_numa_nodes_go_first(root, count, expected):
+    fields = made_up_host(cpus=topology(sockets=2, cores=2)) | {"cpu_manager_policy": "static"}
+    async with running_resources(root, **fields, kube_reserved={"cpu": 100}) as node:
+        cpus, pod, sharer = node.resources.allocators[1], pinned("a", count), make_pod()
+        assert cpus.numa_hints(pod, pod.containers[0]) == [NumaHint("cpu", count, {0: 3, 1: 4})]
+        assert cpus.numa_hints(sharer, sharer.containers[0]) == []
+        assert cpus.grant(pod, {"app": frozenset({1})}, adopted=False) is None
+        assert await cpus_of(node, pod) == expected
 
 
 async def test_an_adopted_pod_that_does_not_fit_runs_on_shared_cpus(root):
