@@ -54,7 +54,7 @@ class Cluster:
         self._record = NodeRecord(api, facts, self.events)
         self._mirrors = Mirrors(api, lambda: self._record.node)
         self._record.listeners.append(self._mirrors.wake_all)
-        self.reporter = ApiReporter(api, self._mirrors, on_sent=self.events.hurry)
+        self.reporter = ApiReporter(api, self._mirrors)
         self._status = NodeStatus(settings, facts, api, self._record, images, self.events)
         self._pods = ApiPods(api, facts.name, self.reporter)
         store = CertificateStore(settings.cert_dir, "server", facts.name)

@@ -39,13 +39,8 @@ class ImageCollector:
         read_space: Callable[[], Awaitable[tuple[int, int]]],
     ) -> None:
         """`read_space` gives the image filesystem's capacity and available bytes."""
-        self._settings, self._images, self._pods, self._events, self._read_space = (
-            settings,
-            images,
-            pods,
-            events,
-            read_space,
-        )
+        self._settings, self._images, self._pods, self._events = settings, images, pods, events
+        self._read_space = read_space
         self._runtime, self._service = services
         self._began = asyncio.get_running_loop().time()
         self._first_seen: dict[str, float] | None = None  # By ID.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from podwright.aio import clock
+from podwright.aio.backoff import Backoff
 from podwright.aio.rate import RateLimit
 from podwright.kube.api import Api, ApiError, ConflictError, NotFoundError, ServerError, path_of
 from podwright.model.errors import UnavailableError
@@ -16,7 +17,6 @@ from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType
 from podwright.model.times import format_time
-from podwright.status.rush import Rush
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,7 @@ BURST_PER_OBJECT = 25
 REFILL_S = 300
 SIMILAR_MESSAGES = 10
 SIMILAR_WITHIN_S = 600
-ROUTINE_WAIT_S = 0.5
-_ROUTINE = ("Pulled", "Created", "Started", "Killing")  # Steps of a start or stop, which a status will follow.
 MOST_FAULTS = 5
-_MOST_PAUSE_S = 10.0
 
 
 @dataclass(slots=True, eq=False)
@@ -49,16 +46,19 @@ class _Series:
     message: str = ""
     count: int = 0
     created: bool = False
-    faults: int = 0  # Answers of 500 in a row.
+    faults: int = 0  # ServerErrors in a row.
 
 
 @dataclass(slots=True)
 class _Similar:
+    """The recent messages of one subject, type and reason. Too many different ones are combined."""
+
     last_at: float = 0
     messages: set[str] = field(default_factory=set)
 
 
 def _remember(cache: OrderedDict[_Key, T], key: _Key, make: Callable[[], T]) -> T:
+    """The entry for `key`, made if it is missing. A full cache drops its least recently used entry."""
     if key not in cache:
         cache[key] = make()
         if len(cache) > MAX_REMEMBERED:
@@ -76,14 +76,7 @@ class ApiEvents:
         self._budgets: OrderedDict[_Key, RateLimit] = OrderedDict()
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
-        self._hurried = asyncio.Event()
-        self._rush = Rush(self._enqueue)
         self._serial = 0
-
-    def hurry(self) -> None:
-        """Routine Events let a pod's own steps and its status go first, until this call or for half a second."""
-        if self._queue:
-            self._hurried.set()
 
     def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
         subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
@@ -118,32 +111,27 @@ class ApiEvents:
         series.count += 1
         series.last_at, series.message = now, message
         budget = _remember(self._budgets, (uid, type), lambda: RateLimit(1 / REFILL_S, BURST_PER_OBJECT))
-        self._rush.offer(uid, reason, series if series not in self._queue and budget.allow() else None)
-        if reason not in _ROUTINE:
-            self.hurry()
-
-    def _enqueue(self, series: _Series) -> None:
-        self._queue[series] = None
-        if len(self._queue) > MAX_QUEUED:
-            self._queue.popitem(last=False)
-        self._queued.set()
+        if series not in self._queue and budget.allow():
+            self._queue[series] = None
+            if len(self._queue) > MAX_QUEUED:
+                self._queue.popitem(last=False)
+            self._queued.set()
 
     def _name(self, subject: Obj) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
         return f"{subject['name'][:236].rstrip('.-')}.{self._serial:x}"
 
     async def run(self) -> None:
-        pause_s = 0.0
+        backoff = Backoff(0.5, 10)
         while True:
             while not self._queue:
                 self._queued.clear()
-                self._hurried.clear()
                 await self._queued.wait()
-                await clock.wait_for_event(self._hurried, ROUTINE_WAIT_S)
             series, _ = self._queue.popitem(last=False)
             try:
                 await self._send(series)
-                pause_s = series.faults = 0
+                series.faults = 0
+                backoff.reset()
             except ApiError as error:  # Mostly a namespace that is being deleted.
                 log.debug("dropped the Event %s: %s", series.name, error)
             except UnavailableError as error:
@@ -152,17 +140,16 @@ class ApiEvents:
                     self._queue.move_to_end(series, last=False)
                 elif (faults := series.faults + 1) < MOST_FAULTS:  # It alone may be at fault, so others go first.
                     self._queue[series], series.faults = None, faults
-                pause_s = min(pause_s * 2 or 0.5, _MOST_PAUSE_S)
-                await asyncio.sleep(pause_s)
+                await backoff.sleep()
 
     async def _send(self, series: _Series) -> None:
         namespace = series.subject.get("namespace", "default")
-        news = {"count": series.count, "lastTimestamp": format_time(series.last_at), "message": series.message}
+        changes = {"count": series.count, "lastTimestamp": format_time(series.last_at), "message": series.message}
         if series.created:
             with contextlib.suppress(NotFoundError):  # Events expire.
-                await self._api.request("PATCH", path_of("Event", namespace, series.name), news)
+                await self._api.request("PATCH", path_of("Event", namespace, series.name), changes)
                 return
-        event = news | {
+        event = changes | {
             "metadata": {"name": series.name, "namespace": namespace},
             "involvedObject": series.subject,
             "type": series.type,

@@ -1,4 +1,4 @@
-"""Mirror pods: a static pod's image in the API. Nothing that happens to a mirror touches the real pod."""
+"""Mirror pods: a static pod's copy in the API. Nothing that happens to a mirror touches the real pod."""
 
 from collections.abc import Callable
 
@@ -41,8 +41,8 @@ class Mirrors:
         self._node = node
         self._wanted: dict[str, dict[str, tuple[Pod, Obj]]] = {}  # By UID, the newest last.
         self._stored: dict[str, StoredPod] = {}
-        self._spent: dict[str, str] = {}  # The UID of a mirror whose static pod has been released.
-        self._unheard_of: set[str] = set()  # Names being created, of which nothing has been said since.
+        self._obsolete: dict[str, str] = {}  # The UID of a mirror whose static pod has been released.
+        self._creating: set[str] = set()  # Names with a POST in flight, until the watch mentions them.
         self._listed = False
         self._pods: PodDirectory | None = None
         self.workers = Workers("a mirror pod", self._step)
@@ -59,16 +59,16 @@ class Mirrors:
             self._wanted.pop(name, None)
         if stored := self._stored.get(name):
             if stored.pod.annotations[MIRROR_ANNOTATION] == _hash_of(pod):
-                self._spent[name] = stored.pod.uid
+                self._obsolete[name] = stored.pod.uid
             self.workers.wake(name)
 
     def mirror_status(self, pod: Pod) -> Obj | None:
         stored = self._stored.get(_name_of(pod))
-        return stored.pod.api_status if stored and self._mirrors(stored, pod) else None
+        return stored.pod.api_status if stored and self._is_mirror_of(stored, pod) else None
 
     def listed(self, mirrors: list[Pod]) -> None:
         before, self._stored = self._stored, {}
-        self._unheard_of.clear()
+        self._creating.clear()
         for mirror in mirrors:
             name = _name_of(mirror)
             if name in before and before[name].pod.uid == mirror.uid:
@@ -76,19 +76,19 @@ class Mirrors:
                 before[name].relisted(mirror)
             else:
                 self._stored[name] = StoredPod(self._api, mirror)
-        self._spent = {name: uid for name, uid in self._spent.items() if name in self._stored}
+        self._obsolete = {name: uid for name, uid in self._obsolete.items() if name in self._stored}
         self._listed = True
         self.wake_all()
 
     def changed(self, mirror: Pod, *, deleted: bool) -> None:
         name = _name_of(mirror)
-        self._unheard_of.discard(name)
+        self._creating.discard(name)
         stored = self._stored.get(name)
         if stored and stored.pod.uid == mirror.uid:
             stored.observe(mirror)
             if deleted:
                 del self._stored[name]
-                self._spent.pop(name, None)
+                self._obsolete.pop(name, None)
         elif not deleted:
             self._stored[name] = StoredPod(self._api, mirror)
         self.workers.wake(name)
@@ -102,12 +102,12 @@ class Mirrors:
         for name in (*self._stored, *self._wanted):
             self.workers.wake(name)
 
-    def _mirrors(self, stored: StoredPod, pod: Pod) -> bool:
-        spent = self._spent.get(_name_of(pod)) == stored.pod.uid
-        return not spent and stored.pod.annotations[MIRROR_ANNOTATION] == _hash_of(pod)
+    def _is_mirror_of(self, stored: StoredPod, pod: Pod) -> bool:
+        obsolete = self._obsolete.get(_name_of(pod)) == stored.pod.uid
+        return not obsolete and stored.pod.annotations[MIRROR_ANNOTATION] == _hash_of(pod)
 
     def _is_orphan(self, mirror: Pod) -> bool:
-        if self._spent.get(_name_of(mirror)) == mirror.uid:
+        if self._obsolete.get(_name_of(mirror)) == mirror.uid:
             return True
         if self._pods is None:
             return False
@@ -115,13 +115,13 @@ class Mirrors:
         return state is None or not state.pod.origin.has_mirror or state.stage >= Stage.STOPPING
 
     async def _create(self, name: str, pod: Pod, node: Obj) -> None:
-        self._unheard_of.add(name)
+        self._creating.add(name)
         try:
             reply = await self._api.request("POST", path_of("Pod", pod.namespace), mirror_of(pod, node))
-            if name in self._unheard_of:  # Otherwise the watch knows better: it may have been deleted already.
+            if name in self._creating:  # Otherwise the watch knows better: it may have been deleted already.
                 self.changed(Pod(slim(reply)), deleted=False)
         finally:
-            self._unheard_of.discard(name)
+            self._creating.discard(name)
 
     async def _step(self, name: str) -> None:
         """After a deletion the watch reports the name as free, and that brings us here again."""
@@ -134,7 +134,7 @@ class Mirrors:
         if stored is None:
             if self._listed and (node := self._node()):
                 await self._create(name, pod, node)
-        elif stored.pod.deleting or not self._mirrors(stored, pod):
+        elif stored.pod.deleting or not self._is_mirror_of(stored, pod):
             await stored.delete()
         else:
             await stored.send(status)

@@ -29,11 +29,11 @@ _CLEARED_WHEN_ABSENT = ("reason", "message")
 _CLEARED_WHILE_LIVE = ("podIP", "podIPs")
 _CONDITION_FIELDS = ("status", "reason", "message", "lastTransitionTime", "observedGeneration")
 _READINESS = ("Ready", "ContainersReady")
-_PASSING_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
+_RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")  # Deleted once they stop holding.
 
 
 def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
-    """Our status, except where it would undo the stored one. A static pod may live again; no other does."""
+    """Our status, except where it would undo the stored one. Only a static pod may leave a terminal phase."""
     status = ours | {key: stored[key] for key in ("startTime", "qosClass") if key in stored}
     if mirror:
         status.pop("observedGeneration", None)  # A static pod's generation is not its mirror's.
@@ -48,10 +48,11 @@ def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
             if (conditions.get(kind) or before.get(kind, {})).get("status") == "True":
                 conditions[kind] = {"type": kind, "status": "False", "reason": reason}
     for kind, condition in conditions.items():
-        old, own = before.get(kind, {}), condition.get("lastTransitionTime")
-        since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+        old, own_time = before.get(kind, {}), condition.get("lastTransitionTime")
+        stored_time = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
         # A static pod is adopted before its mirror is known, and so without the times that the mirror has.
-        conditions[kind] = condition | {"lastTransitionTime": (since or own if mirror else own or since) or now}
+        known_time = (stored_time or own_time) if mirror else (own_time or stored_time)
+        conditions[kind] = condition | {"lastTransitionTime": known_time or now}
     return status | {"conditions": list(conditions.values())}
 
 
@@ -65,14 +66,14 @@ def status_patch(status: Obj, stored: Obj) -> Obj:
     conditions = [dict.fromkeys(_CONDITION_FIELDS) | each for each in ours.values()]
     before = _by_type(stored)
     conditions += [
-        {"type": kind, "$patch": "delete"} for kind in _PASSING_CONDITIONS if kind in before and kind not in ours
+        {"type": kind, "$patch": "delete"} for kind in _RESIZE_CONDITIONS if kind in before and kind not in ours
     ]
     return patch | ({"conditions": conditions} if conditions else {})
 
 
 def our_part(status: Obj, ours: Obj) -> Obj:
-    """What of `status` a patch of `ours` speaks for, in a form that compares equal across a round trip."""
-    kinds = {*_by_type(ours), *_PASSING_CONDITIONS}
+    """The fields of `status` that a patch of `ours` sets, in a form that compares equal across a round trip."""
+    kinds = {*_by_type(ours), *_RESIZE_CONDITIONS}
     conditions = {
         kind: {key: each.get(key) for key in _CONDITION_FIELDS}
         for kind, each in _by_type(status).items()

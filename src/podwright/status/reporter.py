@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable
 
 from podwright.kube.api import Api, ApiError
 from podwright.model.objects import Obj
@@ -20,15 +19,14 @@ _TIMER_SLACK_S = 0.002  # A timer may fire a little early.
 class ApiReporter:
     """Also told of every version that the API server stores, so it puts right what another overwrote."""
 
-    def __init__(self, api: Api, mirrors: Mirrors, on_sent: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, api: Api, mirrors: Mirrors) -> None:
         self._api = api
-        self._on_sent = on_sent
         self._mirrors = mirrors
         self._stored: dict[str, StoredPod] = {}
         # Both have only UIDs that `_stored` has: a pod that is gone from the API has nobody to report to.
         self._latest: dict[str, Obj] = {}
         self._released: set[str] = set()
-        self._waiting: dict[str, tuple[float, asyncio.TimerHandle]] = {}  # Since when, and the end of the wait.
+        self._waiting: dict[str, tuple[float, asyncio.TimerHandle]] = {}  # Delayed statuses: since when, and until.
         self._flushing = False
         self._workers = Workers("pod status", self._step)
 
@@ -86,7 +84,7 @@ class ApiReporter:
 
     def _forget(self, uid: str) -> None:
         self._stored.pop(uid, None)
-        self._workers.wake(uid)  # It may be waiting for this news.
+        self._workers.wake(uid)  # A write that got a 404 waits for the watch to confirm it.
         self._latest.pop(uid, None)
         self._released.discard(uid)
         self._stop_waiting(uid)
@@ -96,14 +94,12 @@ class ApiReporter:
             self._waiting.pop(uid)[1].cancel()
 
     async def _send(self, uid: str, stored: StoredPod, *, at_once: bool) -> None:
-        loop, before = asyncio.get_running_loop(), stored.pod
+        loop = asyncio.get_running_loop()
         since = self._waiting[uid][0] if uid in self._waiting else loop.time()
         left_s = await stored.send(self._latest[uid], math.inf if at_once else loop.time() - since)
         self._stop_waiting(uid)
         if left_s:
             self._waiting[uid] = since, loop.call_later(left_s + _TIMER_SLACK_S, self._workers.wake, uid)
-        elif stored.pod is not before:
-            self._on_sent()
 
     async def _step(self, uid: str) -> None:
         stored = self._stored.get(uid)

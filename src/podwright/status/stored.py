@@ -11,7 +11,7 @@ from podwright.kube.watch import slim
 from podwright.model.objects import Obj
 from podwright.model.pod import MIRROR_ANNOTATION, Pod
 from podwright.model.times import format_time
-from podwright.status.pacing import patience_s
+from podwright.status.batching import allowed_delay_s
 from podwright.status.patch import forward_only, our_part, status_patch
 from podwright.status.workers import AwaitWatchError
 
@@ -35,16 +35,18 @@ class StoredPod:
         self.pod, self.deleted, self._listed = pod, False, True
 
     async def send(self, ours: Obj, waited_s: float = math.inf) -> float:
-        """Patch the status, unless the stored one says the same. If it can wait longer, only say how long."""
+        """Patch the status, unless the stored one says the same. Returns the seconds that it may still wait, or 0."""
         pod, stored = self.pod, self.pod.api_status
         status = forward_only(ours, stored, format_time(clock.now()), mirror=MIRROR_ANNOTATION in pod.annotations)
         wanted, found = our_part(status, status), our_part(stored, status)
-        if self.deleted or wanted == found or (ours == self._sent and found == self._kept):
+        sent_already = ours == self._sent and found == self._kept
+        if self.deleted or wanted == found or sent_already:
             return 0
-        if (left_s := patience_s(wanted, found, deleting=pod.deleting) - waited_s) > 0:
+        if (left_s := allowed_delay_s(wanted, found, deleting=pod.deleting) - waited_s) > 0:
             return left_s
         patch = {"metadata": {"uid": pod.uid}, "status": status_patch(status, stored)}
-        if self._listed and "startTime" in status.keys() - stored.keys():  # An earlier agent's may be on its way.
+        if self._listed and "startTime" in status and "startTime" not in stored:
+            # The previous agent's last patch may still arrive, and its start time must then stand.
             patch["metadata"]["resourceVersion"] = pod.metadata["resourceVersion"]
         try:
             reply = await self._api.request("PATCH", path_of("Pod", pod.namespace, pod.name, "status"), patch)
@@ -53,7 +55,8 @@ class StoredPod:
         answer = Pod(slim(reply))
         self._sent, self._kept = ours, our_part(answer.api_status, status)
         if self._kept.get("conditions", {}).keys() - wanted.get("conditions", {}).keys():
-            self._sent = None  # From a patch whose answer was lost. The next one knows to delete it.
+            # A patch whose answer was lost has left a condition behind. Another patch will delete it.
+            self._sent = None
         self.observe(answer)
         return 0
 

@@ -274,7 +274,7 @@ def watch_writes(api):
     return writes
 
 
-async def test_a_quick_start_costs_one_patch_which_its_events_follow(api, join):
+async def test_a_quick_start_costs_one_patch(api, join):
     pod = add(api)
     async with join() as member:
         await sleep(1)
@@ -282,13 +282,11 @@ async def test_a_quick_start_costs_one_patch_which_its_events_follow(api, join):
         for status in (starting(), starting(podIP="10.1.0.2")):
             member.reporter.status(pod, status)
             await sleep(0.1)
-        member.events.pod(pod, "Normal", "Started", "Started container app")
-        await sleep(0.1)
         member.reporter.status(pod, RUNNING)
         await sleep(0.1)
-        assert writes == ["Running", "Started"]
+        assert writes == ["Running"]
         await sleep(60)
-        assert writes == ["Running", "Started"]
+        assert writes == ["Running"]
 
 
 WAITS = {  # What the API server has, what the node then says, and how long that waits.
@@ -302,7 +300,7 @@ WAITS = {  # What the API server has, what the node then says, and how long that
 
 
 @pytest.mark.parametrize("before, status, wait_s", WAITS.values(), ids=list(WAITS))
-async def test_only_minor_news_waits_and_never_for_long(api, join, before, status, wait_s):
+async def test_only_a_minor_change_waits_and_never_for_long(api, join, before, status, wait_s):
     pod = add(api)
     async with join() as member:
         if before:
@@ -328,15 +326,16 @@ async def test_a_flush_sends_what_waits(api, join):
         assert writes == ["Pending"]
 
 
-@pytest.mark.parametrize("reason, wait_s", [("Started", 0.5), ("FailedMount", 0)])
-async def test_an_event_needs_no_status_to_follow(api, join, reason, wait_s):
-    pod = add(api)
+async def test_a_pod_that_never_starts_holds_up_no_event(api, join):
+    pods = [add(api, f"p{number}") for number in range(20)]
     async with join() as member:
         await sleep(1)
         writes = watch_writes(api)
-        member.events.pod(pod, "Normal", reason, "")
-        await sleep(wait_s + 0.1)
-        assert writes == [reason]
+        for reason, which in (("Created", pods), ("Started", pods[1:])):
+            for pod in which:
+                member.events.pod(pod, "Normal", reason, "")
+        await sleep(1)
+        assert writes == ["Created"] * 20 + ["Started"] * 19
 
 
 @pytest.mark.parametrize("refused", ["/pods/web", PATCHES])
@@ -382,25 +381,6 @@ async def test_an_earlier_agents_late_first_status_keeps_its_start_time(api, joi
         assert (status["phase"], status["startTime"]) == ("Running", "2029-01-01T00:00:00Z")
 
 
-@pytest.mark.parametrize("last_one_starts", [True, False])
-async def test_routine_events_wait_out_a_rush_but_a_warning_does_not(api, join, last_one_starts):
-    pods = [add(api, f"p{number}") for number in range(20)]
-    async with join() as member:
-        await sleep(1)
-        writes = watch_writes(api)
-        for pod in pods:
-            member.events.pod(pod, "Normal", "Created", "")
-        member.events.pod(pods[10], "Warning", "Failed", "")
-        for pod in pods[:10] + pods[11:-1]:
-            member.events.pod(pod, "Normal", "Started", "")
-        await sleep(10)
-        assert writes == ["Created"] * 8 + ["Failed"]  # Seven came before the rush.
-        if last_one_starts:
-            member.events.pod(pods[-1], "Normal", "Started", "")
-        await sleep(2 if last_one_starts else 22)
-        assert len(writes) == 39 + last_one_starts
-
-
 async def test_a_mirror_that_is_deleted_before_its_creation_is_answered_is_made_again(api, join):
     async with join() as member:
         member.reporter.status(static(), RUNNING)
@@ -411,7 +391,7 @@ async def test_a_mirror_that_is_deleted_before_its_creation_is_answered_is_made_
         assert api.get("pods", "web")["status"]["phase"] == "Running"
 
 
-async def test_a_passing_condition_goes_though_the_patch_that_set_it_was_never_answered(api, join):
+async def test_a_resize_condition_goes_though_the_patch_that_set_it_was_never_answered(api, join):
     pod = add(api)
     resizing = {"type": "PodResizeInProgress", "status": "True"}
     async with join() as member:
