@@ -122,8 +122,7 @@ ROWS = (
     Row("GRPCAction", "port service"),
     Row("Lifecycle", "postStart preStop"),
     Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} The runtime must support it; containerd 1.6 ignores it."),
-    Row("LifecycleHandler", "exec sleep"),
-    Row("LifecycleHandler", "httpGet", _DIFFERENT, "An HTTPS hook is not sent again as plain HTTP."),
+    Row("LifecycleHandler", "exec httpGet sleep"),
     Row("LifecycleHandler", "tcpSocket", _MISSING, "No kubelet runs such a hook; use exec, httpGet or sleep."),
     Row("SleepAction", "seconds"),
     Row(
