@@ -22,7 +22,7 @@ from podwright.dockershim.hijack import Hijacked
 from podwright.dockershim.log_copy import LogCopy
 from podwright.host.mounts import parse_mounts
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.layout import Layout
 from podwright.pods.record import read_records, write_record
 from podwright.policy.expand import expand
@@ -70,7 +70,7 @@ def _manifest(dump):
         ]
         spec = {"containers": containers, "volumes": [{"name": name, "emptyDir": {}} for name in names]}
         data = dump({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec}).encode()
-        return lambda: read_manifests(data, "a", Placement("node", "file", "/a")).manifests
+        return lambda: read_manifests(data, "a", Origin("node", "file", "/a")).manifests
 
     return prepare
 

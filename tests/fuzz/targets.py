@@ -28,9 +28,9 @@ from podwright.host.mounts import parse_mounts
 from podwright.images.credentials import from_node
 from podwright.images.provider import CredentialProviders
 from podwright.kube.kubeconfig import load_kubeconfig
-from podwright.manifests.amounts import Amount
+from podwright.manifests.quantities import Quantity
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.image_names import full_image_name, parse_image_name
 from podwright.model.layout import Layout
@@ -124,7 +124,7 @@ def _quietly():
     is_tree=True,
 )
 def manifest(data, _):
-    reading = read_manifests(data, "a.yaml", Placement("node", "file", "/m/a.yaml"))
+    reading = read_manifests(data, "a.yaml", Origin("node", "file", "/m/a.yaml"))
     assert not (reading.failed and reading.manifests)
     assert all(str(problem).isprintable() and problem.remedy for problem in reading.problems)
     for each in reading.manifests:
@@ -142,7 +142,7 @@ def number(data, _):
         return []
 
     for value in parsed(parse_quantity):
-        amount = Amount.parse(text)
+        amount = Quantity.parse(text)
         assert amount.value == value
         assert abs(value) > 2**62 or parse_quantity(str(amount)) == value
     for seconds in parsed(parse_duration):

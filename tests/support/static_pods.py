@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.pod import FILE, HTTP
 
 _FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -14,10 +14,10 @@ RECORDING = _FIXTURES / "static_pods_go" / "kubelet-1.34.3.json"
 
 def podwright_pods(node, directory, url):
     """By name: the metadata and spec of each pod."""
-    inputs = [(file, Placement(node, FILE, f"{directory}/{file.name}")) for file in FILES]
+    inputs = [(file, Origin(node, FILE, f"{directory}/{file.name}")) for file in FILES]
     pods = {}
-    for file, placement in [*inputs, (URL_BODY, Placement(node, HTTP, url))]:
-        reading = read_manifests(file.read_bytes(), file.name, placement)
+    for file, origin in [*inputs, (URL_BODY, Origin(node, HTTP, url))]:
+        reading = read_manifests(file.read_bytes(), file.name, origin)
         assert not reading.failed, reading.problems
         pods |= {each.obj["metadata"]["name"]: comparable(each.obj) for each in reading.manifests}
     return pods

@@ -14,7 +14,7 @@ from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Credentials, open_access
 from podwright.kube.kubeconfig import load_kubeconfig
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE
@@ -55,7 +55,7 @@ async def check(settings: ShimSettings, options: argparse.Namespace) -> int:
 def _static_pods(path: Path, node: str) -> list[Obj]:
     pods = []
     for file in list_manifests(path).files:
-        reading = read_manifests(file.read_bytes(), str(file), Placement(node, FILE, str(file)))
+        reading = read_manifests(file.read_bytes(), str(file), Origin(node, FILE, str(file)))
         if errors := [str(problem) for problem in reading.problems if problem.severity == "error"]:
             raise ConfigError("\n".join(errors))
         pods += [manifest.obj for manifest in reading.manifests if manifest.kind == "Pod"]

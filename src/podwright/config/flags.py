@@ -14,7 +14,7 @@ _BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 
 
 class FlagError(ConfigError):
-    """A word of the command line that no kubelet would take."""
+    """A word of the command line that no kubelet would take. `index` is its place among the words."""
 
     def __init__(self, message: str, index: int) -> None:
         super().__init__(message)
@@ -22,7 +22,7 @@ class FlagError(ConfigError):
 
 
 @dataclass(frozen=True)
-class Use:
+class ParsedFlag:
     """One flag as given: its value, and the one or two words that it takes up."""
 
     flag: Entry
@@ -30,7 +30,7 @@ class Use:
     words: range
 
 
-def scan_flags(argv: Sequence[str]) -> Iterator[Use]:
+def scan_flags(argv: Sequence[str]) -> Iterator[ParsedFlag]:
     """Each flag in order. Retired flags are known too. Messages never repeat a value: it may be a secret."""
     table = knowledge()
     index = 0
@@ -51,7 +51,7 @@ def scan_flags(argv: Sequence[str]) -> Iterator[Use]:
                 raise FlagError(f"{flag.label} needs a value. Write {flag.label}=VALUE.", first)
             text = argv[index]
             index += 1
-        yield Use(flag, text, range(first, index))
+        yield ParsedFlag(flag, text, range(first, index))
 
 
 def _split(word: str, index: int) -> tuple[str, str | None]:

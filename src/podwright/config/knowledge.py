@@ -41,7 +41,7 @@ class Entry:
     type: str = "bool"
     default: Any = None
     legacy_default: Any = None  # Where it differs without --config.
-    keeps_zero: bool = False  # Otherwise 0, "" and 0s in a file mean "the default", as in Go.
+    keeps_zero: bool = False  # Go holds it in a pointer. Otherwise 0, "" and 0s in a file mean "the default".
     last_wins: bool = False  # Otherwise a repeated list flag adds to the list.
     choices: Sequence[str] = ()
     min: float | None = None
@@ -49,9 +49,9 @@ class Entry:
 
     # What podwright does with a flag or field. For a gate, `version.GATES` says that.
     support: Literal["done", "different", "missing"] = "done"
-    setting: str = ""  # The field of Settings that it feeds.
-    acts_as: Any = None  # Not honoured, but podwright behaves as if it had this value.
-    except_values: Sequence[Any] = ()  # Honoured, but not with these values.
+    setting: str = ""  # The field of Settings that gets its value.
+    acts_as: Any = None  # podwright ignores the setting, and behaves as if it had this value.
+    except_values: Sequence[Any] = ()  # podwright follows the setting, unless it has one of these values.
     ours: bool = False  # The Go kubelet has no such flag.
     help: str = ""
     note: str = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from podwright.config.documents import parse_document, read_bytes
-from podwright.config.flags import Use, flag_value
+from podwright.config.flags import ParsedFlag, flag_value
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.values import convert, is_zero
 from podwright.model.documents.reader import Node
@@ -107,7 +107,7 @@ class Layers:
             elif path.suffix in (".yaml", ".yml", ".json"):
                 self._warnings.append(f"{path} is not read. A drop-in's name ends in .conf.")
 
-    def add_flags(self, uses: list[Use]) -> None:
+    def add_flags(self, uses: list[ParsedFlag]) -> None:
         """A flag replaces the files' value whole, except that feature gates add up."""
         values: dict[str, Any] = {}
         if isinstance(gates := self.raw("featureGates"), dict):

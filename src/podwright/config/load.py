@@ -24,7 +24,7 @@ def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
     warnings: list[str] = []
     flags_alone = Layers(warnings)
     flags_alone.add_flags(uses)
-    _answer_questions(flags_alone)
+    _exit_after_help_or_version(flags_alone)
 
     layers = Layers(warnings)
     if config := flags_alone.value("--config"):
@@ -41,7 +41,7 @@ def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
     return settings, [*warnings, *support_warnings(layers, uses)]
 
 
-def _answer_questions(flags: Layers) -> None:
+def _exit_after_help_or_version(flags: Layers) -> None:
     if flags.value("--help"):
         sys.stdout.write(help_text())
         raise SystemExit(0)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from podwright.config.flags import Use
+from podwright.config.flags import ParsedFlag
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.layers import Layers
 from podwright.config.values import convert, skipped_parts
 from podwright.config.version import FOLLOWED_MINOR, GATES
 
 
-def support_warnings(layers: Layers, uses: list[Use]) -> Iterator[str]:
+def support_warnings(layers: Layers, uses: list[ParsedFlag]) -> Iterator[str]:
     table = knowledge()
     retired = {use.flag.label: use.flag for use in uses if use.flag.removed is not None}
     for flag in retired.values():

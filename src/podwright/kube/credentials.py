@@ -31,6 +31,8 @@ _REPLY = struct(status=struct("token", "clientCertificateData", "clientKeyData",
 
 @dataclass(frozen=True)
 class Access:
+    """All that a connection to the API server needs."""
+
     config: Kubeconfig
     tls: ssl.SSLContext  # A new object whenever a certificate changes.
     proxy: str | None = field(repr=False)
@@ -39,15 +41,15 @@ class Access:
 
 
 @dataclass(frozen=True)
-class _Issued:
+class _ExecCredential:
     token: str = field(default="", repr=False)
     pair: bytes = field(default=b"", repr=False)
     expires_at: float = 0
 
 
-def open_access(config: Kubeconfig, previous: Access | None = None, issued: _Issued | None = None) -> Access:
+def open_access(config: Kubeconfig, previous: Access | None = None, issued: _ExecCredential | None = None) -> Access:
     """Read every file that `config` names. Blocks, and raises ConfigError."""
-    issued = issued or _Issued()
+    issued = issued or _ExecCredential()
     authority = config.authority.read() if config.authority else b""
     pair, origin = issued.pair, f"the certificate from the exec plugin of {config.path}"
     if config.certificate and config.key:
@@ -102,7 +104,7 @@ class Credentials:
 
     def __init__(self) -> None:
         self._access: Access | None = None
-        self._issued = _Issued()
+        self._issued = _ExecCredential()
         self._fresh_until = -math.inf
         self._refreshing = asyncio.Lock()
 
@@ -112,7 +114,7 @@ class Credentials:
 
     def refused(self) -> None:
         """The API server did not accept them: look for newer ones before the next request."""
-        self._issued = _Issued()
+        self._issued = _ExecCredential()
         self._fresh_until = -math.inf
 
     async def current(self) -> Access:
@@ -136,7 +138,7 @@ class Credentials:
         return self._access
 
 
-async def _run_plugin(access: Access, plugin: Obj) -> _Issued:
+async def _run_plugin(access: Access, plugin: Obj) -> _ExecCredential:
     config = access.config
     spec: Obj = {"interactive": False}
     if plugin.get("provideClusterInfo"):
@@ -159,7 +161,7 @@ async def _run_plugin(access: Access, plugin: Obj) -> _Issued:
         if reply["apiVersion"] != plugin["apiVersion"] or not isinstance(token, str) or not (token or pair):
             raise ValueError
         expiry = status.get("expirationTimestamp")
-        return _Issued(token, pair.encode(), parse_time(expiry) if expiry else math.inf)
+        return _ExecCredential(token, pair.encode(), parse_time(expiry) if expiry else math.inf)
     except CommandError as error:
         hint = plugin.get("installHint") or "Correct the plugin or its exec entry."
         raise UnavailableError(f"the exec plugin of {config.path} gave no credentials: {error}. {hint}") from None

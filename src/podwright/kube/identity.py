@@ -12,7 +12,7 @@ from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Access, Credentials, open_access
 from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
-from podwright.kube.kubeconfig import Material, load_kubeconfig, write_kubeconfig
+from podwright.kube.kubeconfig import DataOrFile, load_kubeconfig, write_kubeconfig
 from podwright.kube.pem import Certificate, read_certificate
 from podwright.model.errors import ConfigError
 from podwright.model.times import format_time
@@ -74,7 +74,7 @@ class Identity:
         choices = [config]
         if self._rotates and config.certificate and self._store.current.exists():
             # A kubeconfig may hold the first certificate inline; its successors are in the store.
-            stored = Material.of_file(self._store.current)
+            stored = DataOrFile.of_file(self._store.current)
             choices.insert(0, replace(config, certificate=stored, key=stored))
         while True:
             choice = choices.pop(0)
@@ -105,7 +105,7 @@ class Identity:
         await in_thread(write_kubeconfig, self._path, access.config, self._store.current)
 
 
-def _unexpired(material: Material) -> Certificate:
+def _unexpired(material: DataOrFile) -> Certificate:
     certificate = read_certificate(material.read(), material.origin)
     if certificate.not_after <= clock.now():
         raise ExpiredError(

@@ -24,7 +24,7 @@ _UNSUPPORTED = ("auth-provider", "username", "password", "as", "as-uid", "as-gro
 
 
 @dataclass(frozen=True)
-class Material:
+class DataOrFile:
     """A certificate, key or token: inline, or in a file that may change. `origin` names it in errors."""
 
     origin: str
@@ -35,7 +35,7 @@ class Material:
         return self.data if self.file is None else read_limited(self.file, self.origin)
 
     @classmethod
-    def of_file(cls, file: Path) -> "Material":
+    def of_file(cls, file: Path) -> "DataOrFile":
         return cls(str(file), file=file)
 
 
@@ -45,13 +45,13 @@ class Kubeconfig:
 
     path: Path
     server: str
-    authority: Material | None = None
+    authority: DataOrFile | None = None
     insecure: bool = False
     server_name: str = ""
     proxy_url: str = field(default="", repr=False)
-    certificate: Material | None = None
-    key: Material | None = None
-    token: Material | None = None
+    certificate: DataOrFile | None = None
+    key: DataOrFile | None = None
+    token: DataOrFile | None = None
     exec_plugin: Obj | None = field(default=None, repr=False)
 
 
@@ -92,12 +92,12 @@ def _current_context(path: Path, document: Obj) -> Kubeconfig:
     config = Kubeconfig(
         path,
         server=_server(_text(cluster, "server")),
-        authority=_material(path, cluster, "certificate-authority"),
+        authority=_data_or_file(path, cluster, "certificate-authority"),
         insecure=cluster.get("insecure-skip-tls-verify") is True,
         server_name=_text(cluster, "tls-server-name"),
         proxy_url=_text(cluster, "proxy-url"),
-        certificate=_material(path, user, "client-certificate"),
-        key=_material(path, user, "client-key"),
+        certificate=_data_or_file(path, user, "client-certificate"),
+        key=_data_or_file(path, user, "client-key"),
         token=_token(path, user),
         exec_plugin=_exec_plugin(user.get("exec")),
     )
@@ -141,25 +141,25 @@ def _server(text: str) -> str:
     return url.rstrip("/")
 
 
-def _material(path: Path, section: Obj, key: str) -> Material | None:
+def _data_or_file(path: Path, section: Obj, key: str) -> DataOrFile | None:
     if inline := _text(section, f"{key}-data"):
         try:
-            return Material(f"{key}-data in {path}", base64.b64decode("".join(inline.split()), validate=True))
+            return DataOrFile(f"{key}-data in {path}", base64.b64decode("".join(inline.split()), validate=True))
         except ValueError:
             raise ValueError(f"{key}-data is not base64") from None
     return _file(path, section, key)
 
 
-def _file(path: Path, section: Obj, key: str) -> Material | None:
+def _file(path: Path, section: Obj, key: str) -> DataOrFile | None:
     if not _text(section, key):
         return None
     file = path.parent / section[key]
-    return Material(f"{file} ({key} in {path})", file=file)
+    return DataOrFile(f"{file} ({key} in {path})", file=file)
 
 
-def _token(path: Path, user: Obj) -> Material | None:
+def _token(path: Path, user: Obj) -> DataOrFile | None:
     inline = _text(user, "token")
-    return _file(path, user, "tokenFile") or (Material(f"token in {path}", inline.encode()) if inline else None)
+    return _file(path, user, "tokenFile") or (DataOrFile(f"token in {path}", inline.encode()) if inline else None)
 
 
 def _exec_plugin(section: Any) -> Obj | None:

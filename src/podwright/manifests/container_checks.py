@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from podwright.manifests import rules
-from podwright.manifests.amounts import Amount
 from podwright.manifests.defaults import is_image_name
 from podwright.manifests.problems import Site, one_of
+from podwright.manifests.quantities import Quantity
 from podwright.model.objects import Obj
 from podwright.model.quantity import parse_quantity
 from podwright.model.text import quoted
@@ -132,7 +132,7 @@ def _resources(resources: Obj, site: Site) -> None:
         site.error("asks for huge pages without cpu or memory", "add a limit for one of them")
 
 
-def _resource(name: str, amount: Amount, site: Site) -> None:
+def _resource(name: str, amount: Quantity, site: Site) -> None:
     if amount.value < 0:
         site.error(f"{amount} is negative", "use 0 or more")
     if name.startswith("hugepages-"):

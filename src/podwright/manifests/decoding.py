@@ -1,6 +1,6 @@
-"""Between trees and objects that have the schema's shape.
+"""Decoding parsed YAML into objects that have the schema's shape, and encoding those as the API serves them.
 
-A decoded object has only known fields with the right types, no nulls, and an `Amount` for each quantity.
+A decoded object has only known fields with the right types, no nulls, and a `Quantity` for each quantity.
 It keeps an empty list apart from an absent one, as the static pod UID does.
 """
 
@@ -9,8 +9,8 @@ import json
 import re
 from typing import Any
 
-from podwright.manifests.amounts import Amount
 from podwright.manifests.problems import MAX_PROBLEMS, Site, nearest, one_of
+from podwright.manifests.quantities import Quantity
 from podwright.manifests.schema import FIELDS, INTEGER_BITS, STRINGS, Field, zero_of
 from podwright.model.documents.scalars import Real
 from podwright.model.objects import Obj
@@ -19,7 +19,7 @@ from podwright.model.text import quoted
 from podwright.model.times import format_time, parse_time
 
 # Where a field that is indented one step too far, or not far enough, most often belongs.
-_HOMES = {
+_USUAL_PARENTS = {
     "Container": "a container",
     "PodSpec": "the pod's spec",
     "v1.ObjectMeta": "metadata",
@@ -47,8 +47,8 @@ def decode(struct: str, tree: Any, site: Site) -> Obj:
 
 def _unknown(name: str, fields: dict[str, Field], site: Site) -> None:
     remedy = "remove it, or check its indentation"
-    if home := next((text for struct, text in _HOMES.items() if name in FIELDS[struct]), None):
-        remedy = f"it belongs in {home}, so check its indentation"
+    if parent := next((text for struct, text in _USUAL_PARENTS.items() if name in FIELDS[struct]), None):
+        remedy = f"it belongs in {parent}, so check its indentation"
     elif site.findings.counts["warning"] < MAX_PROBLEMS and (meant := nearest(name, fields)):
         remedy = f"did you mean {quoted(meant)}?"
     (site / name).warn("unknown field, ignored", remedy)
@@ -107,13 +107,13 @@ def _integer(tree: Any, bits: int, site: Site) -> Any:
     return tree
 
 
-def _quantity(tree: Any, site: Site) -> Amount | None:
+def _quantity(tree: Any, site: Site) -> Quantity | None:
     text = tree.text if isinstance(tree, Real) else str(tree) if type(tree) is int else tree
     if not isinstance(text, str):
         _mismatch(site, tree, "a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
         return None
     try:
-        return Amount.parse(text)
+        return Quantity.parse(text)
     except QuantityError as error:
         site.error(f"{quoted(text)} {error.cause}", error.remedy)
         return None

@@ -5,8 +5,8 @@ import copy
 import re
 from collections.abc import Callable
 
-from podwright.manifests.amounts import Amount
 from podwright.manifests.problems import Site
+from podwright.manifests.quantities import Quantity
 from podwright.manifests.schema import FIELDS, walk
 from podwright.model.objects import Obj
 
@@ -43,11 +43,11 @@ def is_pod_level(resource: str) -> bool:
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def container_totals(spec: Obj, side: str) -> dict[str, Amount]:
+def container_totals(spec: Obj, side: str) -> dict[str, Quantity]:
     """The most that a pod's containers have at one time, of `requests` or of `limits`."""
-    running: dict[str, Amount] = {}
-    sidecars: dict[str, Amount] = {}
-    starting: dict[str, Amount] = {}
+    running: dict[str, Quantity] = {}
+    sidecars: dict[str, Quantity] = {}
+    starting: dict[str, Quantity] = {}
     for container in spec.get("containers", ()):
         for name, amount in container.get("resources", {}).get(side, {}).items():
             running[name] = _plus(running.get(name), amount)
@@ -60,11 +60,11 @@ def container_totals(spec: Obj, side: str) -> dict[str, Amount]:
     return running | {name: _larger(running.get(name), amount) for name, amount in starting.items()}
 
 
-def _plus(total: Amount | None, amount: Amount) -> Amount:
+def _plus(total: Quantity | None, amount: Quantity) -> Quantity:
     return amount if total is None else total + amount
 
 
-def _larger(first: Amount | None, second: Amount) -> Amount:
+def _larger(first: Quantity | None, second: Quantity) -> Quantity:
     """The first of two equals, as their notations may differ."""
     return second if first is None or second.value > first.value else first
 

@@ -8,8 +8,8 @@ follow it, but only those that the manifest sets, so that a new field changes no
 import json
 from typing import Any
 
-from podwright.manifests.amounts import Amount
 from podwright.manifests.problems import Site
+from podwright.manifests.quantities import Quantity
 from podwright.manifests.schema import FIELDS, FIELDS_1_34, LAYOUTS_1_34, Field, walk, zero_of
 from podwright.model.objects import Obj
 from podwright.model.times import parse_time
@@ -99,18 +99,18 @@ def _value(type_name: str, value: Any) -> str:
     return str(value).lower() if type_name == "bool" else str(value)
 
 
-def _quantity(amount: Amount | None) -> str:
-    digits, exponent = (amount.digits, amount.exponent) if amount and not amount.wide else (0, 0)
-    wide = _big_decimal(amount) if amount and amount.wide else "<nil>"
-    text, notation = (amount.kept_text, amount.notation) if amount else ("", "")
+def _quantity(amount: Quantity | None) -> str:
+    digits, exponent = (amount.digits, amount.exponent) if amount and not amount.is_big else (0, 0)
+    big = _big_decimal(amount) if amount and amount.is_big else "<nil>"
+    text, notation = (amount.canonical_text, amount.notation) if amount else ("", "")
     return (
         f"{{i:(resource.int64Amount){{value:(int64){digits} scale:(resource.Scale){exponent}}} "
-        f"d:(resource.infDecAmount){{Dec:(*inf.Dec){wide}}} "
+        f"d:(resource.infDecAmount){{Dec:(*inf.Dec){big}}} "
         f"s:(string){text} Format:(resource.Format){notation}}}"
     )
 
 
-def _big_decimal(amount: Amount) -> str:
+def _big_decimal(amount: Quantity) -> str:
     size = abs(amount.digits)
     words = " ".join(str(size >> shift & 2**64 - 1) for shift in range(0, size.bit_length(), 64))
     number = f"neg:(bool){_value('bool', amount.digits < 0)} abs:(big.nat){f'[{words}]' if size else '<nil>'}"

@@ -8,7 +8,7 @@ from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
-_LEFTOVER = re.compile(
+_BACKUP_NAME = re.compile(
     r"#.*#|.*~|4913|sed[0-9A-Za-z]{6}"  # Emacs, many editors, Vim's write test, sed -i.
     r"|.*\.(bak|bkp|backup|old|orig|rej|save|saved|disabled|sw[a-p]|kate-swp|tmp|temp|part|crdownload)"
     r"([._-]?[0-9][-0-9._T:]*)?"
@@ -22,34 +22,34 @@ def is_backup(name: str, siblings: Container[str]) -> bool:
     if name.lower().endswith(_EXTENSIONS):
         return False
     stems = (name[: match.end()] for match in re.finditer(r"\.(yaml|yml|json)", name))
-    return bool(_LEFTOVER.fullmatch(name)) or any(stem in siblings for stem in stems)
+    return bool(_BACKUP_NAME.fullmatch(name)) or any(stem in siblings for stem in stems)
 
 
 def choose(groups: Sequence[Sequence[Manifest]]) -> tuple[list[Manifest], list[Problem]]:
     """The objects that count, and a warning for each duplicate. An earlier group beats a later one."""
     chosen: list[Manifest] = []
     problems = []
-    holders: dict[tuple[str, ...], Manifest] = {}
+    winners: dict[tuple[str, ...], Manifest] = {}
     for manifest in (each for group in groups for each in sorted(group, key=_rank)):
-        claims: dict[tuple[str, ...], str] = {manifest.key: "name"}
+        identities: dict[tuple[str, ...], str] = {manifest.key: "name"}
         if manifest.kind == "Pod" and (uid := manifest.obj["metadata"].get("uid")):
-            claims[(uid,)] = "UID"
-        if taken := next((claim for claim in claims if claim in holders), None):
-            winner = holders[taken]
+            identities[(uid,)] = "UID"
+        if taken := next((identity for identity in identities if identity in winners), None):
+            winner = winners[taken]
             message = (
                 f"{manifest.kind} {manifest.namespace}/{manifest.name} is ignored: "
-                f"{winner.source}:{winner.line} has the same {claims[taken]} and wins"
+                f"{winner.source}:{winner.line} has the same {identities[taken]} and wins"
             )
-            remedy = f"remove one of them or change its {claims[taken]}"
+            remedy = f"remove one of them or change its {identities[taken]}"
             problems.append(Problem("warning", manifest.source, message, remedy, manifest.line))
         else:
-            holders |= dict.fromkeys(claims, manifest)
+            winners |= dict.fromkeys(identities, manifest)
             chosen.append(manifest)
     return chosen, problems
 
 
 def _rank(manifest: Manifest) -> tuple[bool, bool, int, str, int]:
-    """By name alone, never by time or the order of events. A copy's name is nearly always the longer one."""
+    """Lower wins. Only names count, so a restart chooses the same. A copy nearly always has the longer name."""
     file = PurePath(manifest.source)
     return (
         file.suffix not in _EXTENSIONS,

@@ -1,4 +1,4 @@
-"""The way in: the bytes of one manifest file to its objects and its problems."""
+"""Turning the bytes of one manifest file into its objects and its problems."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +7,7 @@ from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
 from podwright.manifests.fingerprint import print_later_fields
 from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of
-from podwright.manifests.static import Placement, make_static
+from podwright.manifests.static import Origin, make_static
 from podwright.manifests.support import find_unsupported
 from podwright.manifests.validation import validate
 from podwright.model.documents.events import UnreadableError, decode_text
@@ -57,10 +57,10 @@ class Reading:
         return any(problem.severity == "error" for problem in self.problems)
 
 
-def read_manifests(data: bytes, source: str, placement: Placement | None = None) -> Reading:
+def read_manifests(data: bytes, source: str, origin: Origin | None = None) -> Reading:
     """Parse, default and validate. No input makes this raise.
 
-    `source` names the file in problems. With a `placement`, each pod is made a static pod.
+    `source` names the file in problems. With an `origin`, each pod is made a static pod.
     """
     findings = Findings(source)
     documents = _documents(data, findings)
@@ -69,7 +69,7 @@ def read_manifests(data: bytes, source: str, placement: Placement | None = None)
     manifests = []
     for document in documents:
         for kind, tree, site in _objects(document.plain(exact=True), Site(findings, document.line_of)):
-            if manifest := _read_object(kind, tree, site, placement):
+            if manifest := _read_object(kind, tree, site, origin):
                 manifests.append(manifest)
     problems = tuple(sorted(dict.fromkeys(findings.problems), key=lambda problem: problem.line))
     return Reading(() if findings.counts["error"] else tuple(manifests), problems)
@@ -114,7 +114,7 @@ def _objects(tree: Any, site: Site, implied: str = "") -> list[tuple[str, Obj, S
 
 
 def _other_kind(kind: str, version: object, site: Site) -> None:
-    # A slip of the finger must not pass for the removal of a pod.
+    # A misspelt kind is an error, which keeps the running pod. As an ignored kind, it would stop the pod.
     near = [known for known in (*KINDS, *_LISTS) if abs(len(known) - len(kind)) <= 2]
     scrambled = [known for known in near if sorted(known.lower()) == sorted(kind.lower())]
     if version in ("v1", "") and (meant := next(iter(scrambled), None) or nearest(kind, near)):
@@ -127,14 +127,14 @@ def _other_kind(kind: str, version: object, site: Site) -> None:
         site.warn(f"{quoted(kind)} is ignored", f"a node reads only a {one_of(KINDS)}")
 
 
-def _read_object(kind: str, tree: Obj, site: Site, placement: Placement | None) -> Manifest | None:
+def _read_object(kind: str, tree: Obj, site: Site, origin: Origin | None) -> Manifest | None:
     errors = site.findings.counts["error"]
     obj = decode(kind, tree, site)
     if site.findings.counts["error"] > errors:
         return None  # The later steps rely on the types.
     if obj.pop("status", None):
         (site / "status").warn("is ignored: the node reports it", "remove it")
-    later_fields = print_later_fields(obj, site) if kind == "Pod" and placement else ""
+    later_fields = print_later_fields(obj, site) if kind == "Pod" and origin else ""
     apply_defaults(kind, obj, site)
     validate(kind, obj, site)
     if site.findings.counts["error"] > errors:
@@ -143,8 +143,8 @@ def _read_object(kind: str, tree: Obj, site: Site, placement: Placement | None) 
     if kind == "Pod":
         for path, message, remedy in find_unsupported(obj):
             Site(site.findings, site.line_of, site.path + path).warn(message, remedy)
-        if placement:
-            make_static(obj, later_fields, placement, site)
+        if origin:
+            make_static(obj, later_fields, origin, site)
     elif obj.get("immutable"):
         (site / "immutable").warn("is ignored: an edit of the file changes the object", "remove it")
     return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line)

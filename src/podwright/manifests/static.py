@@ -21,7 +21,7 @@ _SERVER_FIELDS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Placement:
+class Origin:
     """Where a manifest comes from and where its pods run. Both go into their UIDs."""
 
     node_name: str
@@ -30,31 +30,31 @@ class Placement:
     name_suffix: bool = True
 
 
-def make_static(pod: Obj, later_fields: str, placement: Placement, site: Site) -> None:
+def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> None:
     """Give a decoded, defaulted and valid pod its identity on this node. See `print_later_fields`."""
     metadata, spec = pod["metadata"], pod["spec"]
-    uid = metadata.get("uid") or _uid(go_print(pod) + later_fields, placement)
+    uid = metadata.get("uid") or _uid(go_print(pod) + later_fields, origin)
     for name in _SERVER_FIELDS:
         metadata.pop(name, None)
-    if placement.name_suffix:
-        metadata["name"] += f"-{placement.node_name.lower()}"
+    if origin.name_suffix:
+        metadata["name"] += f"-{origin.node_name.lower()}"
         rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
     metadata["uid"] = uid
     metadata["namespace"] = metadata.get("namespace") or "default"
-    ours = {HASH_ANNOTATION: uid, SOURCE_ANNOTATION: placement.source}
+    ours = {HASH_ANNOTATION: uid, SOURCE_ANNOTATION: origin.source}
     metadata["annotations"] = metadata.get("annotations", {}) | ours
-    if spec.get("nodeName") not in (None, "", placement.node_name):
-        message = f"is ignored: a static pod runs on this node, {quoted(placement.node_name)}"
+    if spec.get("nodeName") not in (None, "", origin.node_name):
+        message = f"is ignored: a static pod runs on this node, {quoted(origin.node_name)}"
         (site / "spec" / "nodeName").warn(message, "remove it")
-    spec["nodeName"] = placement.node_name
-    if placement.source == FILE:
+    spec["nodeName"] = origin.node_name
+    if origin.source == FILE:
         _tolerate_no_execute(spec.setdefault("tolerations", []))
     pod["status"] = {"phase": "Pending"}
 
 
-def _uid(fingerprint: str, placement: Placement) -> str:
-    origin = f"host:{placement.node_name}file:" if placement.source == FILE else "url:"
-    identity = (fingerprint + origin + placement.location).encode(errors="surrogateescape")
+def _uid(fingerprint: str, origin: Origin) -> str:
+    prefix = f"host:{origin.node_name}file:" if origin.source == FILE else "url:"
+    identity = (fingerprint + prefix + origin.location).encode(errors="surrogateescape")
     return hashlib.md5(identity, usedforsecurity=False).hexdigest()
 
 

@@ -15,7 +15,7 @@ from podwright.aio.threads import in_thread
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest, Reading, read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.pod import FILE
 from podwright.model.protocols import PodSink
 from podwright.sources.local_files import WRITING_S, StillWrittenError, list_manifests, read_whole, unreadable
@@ -57,7 +57,7 @@ class FileSource:
         on_problem: Callable[[Problem], None] = log_problem,
     ) -> None:
         def read(name: str, data: bytes) -> Reading:
-            return read_manifests(data, name, Placement(node_name, FILE, name, name_suffix))
+            return read_manifests(data, name, Origin(node_name, FILE, name, name_suffix))
 
         self._paths = list(dict.fromkeys(paths))
         self._rescan_s = rescan_s

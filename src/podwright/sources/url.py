@@ -13,7 +13,7 @@ from podwright.aio.threads import in_thread
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Reading, read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.pod import HTTP
@@ -46,7 +46,7 @@ class UrlSource:
         def read(_: str, data: bytes) -> Reading:
             if not data:  # The way in which a server tells the Go kubelet that it has no pods.
                 return Reading((), ())
-            return read_manifests(data, self._shown, Placement(node_name, HTTP, url))
+            return read_manifests(data, self._shown, Origin(node_name, HTTP, url))
 
         try:
             parts = urlsplit(url)

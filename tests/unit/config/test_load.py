@@ -352,6 +352,7 @@ REFUSALS = [
     ("", "a: &a [*a]\n", "anchor is not complete"),
     ("", "a: " + "[" * 600, "over 64 levels"),
     ("", "#" * 2**20, "over 1024 KiB"),
+    ("", HEAD.replace(" ", "\xa0").encode(), "replace the no-break spaces"),
     ("", b"", "config.yaml:1: the file is empty"),
     ("", b"a: 1\n# \xe9\n", "config.yaml:2: the file is not valid UTF-8"),
     ("", b"apiVersion: v1\nkind: Pod\n", "config.yaml:2: this is not a kubelet's configuration"),

@@ -14,7 +14,7 @@ from podwright.manifests.defaults import apply_defaults
 from podwright.manifests.fingerprint import print_later_fields
 from podwright.manifests.problems import Findings, Site
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement, make_static
+from podwright.manifests.static import Origin, make_static
 from podwright.model.pod import FILE, HTTP
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -25,7 +25,7 @@ MANIFESTS = {name: (FIXTURES / "static_pods" / name).read_text() for name in PIN
 @pytest.mark.parametrize("name", MANIFESTS)
 def test_a_manifest_keeps_its_uid(name):
     for source, directory in (FILE, "/m/"), (HTTP, "http://m.test/"):
-        reading = read_manifests(MANIFESTS[name].encode(), name, Placement("node", source, directory + name))
+        reading = read_manifests(MANIFESTS[name].encode(), name, Origin("node", source, directory + name))
         assert [each.obj["metadata"]["uid"] for each in reading.manifests] == PINNED["uids"][name][source]
 
 
@@ -35,17 +35,17 @@ def test_every_field_of_1_34_keeps_its_part_in_the_uid():
     pod = decode("Pod", PINNED["everyField"], site)
     later_fields = print_later_fields(pod, site)
     apply_defaults("Pod", pod, site)
-    make_static(pod, later_fields, Placement("node", FILE, "/m/every-field.json"), site)
+    make_static(pod, later_fields, Origin("node", FILE, "/m/every-field.json"), site)
     assert (pod["metadata"]["uid"], site.findings.counts["error"]) == (PINNED["everyFieldUID"], 0)
 
 
 PRINT_UIDS = """
 import json, sys
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 
 files = json.load(sys.stdin)
-readings = [read_manifests(text.encode(), "", Placement("node", "file", "/m/" + name)) for name, text in files]
+readings = [read_manifests(text.encode(), "", Origin("node", "file", "/m/" + name)) for name, text in files]
 print(json.dumps([[each.obj["metadata"]["uid"] for each in reading.manifests] for reading in readings]))
 """
 

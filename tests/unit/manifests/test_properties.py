@@ -8,10 +8,10 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from podwright.manifests.amounts import Amount
+from podwright.manifests.quantities import Quantity
 from podwright.manifests.reading import read_manifests
 from podwright.manifests.schema import FIELDS, STRINGS
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.documents.events import decode_text
 from podwright.model.documents.reader import read_documents
 from podwright.model.quantity import parse_quantity
@@ -20,7 +20,7 @@ from support import static_pods
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
-PLACEMENT = Placement("node", "file", "/m/a.yaml")
+ORIGIN = Origin("node", "file", "/m/a.yaml")
 SAMPLES = [file.read_bytes() for file in static_pods.FILES]
 PODS = [read_manifests(sample, "sample").manifests[0].obj for sample in SAMPLES]
 
@@ -35,7 +35,7 @@ ODD_VALUES = [None, True, 0, -1, 0.5, 2**70, "", "a", "../a", "1Gi", [], [None],
 
 
 def assert_sound(data):
-    reading = read_manifests(data, "a.yaml", PLACEMENT)
+    reading = read_manifests(data, "a.yaml", ORIGIN)
     assert reading.manifests or reading.problems or b"List" in data
     assert not (reading.failed and reading.manifests)
     assert all(str(problem).isprintable() and problem.remedy for problem in reading.problems)
@@ -110,7 +110,7 @@ QUANTITY = r"[+-]?[0-9]{1,9}(\.[0-9]{0,11})?(|[numkMG]|[KMG]i|[eE]-?[0-9])"
 @seeded
 @given(st.from_regex(QUANTITY, fullmatch=True), st.from_regex(QUANTITY, fullmatch=True))
 def test_an_amount_keeps_its_value_when_printed_or_added(first, second):
-    amount = Amount.parse(first)
+    amount = Quantity.parse(first)
     assert amount.value == parse_quantity(first) == parse_quantity(str(amount))
-    assert (amount + Amount.parse(second)).value == parse_quantity(first) + parse_quantity(second)
+    assert (amount + Quantity.parse(second)).value == parse_quantity(first) + parse_quantity(second)
     assert 0 <= abs(amount.to_thousandths().value) - abs(amount.value) < 0.001

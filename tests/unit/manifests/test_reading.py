@@ -7,7 +7,7 @@ import yaml
 
 from podwright.manifests.problems import MAX_PROBLEMS
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.static import Placement
+from podwright.manifests.static import Origin
 from podwright.model.documents.events import MAX_BYTES
 from support.bad_manifests import BAD_PODS, POD
 
@@ -17,12 +17,12 @@ SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 CONFIG_MAP = SECRET.replace("Secret", "ConfigMap")
 
 
-def read(content, placement=None):
-    return read_manifests(content if isinstance(content, bytes) else content.encode(), "web.yaml", placement)
+def read(content, origin=None):
+    return read_manifests(content if isinstance(content, bytes) else content.encode(), "web.yaml", origin)
 
 
-def only_object(content, placement=None):
-    reading = read(content, placement)
+def only_object(content, origin=None):
+    reading = read(content, origin)
     assert reading.problems == ()
     (manifest,) = reading.manifests
     return manifest.obj
@@ -62,8 +62,8 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=list(SAVED_AS))
 def test_a_file_gives_the_same_pod_and_uid_however_it_was_saved(content):
-    placement = Placement("node", "file", "/m/web.yaml")
-    assert only_object(content, placement) == only_object(CLEAN, placement)
+    origin = Origin("node", "file", "/m/web.yaml")
+    assert only_object(content, origin) == only_object(CLEAN, origin)
 
 
 @pytest.mark.parametrize("text, field, words", BAD_PODS.values(), ids=list(BAD_PODS))
@@ -182,6 +182,6 @@ def test_containers_that_share_an_anchor_get_their_own_defaults():
 
 
 def test_the_nodes_name_is_added_unless_asked_otherwise_and_must_fit():
-    assert only_object(POD, Placement("Node", "file", "/a"))["metadata"]["name"] == "web-node"
-    assert only_object(POD, Placement("Node", "file", "/a", name_suffix=False))["metadata"]["name"] == "web"
-    assert read(POD.replace("web", "w" * 250), Placement("node", "file", "/a")).failed
+    assert only_object(POD, Origin("Node", "file", "/a"))["metadata"]["name"] == "web-node"
+    assert only_object(POD, Origin("Node", "file", "/a", name_suffix=False))["metadata"]["name"] == "web"
+    assert read(POD.replace("web", "w" * 250), Origin("node", "file", "/a")).failed

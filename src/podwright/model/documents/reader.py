@@ -70,7 +70,10 @@ def read_first_mapping(content: str | bytes, warn: Warn = lambda *warning: None)
     if first is None:
         raise UnreadableError(0, "is empty", "fill it in or remove it")
     if not isinstance(first.value, dict):
-        raise UnreadableError(first.line, "is not a mapping", "write lines of the form 'name: value'")
+        remedy = "write lines of the form 'name: value'"
+        if isinstance(first.value, str) and "\xa0" in first.value:
+            remedy = "replace the no-break spaces with plain ones"
+        raise UnreadableError(first.line, "is not a mapping", remedy)
     try:
         second_line = next((document.line for document in documents), 0)
     except UnreadableError as error:
