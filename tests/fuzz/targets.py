@@ -214,7 +214,7 @@ def _plan(directory, name, data):
         return
     changes = draft.changes()
     plan_as_text(Plan("plan", changes, findings))
-    KubeletSetup(draft).program  # noqa: B018
+    KubeletSetup(draft)  # The edited files can still be read.
     fit_to_target(draft, Version(34), findings, keeps_dockershim=False)
     assert draft.changes() == changes
 
