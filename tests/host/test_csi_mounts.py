@@ -169,6 +169,17 @@ async def test_the_staging_mount_under_another_name_of_the_root_is_no_other_moun
     assert rig.driver.history()[-1] == "Unstage"
 
 
+async def test_two_volumes_of_one_share_do_not_keep_each_other_staged(rig):
+    rig.policy(attachRequired=False)
+    await rig.start(first := pod_with(rig.claim()))
+    rig.driver.data("h2").symlink_to("h1")
+    await rig.start(second := pod_with(rig.objects.claim("x", csi={"driver": NAME, "volumeHandle": "h2"}), "second"))
+    for pod in (first, second):
+        await rig.volumes.remove(pod.uid)
+    async with running(rig.volumes.run()):
+        await lab.eventually(rig.clean)
+
+
 async def test_data_in_a_bare_target_or_staging_directory_is_kept_and_the_volume_released(rig):
     async def leave_the_directory(_):
         return drivers.UNPUBLISH.reply()

@@ -125,6 +125,18 @@ def test_the_next_run_clears_up_after_a_killed_one(tmp_path, image):
     assert (done.returncode, done.stdout) == (0, "job/app | done\n"), done.stderr
 
 
+def test_it_deletes_only_what_it_wrote_in_its_state_directory(tmp_path, image):
+    place = tmp_path / "state/podwright0"
+    files = {place / "notes", place / "kubelet/pods/earlier/volume-subpaths/v/app/0/data"}
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("the only copy")
+    job = write(tmp_path / "job.json", "job", pod_spec("true", restartPolicy="Never"))
+    done = run(job, "--state-dir", place.parent, *image)
+    assert done.returncode == 0 and f"kept {place}" in done.stderr
+    assert {each for each in place.rglob("*") if not each.is_dir()} == files
+
+
 def test_it_says_what_to_do_without_root_or_containerd():
     def attempt(setup):
         script = (

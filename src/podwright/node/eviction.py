@@ -146,7 +146,7 @@ class Evictor:
         return True
 
     async def _choose_victim(self, signal: str, filesystems: Filesystems) -> PodUsage | None:
-        """None also while figures are awaited. They are taken in the background, so all signals stay watched."""
+        """Returns None while it waits for figures, so that the caller goes on watching every signal meanwhile."""
         resource, loop = resource_of(signal), asyncio.get_running_loop()
         on_disk = resource in (STORAGE, INODES)
         since, began = self._ranking.setdefault(signal, (now(), loop.time()))

@@ -18,7 +18,7 @@ _REPORT_S = 2
 
 
 def shutdown_stages(settings: Settings) -> list[ShutdownStage]:
-    """In the order in which they run; none if graceful shutdown is off."""
+    """The stages in the order in which they run. There are none if graceful shutdown is off."""
     total_s, critical_s = settings.shutdown_grace_period_s, settings.shutdown_grace_period_critical_pods_s
     if settings.shutdown_grace_period_by_pod_priority or not total_s:
         return sorted(settings.shutdown_grace_period_by_pod_priority, key=lambda stage: stage.priority)
@@ -51,7 +51,7 @@ async def guard_shutdown(
     events: Events,
     flush: Callable[[], Awaitable[None]],
 ) -> None:
-    """The writer of `facts.shutting_down`. `flush` returns once the pods' last status has been sent."""
+    """It alone writes `facts.shutting_down`. `flush` returns once the pods' last status has been sent."""
     from podwright.host.logind import connect_to_logind
 
     async with connect_to_logind() as logind:

@@ -9,7 +9,7 @@ _CONDITIONS = {MEMORY: "MemoryPressure", STORAGE: "DiskPressure", INODES: "DiskP
 
 
 def resource_of(signal: str) -> str:
-    """Several signals may be about one resource."""
+    """The resource that a signal is about. Several signals may share one."""
     if signal.endswith("inodesFree"):
         return INODES
     return STORAGE if signal.endswith("fs.available") else PIDS if signal.startswith("pid.") else MEMORY
@@ -28,10 +28,10 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True)
 class Pressure:
-    """Times are on any steady clock."""
+    """What the last check of the thresholds found. Times are on the loop's clock."""
 
-    met_since: Mapping[tuple[str, bool], float]
-    last_seen: Mapping[str, float]  # By condition. One holds while it is here.
+    met_since: Mapping[tuple[str, bool], float]  # By signal, and whether the threshold is hard.
+    last_seen: Mapping[str, float]  # For each condition that holds, when a threshold of it was last met.
     due: Sequence[Observation] = ()  # The most urgent first.
 
     @property

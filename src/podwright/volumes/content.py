@@ -12,7 +12,7 @@ from podwright.model.protocols import Objects
 from podwright.volumes.atomic_writer import File, clean_path
 from podwright.volumes.base import VolumeError, fs_group, quoted
 
-MOST_BYTES = 64 * 1024**2  # Items can repeat one large key without end.
+MOST_BYTES = 64 * 1024**2  # Without a limit, a pod could list one large key any number of times.
 _DEFAULT_MODE = 0o644
 
 

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Sample:
     task: asyncio.Task[None] | None = None
-    ended_at: float = float("-inf")  # The loop's time. A failure counts too, and is not repeated at once.
+    ended_at: float = float("-inf")  # On the loop's clock. Set by a failure too, so that none is repeated at once.
     usage: VolumeUsage | None = None
 
 

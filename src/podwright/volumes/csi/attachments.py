@@ -1,4 +1,4 @@
-"""The node's half of attaching: saying which volumes are in use, and waiting for the controller's half."""
+"""Listing volumes in the Node's volumesInUse, and waiting for the controller manager to attach them."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from podwright.model.protocols import Objects
 from podwright.volumes.base import VolumeError
 from podwright.volumes.csi.publication import Publication
 
-_WAIT_S = 20.0  # Then the pod's status says what it waits for.
+_WAIT_S = 20.0  # After this the set-up fails, so that an Event says what it waits for, and is tried again.
 _STEP = "MountVolume.WaitForAttach"
 
 
@@ -27,7 +27,7 @@ class Attachments:
         return (volume.uid, volume.unique_name) in self._uses
 
     def release(self, uid: str, unique_name: str | None = None) -> None:
-        """One volume of the pod, or all."""
+        """Stop counting the pod as a user of that volume, or of all volumes."""
         self._report({use for use in self._uses if use[0] != uid or unique_name not in (None, use[1])})
 
     async def wait(self, volume: Publication) -> dict[str, str]:
@@ -43,7 +43,7 @@ class Attachments:
                 changed.clear()
                 try:
                     return await self._context(volume)
-                except PodwrightError as error:  # Also a refusal: a node may read only its own attachments.
+                except PodwrightError as error:  # Also Forbidden, which a node gets until the attachment exists.
                     if loop.time() >= deadline:
                         remedy = "See `kubectl get volumeattachment`, and the driver's controller."
                         raise VolumeError(str(error), remedy, step=_STEP) from error

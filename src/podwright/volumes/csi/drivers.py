@@ -44,7 +44,7 @@ class Driver:
 
 
 class Drivers:
-    """A handler for the plugin registry. `announce` tells the cluster of a driver, or with None of its end."""
+    """A handler for the plugin registry. `announce` is called with each new driver, and with None when one goes."""
 
     def __init__(self, announce: Callable[[str, Driver | None], None]) -> None:
         self._announce = announce
@@ -102,7 +102,7 @@ class Drivers:
         self._changed = asyncio.Event()
 
     def withdraw(self, driver: Driver, capability: int) -> None:
-        """It claimed an capability that it lacks. This holds until it registers again."""
+        """Stop using a capability that the driver listed but does not implement, until it registers again."""
         if self._drivers.get(driver.name) is driver:
             self._drivers[driver.name] = replace(driver, capabilities=driver.capabilities - {capability})
 

@@ -12,7 +12,7 @@ _PENDING = ("NodeResizePending", "NodeResizeInProgress")
 _INFEASIBLE = "NodeResizeInfeasible"
 _CONDITIONS = ("Resizing", "FileSystemResizePending", "ControllerResizeError", "NodeResizeError")
 _WRONG_REQUEST = (Code.INVALID_ARGUMENT, Code.OUT_OF_RANGE)
-_NOT_NOW = (Code.FAILED_PRECONDITION, Code.UNIMPLEMENTED)  # CSI forbids a retry.
+_NOT_RETRIED = (Code.FAILED_PRECONDITION, Code.UNIMPLEMENTED)  # CSI forbids a retry.
 
 
 class Expansions:
@@ -47,7 +47,7 @@ class Expansions:
 
     async def fail(self, claim: Obj, size: str, code: Code, message: str) -> None:
         """Note a driver's refusal, if asking again would not help. Its resizer may take up an infeasible claim anew."""
-        if code not in (*_WRONG_REQUEST, *_NOT_NOW):
+        if code not in (*_WRONG_REQUEST, *_NOT_RETRIED):
             return
         since = format_time(clock.now())
         error = {"type": "NodeResizeError", "status": "True", "lastTransitionTime": since, "message": message}

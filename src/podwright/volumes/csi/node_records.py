@@ -24,7 +24,7 @@ class NodeRecords:
         self._api = api
         self._facts = facts
         self._events = events
-        # None: gone. A driver from before a restart is in neither state, and keeps its entries.
+        # None for a driver that has gone. One that has not registered since a restart is absent, and stays listed.
         self._drivers: dict[str, Driver | None] = {}
         self._changed = asyncio.Event()
 
@@ -64,7 +64,7 @@ class NodeRecords:
         node_path = path_of("Node", "", self._facts.name)
         try:
             node = (await api.request("GET", node_path))["metadata"]
-        except NotFoundError:  # Registration is under way.
+        except NotFoundError:  # The Node is not registered yet.
             await clock.wait_for_event(self._changed, 1)
             self._changed.set()
             return
@@ -80,7 +80,7 @@ class NodeRecords:
         kept = [each for each in listed if each["name"] not in drivers or _same(each, wanted.get(each["name"]))]
         added = [entry for name, entry in wanted.items() if all(each["name"] != name for each in kept)]
         path = path_of("CSINode", "", self._facts.name)
-        if kept != listed:  # An entry may not change, so it goes first and comes back.
+        if kept != listed:  # The API server refuses to change an entry, so it is removed and added again.
             csi_node = await api.request("PUT", path, csi_node | {"spec": {"drivers": kept}})
         if added:
             await api.request("PUT", path, csi_node | {"spec": {"drivers": kept + added}})
@@ -91,7 +91,7 @@ class NodeRecords:
             found = await api.request("GET", path_of("CSINode", "", name))
             if any(owner.get("uid") == node_uid for owner in dig(found, "metadata", "ownerReferences") or ()):
                 return found
-            await api.request("DELETE", path_of("CSINode", "", name))  # It is about to be collected.
+            await api.request("DELETE", path_of("CSINode", "", name))  # The garbage collector would delete it anyway.
         except NotFoundError:
             pass
         owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node_uid}

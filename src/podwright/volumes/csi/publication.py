@@ -65,7 +65,7 @@ class Publication:
 
     @property
     def shared(self) -> Path:
-        """What all of the volume's pods have in common."""
+        """The directory of the record and the mounts that all of the volume's pods share."""
         if self.block:
             return _devices(self.layout) / self.name
         return _plugin(self.layout) / self.driver / _sha256(self.handle)
@@ -96,9 +96,9 @@ class Publication:
         """Where the staged volume is mounted, other than at its staging path."""
         if self.block:
             return [mount.point for mount in mounts_below(self.shared / "dev")]
-        # Where the root directory is a bind mount, the staging mount shows under the directory's other name too.
-        staging = f"/{self.staging.relative_to(self.layout.root)}"
-        return [mount.point for mount in mounts_of_the_same(self.staging) if not mount.point.endswith(staging)]
+        # No staging mount counts. This one shows twice if the root directory is a bind mount, and two volumes of
+        # one network share would wait for each other.
+        return [mount.point for mount in mounts_of_the_same(self.staging) if f"/plugins/{PLUGIN}/" not in mount.point]
 
     def erase_from_pod(self) -> None:
         if self.block:
