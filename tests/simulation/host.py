@@ -116,7 +116,7 @@ def _audit(event, arguments):
         if event in _REMOVALS:
             life.world.removed_files = True
         elif life.world.disk_full and event in ("open", "os.mkdir") and not os.path.lexists(arguments[0]):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(arguments[0]))
 
 
 sys.addaudithook(_audit)

@@ -4,6 +4,7 @@ A check runs right after each effect that could break it.
 """
 
 import os
+import re
 from collections import Counter
 
 from simulation.shapes import is_steady
@@ -228,6 +229,11 @@ class Invariants:
                 self.fail("volumes-stay", f"{who} runs, and its {mount.container_path} is gone")
 
     # Writes to the API server.
+
+    def event_written(self, event):
+        message = event.get("message", "")
+        if "No space left" in message and not re.search(r" /\S+: No space left on device\. Free ", f" {message}"):
+            self.fail("full-disk-is-named", f"an Event lacks the path or the remedy: {message}")
 
     def object_deleted(self, obj):
         metadata = obj["metadata"]

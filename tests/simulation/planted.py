@@ -18,6 +18,7 @@ from podwright.policy.ledger import Ledger
 from podwright.resources.devices import Devices
 from podwright.resources.exclusive_cpus import ExclusiveCpus
 from podwright.runtime import files, observe
+from podwright.volumes import pod_volumes
 
 BUGS = {}  # By name: the invariant, and a function that plants the bug for the life of an ExitStack.
 
@@ -112,6 +113,11 @@ def unmounts_during_the_grace_period(original, planner, *arguments, **options):
 def deletes_a_mount_point_with_its_content(_, path):
     trees.remove_tree(path)
     return True
+
+
+@_bug("full-disk-is-named", pod_volumes, "describe")
+def shows_a_bare_errno(_, error):
+    return str(error)
 
 
 @_bug("one-owner", ExclusiveCpus, "_free")

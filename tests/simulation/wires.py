@@ -147,6 +147,7 @@ class ApiServer(MemoryApi):
         if self._down:
             raise UnavailableError("the API server is down")
         if "/events" in path:
+            self._world.invariants.event_written(body)
             return {"metadata": {}} | body
         if method == "GET" or "/pods" not in path:
             return self._answer(method, path, body, params)

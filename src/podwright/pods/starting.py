@@ -10,7 +10,7 @@ from podwright.aio.threads import in_thread
 from podwright.aio.together import both
 from podwright.cri import methods
 from podwright.model import actions as do
-from podwright.model.errors import BlockedError, PodwrightError, UnavailableError
+from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.objects import dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind, Pod
@@ -44,7 +44,7 @@ def _sandbox_failure(error: Exception) -> BlockedError:
         remedy = "Check the runtime, its sandbox image and the CNI configuration."
     else:
         remedy = "Check the API server, the node's disk, and the file that resolvConf names."
-    return BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}", remedy)
+    return BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {describe(error)}", remedy)
 
 
 class Starting:
@@ -171,7 +171,9 @@ class Starting:
             try:
                 config = await self._container_config(pod, container, action.number, image)
             except (UnavailableError, OSError) as error:
-                raise BlockedError(CONFIG_ERROR, str(error), "Check the API server, and the node's disk.") from None
+                raise BlockedError(
+                    CONFIG_ERROR, describe(error), "Check the API server, and the node's disk."
+                ) from None
             request = pb.CreateContainerRequest(pod_sandbox_id=action.sandbox_id, config=config, sandbox_config=sandbox)
             job.say(f"waiting for the runtime to create container {action.name}", "Read the runtime's log.")
             try:

@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+import errno
 import glob
+import logging
 import math
-import shutil
 from collections.abc import Iterator
 
 from podwright.aio.threads import in_thread
 from podwright.cri import methods
+from podwright.host.trees import remove_tree
 from podwright.model import actions as do
+from podwright.model.errors import describe
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Pod
 from podwright.pods.context import Context
@@ -22,6 +25,8 @@ from podwright.runtime import files
 from podwright.runtime.aborted_starts import remove_with_task
 from podwright.runtime.observe import ChangedContainer, RemovedContainer
 from podwright.wire import cri_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 MIN_GRACE_S = 2  # Between TERM and KILL, even where a hook has used up the grace period.
 
@@ -138,7 +143,11 @@ class Stopping:
         def remove() -> None:
             by_uid = layout.pod_logs.glob(f"*_*_{glob.escape(slot.pod.uid)}")  # An orphan's name may be unknown.
             for directory in list(by_uid) if slot.orphan else [layout.log_dir(slot.pod)]:
-                with contextlib.suppress(FileNotFoundError):
-                    shutil.rmtree(directory)
+                try:
+                    remove_tree(directory)
+                except OSError as error:
+                    if error.errno != errno.EBUSY:
+                        raise
+                    log.warning("pod %s: %s", slot.pod, describe(error))  # A mount there is not the node's.
 
         await in_thread(remove)
