@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from podwright.upgrade.planner import Wishes, plan_upgrade
+from podwright.upgrade.planner import UpgradeRequest, plan_upgrade
 from podwright.upgrade.root import NodeRoot
 from support import lab
 from support.node_files import CONTAINERD, FLAGS, flags_file, write_files
@@ -46,7 +46,7 @@ def root(tmp_path_factory):
 
 async def test_a_live_containerd_is_found_and_its_stale_socket_is_not(root):
     async def plan():
-        return await plan_upgrade(NodeRoot(root), Wishes(34))
+        return await plan_upgrade(NodeRoot(root), UpgradeRequest(34))
 
     with containerd_in(root, cri=True):
         assert (await plan()).endpoint == CONTAINERD
@@ -56,15 +56,15 @@ async def test_a_live_containerd_is_found_and_its_stale_socket_is_not(root):
 
 async def test_a_containerd_without_cri_is_no_runtime(root):
     with containerd_in(root, cri=False):
-        assert (await plan_upgrade(NodeRoot(root), Wishes(34))).endpoint == ""
-        (error,) = (await plan_upgrade(NodeRoot(root), Wishes(34, cri_socket=CONTAINERD))).findings.errors
+        assert (await plan_upgrade(NodeRoot(root), UpgradeRequest(34))).endpoint == ""
+        (error,) = (await plan_upgrade(NodeRoot(root), UpgradeRequest(34, cri_socket=CONTAINERD))).findings.errors
     assert "does not serve CRI" in error
 
 
 async def test_a_record_gets_one_prefix_a_dead_one_is_reported_and_two_live_runtimes_are_named(root):
     async def plan(recorded=""):
         write_files(root, {FLAGS: flags_file(recorded and f"--container-runtime-endpoint={recorded}")})
-        return await plan_upgrade(NodeRoot(root), Wishes(34))
+        return await plan_upgrade(NodeRoot(root), UpgradeRequest(34))
 
     with containerd_in(root, cri=True):
         for recorded in (CONTAINERD, CONTAINERD.removeprefix("unix://")):

@@ -9,7 +9,7 @@ from podwright.app import node_files
 from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.upgrade.findings import parse_minor
 from podwright.upgrade.journal import Journal
-from podwright.upgrade.planner import Wishes, plan_upgrade
+from podwright.upgrade.planner import UpgradeRequest, plan_upgrade
 from podwright.upgrade.report import plan_as_json
 
 _JOURNAL = "upgrade"
@@ -52,13 +52,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _wishes(options: argparse.Namespace) -> Wishes:
+def _request(options: argparse.Namespace) -> UpgradeRequest:
     versions = (None if text is None else parse_minor(text) for text in (options.to, options.server_version))
-    return Wishes(next(versions), next(versions), options.cri_socket)
+    return UpgradeRequest(next(versions), next(versions), options.cri_socket)
 
 
 async def _plan(options: argparse.Namespace) -> int:
-    plan = await plan_upgrade(options.root, _wishes(options))
+    plan = await plan_upgrade(options.root, _request(options))
     if (entry := Journal(options.root, _JOURNAL).latest()) and not entry.settled:
         plan.findings.warnings.append(f"{entry.title} was cut short. 'apply' and 'rollback' undo it first.")
     if options.output == "json":
@@ -69,10 +69,10 @@ async def _plan(options: argparse.Namespace) -> int:
 
 
 async def _apply(options: argparse.Namespace) -> int:
-    wishes = _wishes(options)
+    request = _request(options)
     transactions = node_files.open_transactions(options, _JOURNAL)
     await transactions.recover()
-    await node_files.carry_out(await plan_upgrade(options.root, wishes), transactions)
+    await node_files.carry_out(await plan_upgrade(options.root, request), transactions)
     return 0
 
 

@@ -31,7 +31,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     attempt: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
     created_ns: Annotated[int, msgspec.Meta(ge=0)] = 0
     labels: dict[str, str] = {}
-    network_mode: str = "none"  # Docker's word. Only "none" has a CNI network.
+    network_mode: str = "none"  # Docker's NetworkMode. Only "none" has a CNI network.
     ports: list[Obj] = []
     addresses: list[str] = []
 

@@ -25,7 +25,7 @@ _DISABLED_BY = {"CHECK": "disableCheck", "GC": "disableGC"}
 _UNKNOWN_CONTAINER = 3  # The error by which a plugin says that there is nothing to clean up.
 _QUERY_TIMEOUT_S = 10
 _GC_TIMEOUT_S = 30  # No pod gets or loses a network meanwhile.
-_MOST_CAUSE_CHARS = 2000
+_MAX_CAUSE_CHARS = 2000
 _PLUGIN = struct("cniVersion", "name", "type", "capabilities", "prevResult")
 _NETWORK = {**_PLUGIN, **struct("cniVersions", "disableCheck", "disableGC", "loadOnlyInlinedPlugins", plugins=_PLUGIN)}
 _RESULT = struct(
@@ -97,7 +97,7 @@ class Cni:
 
     def network(self) -> Obj:
         """The first usable configuration by file name. It is read anew each time, and blocks."""
-        faults = []
+        failures = []
         for path in sorted(self._conf_dir.glob("*")):
             if path.suffix in (".conf", ".conflist", ".json"):
                 try:
@@ -106,10 +106,16 @@ class Cni:
                         self._program(plugin["type"])
                     return network
                 except (OSError, ValueError, CniError) as error:
-                    faults.append(f"{path}: {error}")
+                    failures.append(f"{path}: {error}")
                 except (KeyError, TypeError, AttributeError):
-                    faults.append(f"{path}: it needs a name, and a type for each plugin")
-        raise CniError("; ".join(faults) or f"no network is configured in {self._conf_dir}; install a CNI add-on")
+                    failures.append(f"{path}: it needs a name, and a type for each plugin")
+        raise CniError("; ".join(failures) or f"no network is configured in {self._conf_dir}; install a CNI add-on")
+
+    def may_have_gc(self) -> bool:
+        """Whether any of the network's versions has GC. It blocks, but runs no plugin."""
+        network = self.network()
+        versions = [network.get("cniVersion"), *(network.get("cniVersions") or ())]
+        return any(allows(network | {"cniVersion": version}, "GC") for version in versions)
 
     async def agreed_network(self) -> Obj:
         """`network`, at the newest of its versions that each of its plugins speaks."""
@@ -280,7 +286,7 @@ class Cni:
             cause, code = str(error), None
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 said = read_json(error.stdout, struct("code", "msg", "details"))
-                cause, code = f"{said['msg']} {said.get('details', '')}".strip()[:_MOST_CAUSE_CHARS], said.get("code")
+                cause, code = f"{said['msg']} {said.get('details', '')}".strip()[:_MAX_CAUSE_CHARS], said.get("code")
             raise CniError(f'plugin type="{name}" failed ({command.lower()}): {cause}', code) from None
 
 

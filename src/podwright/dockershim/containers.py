@@ -13,7 +13,7 @@ from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.logs import Logs
 from podwright.dockershim.naming import Entry, to_ns
-from podwright.dockershim.ooms import Ooms
+from podwright.dockershim.oom_kills import OomKills
 from podwright.dockershim.operations import Operations
 from podwright.dockershim.processes import Processes
 from podwright.dockershim.security import invalid
@@ -42,7 +42,7 @@ class Containers:
         self._logs = logs
         self._processes = processes
         self._operations = operations
-        self.ooms = Ooms(processes.tree)
+        self.oom_kills = OomKills(processes.tree)
 
     async def create(
         self, request: pb.CreateContainerRequest, sandbox: Entry, *, selinux: bool = True
@@ -69,7 +69,7 @@ class Containers:
             if entry.state != "created" or entry.legacy:  # Docker would run an exited container again.
                 raise RpcError(Code.FAILED_PRECONDITION, f"container {entry.id} cannot start: it is {entry.state}")
             await self._logs.begin(entry)
-            self.ooms.watch(entry)
+            self.oom_kills.watch(entry)
             try:
                 await self._engine.call("start_container", "POST", f"/containers/{entry.id}/start")
             except RpcError as error:
@@ -78,23 +78,23 @@ class Containers:
                     raise
                 raise RpcError(Code.UNKNOWN, f"failed to start container: {error.message}") from None
         if started := await self._inventory.find(entry.id, sandbox=False):
-            await self._limit(started, {})
+            await self._write_limits(started, {})
             await self._logs.sync(started)
         return pb.StartContainerResponse()
 
-    async def _limit(self, entry: Entry, changes: Mapping[str, str]) -> None:
-        """All of them each time, because an update makes systemd write its own values."""
+    async def _write_limits(self, entry: Entry, changes: Mapping[str, str]) -> None:
+        """Write the limits that Docker has no field for: all of them, since an update makes systemd reset them."""
         files = {**create_options.recorded_cgroup_files(entry), **changes}
         if files and entry.running:
-            for fault in await in_thread(self._processes.write_limits, entry.id, entry.pid, files):
-                log.warning("container %s lacks a limit: %s", entry.id, fault)
+            for failure in await in_thread(self._processes.write_limits, entry.id, entry.pid, files):
+                log.warning("container %s lacks a limit: %s", entry.id, failure)
 
     async def stop_container(self, request: pb.StopContainerRequest) -> pb.StopContainerResponse:
         entry = await self._inventory.find(request.container_id, sandbox=False)
         if entry and request.timeout <= 0:
             await self.kill(entry)
         elif entry and entry.running:
-            self.ooms.forget(entry.id)
+            self.oom_kills.forget(entry.id)
             grace_s = min(request.timeout, 2**31 - 1)
             with ignoring(Code.NOT_FOUND):
                 path = f"/containers/{entry.id}/stop"
@@ -103,7 +103,7 @@ class Containers:
 
     async def kill(self, entry: Entry) -> None:
         if entry.running:
-            self.ooms.forget(entry.id)
+            self.oom_kills.forget(entry.id)
             await self._inventory.kill(entry)
 
     async def remove_container(self, request: pb.RemoveContainerRequest) -> pb.RemoveContainerResponse:
@@ -172,7 +172,9 @@ class Containers:
             if not status.started_at:
                 status.reason, status.exit_code = "StartError", 128
             else:
-                status.reason = "OOMKilled" if self.ooms.ended(entry) else "Error" if status.exit_code else "Completed"
+                status.reason = (
+                    "OOMKilled" if self.oom_kills.was_killed(entry) else "Error" if status.exit_code else "Completed"
+                )
         return status
 
     async def update_container_resources(
@@ -184,7 +186,7 @@ class Containers:
             await self._engine.call("update_container", "POST", f"/containers/{entry.id}/update", body=body)
         finally:
             self._inventory.changed(entry.id)
-        await self._limit(entry, files)
+        await self._write_limits(entry, files)
         return pb.UpdateContainerResourcesResponse()
 
     async def reopen_container_log(self, request: pb.ReopenContainerLogRequest) -> pb.ReopenContainerLogResponse:

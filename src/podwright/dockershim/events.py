@@ -23,10 +23,10 @@ _KINDS = {
     "die": pb.CONTAINER_STOPPED_EVENT,
     "destroy": pb.CONTAINER_DELETED_EVENT,
 }
-_MOST_WAITING = 1000
+_MAX_WAITING = 1000
 _DESCRIBE_S = 10
 
-_Happening = tuple[Entry, pb.ContainerEventType]
+_Event = tuple[Entry, pb.ContainerEventType]
 
 
 class Events:
@@ -35,7 +35,7 @@ class Events:
         self._inventory = inventory
         self._sandboxes = sandboxes
         self._containers = containers
-        self._listeners: set[asyncio.Queue[_Happening | None]] = set()
+        self._listeners: set[asyncio.Queue[_Event | None]] = set()
 
     async def follow(self, on_connect: Callable[[], Awaitable[None]], on_event: Callable[[Entry, str], None]) -> None:
         """Until the stream breaks, which raises."""
@@ -49,51 +49,51 @@ class Events:
                     if entry := naming.recognise(actor["ID"], "/" + labels.get("name", ""), labels):
                         on_event(entry, action)
                         if action in (("die", "destroy") if entry.is_sandbox else _KINDS):
-                            self._announce(entry, _KINDS[action])
+                            self._publish(entry, _KINDS[action])
             finally:
                 for listener in list(self._listeners):
-                    self._dismiss(listener)
+                    self._end_stream(listener)
         raise rpc_error(Code.UNAVAILABLE, "Docker ended its event stream")
 
     def sandbox_started(self, sandbox: Entry) -> None:
         """Docker's own events come too early, before the sandbox has its network."""
-        self._announce(sandbox, pb.CONTAINER_CREATED_EVENT)
-        self._announce(sandbox, pb.CONTAINER_STARTED_EVENT)
+        self._publish(sandbox, pb.CONTAINER_CREATED_EVENT)
+        self._publish(sandbox, pb.CONTAINER_STARTED_EVENT)
 
-    def _announce(self, entry: Entry, kind: pb.ContainerEventType) -> None:
+    def _publish(self, entry: Entry, kind: pb.ContainerEventType) -> None:
         for listener in list(self._listeners):
             listener.put_nowait((entry, kind))
-            if listener.qsize() > _MOST_WAITING:
-                self._dismiss(listener)
+            if listener.qsize() > _MAX_WAITING:
+                self._end_stream(listener)
 
-    def _dismiss(self, listener: asyncio.Queue[_Happening | None]) -> None:
+    def _end_stream(self, listener: asyncio.Queue[_Event | None]) -> None:
         self._listeners.discard(listener)
         listener.put_nowait(None)
 
     async def get_container_events(self, _: pb.GetEventsRequest) -> AsyncGenerator[pb.ContainerEventResponse, None]:
-        listener: asyncio.Queue[_Happening | None] = asyncio.Queue()
+        listener: asyncio.Queue[_Event | None] = asyncio.Queue()
         self._listeners.add(listener)
         try:
             while True:
                 batch = [await listener.get()]
                 batch += [listener.get_nowait() for _ in range(listener.qsize())]
-                happenings = [each for each in batch if each]
-                # One look at each pod serves all of its events in the batch.
-                pods = {entry.sandbox_id or entry.id: entry for entry, _ in happenings}
-                looks = dict(zip(pods, await asyncio.gather(*map(self._look, pods.values())), strict=True))
-                for entry, kind in happenings:
+                events = [each for each in batch if each]
+                # Each pod's status is read once for all of its events in the batch.
+                pods = {entry.sandbox_id or entry.id: entry for entry, _ in events}
+                statuses = dict(zip(pods, await asyncio.gather(*map(self._pod_statuses, pods.values())), strict=True))
+                for entry, kind in events:
                     event = pb.ContainerEventResponse(container_id=entry.id, container_event_type=kind)
-                    event.MergeFrom(looks[entry.sandbox_id or entry.id])
+                    event.MergeFrom(statuses[entry.sandbox_id or entry.id])
                     yield event
                 if None in batch:
                     raise rpc_error(Code.UNAVAILABLE, "events may have been missed; list again")
         finally:
             self._listeners.discard(listener)
 
-    async def _look(self, entry: Entry) -> pb.ContainerEventResponse:
+    async def _pod_statuses(self, entry: Entry) -> pb.ContainerEventResponse:
         """The pod's statuses. If it is gone, the event still says which pod it was."""
-        look = pb.ContainerEventResponse(created_at=time.time_ns())
-        status = look.pod_sandbox_status
+        response = pb.ContainerEventResponse(created_at=time.time_ns())
+        status = response.pod_sandbox_status
         status.id, status.state = entry.sandbox_id, pb.SANDBOX_NOTREADY
         status.metadata.CopyFrom(entry.pod)
         try:
@@ -102,7 +102,7 @@ class Events:
                     status.CopyFrom(await self._sandboxes.describe(sandbox))
                     for member in await self._inventory.containers(sandbox_id=sandbox.id):
                         if seen := await self._inventory.find(member.id, sandbox=False):
-                            look.containers_statuses.append(await self._containers.describe(seen))
+                            response.containers_statuses.append(await self._containers.describe(seen))
         except TimeoutError:
             raise rpc_error(Code.UNAVAILABLE, f"Docker is not answering for sandbox {entry.sandbox_id}") from None
-        return look
+        return response

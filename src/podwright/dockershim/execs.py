@@ -16,7 +16,7 @@ from podwright.rpc.calls import Code, RpcError
 from podwright.streams.exec_server import Client
 from podwright.wire import cri_pb2 as pb
 
-_MOST_OUTPUT_BYTES = (8 << 20) - 1024  # For each stream: a kubelet takes replies of up to 16 MiB.
+_MAX_OUTPUT_BYTES = (8 << 20) - 1024  # For each stream: a kubelet takes replies of up to 16 MiB.
 _KILL_S = 10
 
 
@@ -31,7 +31,7 @@ class Execs:
         stdout, stderr = bytearray(), bytearray()
 
         async def keep(output: bytearray, data: bytes) -> None:
-            output += data[: _MOST_OUTPUT_BYTES - len(output)]
+            output += data[: _MAX_OUTPUT_BYTES - len(output)]
 
         client = Client({}, {"stdout": lambda data: keep(stdout, data), "stderr": lambda data: keep(stderr, data)})
         try:
@@ -87,7 +87,7 @@ class Execs:
     async def _relay(
         self, streams: Hijacked, client: Client, stdin: bool, resize: tuple[str, str] | None, *, end_input: bool = True
     ) -> bytes:
-        """Until the output ends. Returns how the output began."""
+        """Copy the streams until the output ends. Returns its beginning, where Docker explains a failure."""
         helpers = [asyncio.create_task(streams.feed(client.stdin(), end=end_input))] if stdin else []
         helpers += [asyncio.create_task(self._resize(client, *resize))] if resize else []
         first = b""

@@ -17,13 +17,13 @@ from podwright.wire import cri_pb2 as pb
 
 # A name goes into the path of a URL, so it may have no empty or dotted segment.
 _REFERENCE = re.compile(r"[\w\[][\w.:\[\]-]*(/\w[\w.:-]*)*(@\w+:[0-9a-fA-F]+)?", re.ASCII)
-_MOST_NAME_CHARS = 1024
+_MAX_NAME_CHARS = 1024
 
 
 def _checked(reference: str) -> str:
     reference = reference.removeprefix("docker-pullable://").removeprefix("docker://")
-    if len(reference) > _MOST_NAME_CHARS:
-        raise invalid(f"{reference[:100]!r} is not an image name: it is longer than {_MOST_NAME_CHARS} characters")
+    if len(reference) > _MAX_NAME_CHARS:
+        raise invalid(f"{reference[:100]!r} is not an image name: it is longer than {_MAX_NAME_CHARS} characters")
     if not _REFERENCE.fullmatch(reference):
         raise invalid(f"{reference[:100]!r} is not an image name; write it as REGISTRY/REPOSITORY:TAG")
     return reference

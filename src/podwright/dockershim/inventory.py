@@ -18,11 +18,11 @@ from podwright.rpc.calls import Code, RpcError
 
 log = logging.getLogger(__name__)
 
-_PEEK_S = 2
+_INSPECT_TIMEOUT_S = 2
 
 
 def is_id(text: str) -> bool:
-    """A whole ID or its beginning. Docker would also take a name, and a path would take anything."""
+    """A whole ID or its beginning. Other text could match a container by its name, or escape a URL's path."""
     return re.fullmatch("[0-9a-f]{1,64}", text) is not None
 
 
@@ -37,12 +37,12 @@ class Inventory:
         self._processes = processes
         # An inspection of a running container holds for as long as its process lives, or until an update.
         self._running: dict[str, Entry] = {}
-        self._unstarted: dict[str, Entry] = {}  # As we asked for them, until anything happens to them.
-        self._changes = 0
-        self.legacy_in_docker = True  # Until a look has shown otherwise.
+        self._unstarted: dict[str, Entry] = {}  # Created here, and untouched since.
+        self._changes = 0  # An inspection is not cached if this moved while it was under way.
+        self.legacy_in_docker = True  # Until a listing shows none.
         # Whether each container that Docker lists as "created" has in fact failed to start.
         self.start_failed: dict[str, bool] = {}
-        self._clashing_since: dict[str, float] = {}
+        self._name_taken_since: dict[str, float] = {}
 
     async def find(self, docker_id: str, *, sandbox: bool) -> Entry | None:
         if not is_id(docker_id):
@@ -68,7 +68,7 @@ class Inventory:
         self._unstarted.clear()
 
     def take_unstarted(self, docker_id: str) -> Entry | None:
-        """Once, and only if it was made here. Of its details it has only HostConfig."""
+        """A container that was just created here, which saves an inspection. Its details hold only HostConfig."""
         return self._unstarted.pop(docker_id, None)
 
     async def container(self, container_id: str, *, running: bool = False) -> Entry:
@@ -90,7 +90,7 @@ class Inventory:
         narrow = [f"{naming.SANDBOX_ID}={sandbox_id}"] if exact else []
         found = await self._select(naming.CONTAINER, id_prefix, labels, narrow)
         found = [entry for entry in found if entry.sandbox_id.startswith(sandbox_id)]
-        await asyncio.gather(*(self._settle(entry) for entry in found if entry.state == "created"))
+        await asyncio.gather(*(self._detect_failed_start(entry) for entry in found if entry.state == "created"))
         return found
 
     async def legacy(self) -> list[Entry]:
@@ -107,7 +107,7 @@ class Inventory:
             await self._refuse_if_ours(name)
             log.warning("the name %s is held by something that is not ours; adding a suffix", name)
             return await self.create(f"{name}_{secrets.token_hex(4)}", body)
-        self._clashing_since.pop(name, None)
+        self._name_taken_since.pop(name, None)
         self.start_failed[created["Id"]] = False
         entry = naming.recognise(created["Id"], f"/{name}", body["Labels"], body["HostConfig"]["NetworkMode"])
         if entry and not entry.is_sandbox:
@@ -131,8 +131,8 @@ class Inventory:
                 if error.code is not Code.FAILED_PRECONDITION or "already in progress" not in error.message:
                     raise
                 outcome = await self._engine.call("wait_container", "POST", f"{path}/wait", {"condition": "removed"})
-                if fault := (outcome.get("Error") or {}).get("Message"):
-                    raise RpcError(Code.UNKNOWN, f"failed to remove container {docker_id}: {fault}") from None
+                if failure := (outcome.get("Error") or {}).get("Message"):
+                    raise RpcError(Code.UNKNOWN, f"failed to remove container {docker_id}: {failure}") from None
         self.start_failed.pop(docker_id, None)
 
     async def remove(self, entry: Entry) -> None:
@@ -177,11 +177,11 @@ class Inventory:
         sandbox = kind == naming.SANDBOX
         return [each for each in by_id.values() if each.is_sandbox == sandbox and each.matches(id_prefix, labels)]
 
-    async def _settle(self, entry: Entry) -> None:
-        """Briefly, because Docker does not answer for a container while it is starting it."""
+    async def _detect_failed_start(self, entry: Entry) -> None:
+        """Docker lists a container that failed to start as "created". It does not answer while it starts one."""
         if entry.id not in self.start_failed:
             try:
-                async with asyncio.timeout(_PEEK_S):
+                async with asyncio.timeout(_INSPECT_TIMEOUT_S):
                     seen = await self.find(entry.id, sandbox=False)
             except TimeoutError:
                 return
@@ -198,9 +198,9 @@ class Inventory:
                 raise
             # Either an earlier create is still under way, or Docker has leaked the name. Time tells which.
             now = asyncio.get_running_loop().time()
-            if now - self._clashing_since.setdefault(name, now) < self._engine.timeout_s:
+            if now - self._name_taken_since.setdefault(name, now) < self._engine.timeout_s:
                 raise RpcError(Code.ALREADY_EXISTS, f"name {name!r} is reserved by an unfinished create") from None
-            del self._clashing_since[name]
+            del self._name_taken_since[name]
             return
         if holder:
             raise RpcError(Code.ALREADY_EXISTS, f"name {name!r} is reserved for {holder.id!r}")

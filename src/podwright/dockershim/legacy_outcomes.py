@@ -32,14 +32,14 @@ def predict_outcomes(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> lis
 
 
 def _of_pod(entries: Sequence[Entry], pods: Sequence[Obj] | None) -> PodOutcome:
-    identity = entries[0].pod
-    name = identity.namespace, identity.name
-    named = [pod for pod in pods or () if (dig(pod, "metadata", "namespace"), dig(pod, "metadata", "name")) == name]
-    same = [pod for pod in named if dig(pod, "metadata", "uid") == identity.uid]
+    metadata = entries[0].pod
+    name = metadata.namespace, metadata.name
+    same_name = [pod for pod in pods or () if (dig(pod, "metadata", "namespace"), dig(pod, "metadata", "name")) == name]
+    same_uid = [pod for pod in same_name if dig(pod, "metadata", "uid") == metadata.uid]
     # A mirror pod has its static pod's source. The shim carries such a pod's containers over to its new UID.
-    is_static = any(dig(pod, "metadata", "annotations", SOURCE_ANNOTATION) in (FILE, HTTP) for pod in named)
-    keeps_history = bool(same) or (is_static and is_static_uid(identity.uid))
-    policy = (dig((same + named)[0], "spec", "restartPolicy") or "Always") if named else "?"
+    is_static = any(dig(pod, "metadata", "annotations", SOURCE_ANNOTATION) in (FILE, HTTP) for pod in same_name)
+    keeps_history = bool(same_uid) or (is_static and is_static_uid(metadata.uid))
+    policy = (dig((same_uid + same_name)[0], "spec", "restartPolicy") or "Always") if same_name else "?"
     newest = {entry.name: entry for entry in sorted(entries, key=lambda e: e.created_ns) if not entry.is_sandbox}
     running = sorted(name for name, entry in newest.items() if entry.running)
     succeeded = newest and not running and not any(entry.details["State"]["ExitCode"] for entry in newest.values())
@@ -47,13 +47,13 @@ def _of_pod(entries: Sequence[Entry], pods: Sequence[Obj] | None) -> PodOutcome:
 
     if pods is None:
         outcome, note = UNKNOWN, "restarts unless its policy is Never; give --kubeconfig or --pod-manifest-path"
-    elif not named:
+    elif not same_name:
         outcome, note = REMOVE, "it is in none of the given sources"
     elif is_final and not keeps_history:
         outcome, note = RERUN, "its UID changes, so it is a new pod; remove its manifest, or set metadata.uid to "
-        note += identity.uid
+        note += metadata.uid
     elif policy == "Never" and running:
-        how = "within its grace period" if same else "at once"  # The kubelet takes the old UID for an orphan's.
+        how = "within its grace period" if same_uid else "at once"  # The kubelet takes the old UID for an orphan's.
         outcome, note = END, f"stopped {how} and not started again; let it finish first"
     elif is_final and newest:
         outcome, note = ENDED, "keeps its exit codes"

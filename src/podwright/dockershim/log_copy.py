@@ -102,7 +102,8 @@ class LogCopy:
         """Docker's files, oldest first. It rotates them as NAME.1, NAME.2 and so on."""
         rotated = self._source_path.parent.glob(f"{glob.escape(self._source_path.name)}.*")
         numbered = sorted((int(path.suffix[1:]), path) for path in rotated if path.suffix[1:].isdecimal())
-        return [path for _, path in reversed(numbered)] + [self._source_path] * self._source_path.exists()
+        older = [path for _, path in reversed(numbered)]
+        return [*older, self._source_path] if self._source_path.exists() else older
 
     def _successor(self) -> Path | None:
         """The file after the open one; the oldest if the open one has been deleted."""
@@ -121,6 +122,7 @@ class LogCopy:
             return False
 
     def _resume(self) -> None:
+        """Open Docker's log just after the last record that the copy has."""
         lines = _tail(self._target)
         if lines[-1]:  # Cut short by a crash; it is copied again.
             self._target.truncate(self._target.seek(0, os.SEEK_END) - len(lines[-1]))

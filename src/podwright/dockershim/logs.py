@@ -112,7 +112,7 @@ class Logs:
 
     def _follow(self, entry: Entry) -> _Followed | None:
         source, target = entry.details["LogPath"], entry.raw_labels.get(naming.LOG_PATH, "")
-        if entry.legacy:  # Its kubelet set no such label, so this one is its image's, and could name any file.
+        if entry.legacy:  # An old kubelet set no log path, so the label comes from the image and is not trusted.
             return None
         if not source or not target.startswith("/") or Path(target).is_symlink() or Path(target).is_dir():
             return None

@@ -43,17 +43,19 @@ def docker_name(name: str, pod: pb.PodSandboxMetadata, attempt: int) -> str:
 
 def docker_labels(labels: Mapping[str, str], annotations: Mapping[str, str]) -> dict[str, str]:
     """A pod's own labels cannot stand in for ours, or for annotations."""
-    return {
-        **{_ESCAPE * (k in _INTERNAL or k.startswith((_ANNOTATION, _ESCAPE))) + k: v for k, v in labels.items()},
-        **{_ANNOTATION + key: value for key, value in annotations.items()},
-    }
+    found = {_ANNOTATION + key: value for key, value in annotations.items()}
+    for key, value in labels.items():
+        is_reserved = key in _INTERNAL or key.startswith((_ANNOTATION, _ESCAPE))
+        found[_ESCAPE + key if is_reserved else key] = value
+    return found
 
 
 def to_ns(text: str) -> int:
     """Unix nanoseconds of one of Docker's timestamps; 0 for its "never", which is the year 1."""
     fraction = re.search(r"\.(\d+)", text)
     seconds = int(parse_time(text.replace(fraction[0], "") if fraction else text))
-    return 0 if seconds <= 0 else seconds * 10**9 + int((fraction[1] if fraction else "")[:9].ljust(9, "0"))
+    nanoseconds = int(fraction[1][:9].ljust(9, "0")) if fraction else 0
+    return seconds * 10**9 + nanoseconds if seconds > 0 else 0
 
 
 @dataclass(kw_only=True)
@@ -62,10 +64,10 @@ class Entry:
 
     id: str
     name: str
-    pod: pb.PodSandboxMetadata  # Its attempt is this entry's own.
+    pod: pb.PodSandboxMetadata  # For a container, `attempt` is the container's and not the sandbox's.
     raw_labels: Mapping[str, str]
     created_ns: int = 0
-    state: str = "exited"  # Docker's word.
+    state: str = "exited"  # In Docker's terms, such as "created" or "paused".
     is_sandbox: bool = True
     legacy: bool = False  # Made by a kubelet from before CRI.
     gone: bool = False  # Docker no longer has it; only our record does.
@@ -127,8 +129,8 @@ def recognise(docker_id: str, name: str, labels: Mapping[str, str], network_mode
     )
 
 
-def _number(text: str, most_digits: int) -> int:
-    return int(text) if text.isdecimal() and len(text) <= most_digits else 0
+def _number(text: str, max_digits: int) -> int:
+    return int(text) if text.isdecimal() and len(text) <= max_digits else 0
 
 
 def from_row(row: Obj) -> Entry | None:

@@ -37,7 +37,10 @@ def _paths(sandbox_id: str) -> tuple[Path, Path]:
 
 
 def _make_shared(directory: Path) -> None:
-    """As `ip netns` does, so that a daemon which mounts the directory sees later namespaces come and go."""
+    """As `ip netns` does, so that a daemon which mounts the directory sees later namespaces come and go.
+
+    It must be a mount point of its own, or `ip netns add` would make it one and so cover our mounts.
+    """
     directory.mkdir(mode=0o755, parents=True, exist_ok=True)
     if mount_at(directory) is None:
         mount(directory, directory, flags=MS_BIND | _MS_REC)

@@ -105,7 +105,7 @@ class Network:
         await self._checkpoints.write(sandbox.id, replace(checkpoint, stage=Stage.UP, addresses=addresses))
 
     async def addresses(self, sandbox: Entry) -> list[str]:
-        """Of a ready sandbox."""
+        """The IP addresses of a ready sandbox."""
         checkpoint = self._checkpoints.by_id.get(sandbox.id)
         if sandbox.network_mode != "none":
             networks = (sandbox.details["NetworkSettings"].get("Networks") or {}).values()
@@ -130,9 +130,10 @@ class Network:
 
     async def collectable(self) -> Obj | None:
         """The network, if there is one and its plugins may be asked to collect garbage."""
-        with contextlib.suppress(CniError):  # Status tells of that.
-            if (network := await self.usable()) and allows(network, "GC"):
-                return network
+        with contextlib.suppress(CniError):  # The Status call reports what is wrong with the network.
+            if self._settings.use_cni and await in_thread(self._cni.may_have_gc):
+                network = await self._usable_network()
+                return network if allows(network, "GC") else None
         return None
 
     async def cached_without_namespace(self, network: Obj) -> list[str]:

@@ -32,7 +32,7 @@ class Processes:
 
     def write_limits(self, container_id: str, pid: int, files: Mapping[str, str]) -> list[str]:
         """Write cgroup files, named as under cgroup v2. Returns what failed."""
-        cgroup, faults = self.cgroup(container_id, pid), []
+        cgroup, failures = self.cgroup(container_id, pid), []
         for name, value in files.items() if cgroup else ():
             controller = name.partition(".")[0]
             if controller == "hugetlb" and self.tree.version == 1:
@@ -42,8 +42,8 @@ class Processes:
             except OSError as error:
                 # A kubelet sends zeros for huge pages and swap even where the kernel counts neither.
                 if value != "0" and self.cgroup(container_id, pid):
-                    faults.append(str(error))
-        return faults
+                    failures.append(str(error))
+        return failures
 
     def interfaces(self, pid: int) -> list[pb.NetworkInterfaceUsage]:
         found = []

@@ -54,7 +54,7 @@ class Sandboxes:
         self._system = system
         self._operations = operations
         self._legacy = legacy
-        self._unfinished: Counter[str] = Counter()  # By CREATED_NS label, known before the ID is.
+        self._being_made: Counter[str] = Counter()  # By their CREATED_NS label, which is known before their ID.
         self.on_started: Callable[[Entry], None] = lambda sandbox: None
 
     async def run_pod_sandbox(self, request: pb.RunPodSandboxRequest) -> pb.RunPodSandboxResponse:
@@ -69,8 +69,8 @@ class Sandboxes:
             raise CniError(f"failed to set up the sandbox's network: {error}") from None
         image, driver = self._images.sandbox_image_name, await self._system.cgroup_driver()
         body = await in_thread(create_options.sandbox_body, request, image, driver, self._network.docker_mode)
-        mark = Counter([body["Labels"][naming.CREATED_NS]])
-        self._unfinished += mark
+        created_ns = Counter([body["Labels"][naming.CREATED_NS]])
+        self._being_made += created_ns
         try:
             sandbox_id = await self._create(name, body)
             async with self._operations.lock(sandbox_id):
@@ -82,7 +82,7 @@ class Sandboxes:
                     await self._undo(sandbox_id)
                     raise
         finally:
-            self._unfinished -= mark
+            self._being_made -= created_ns
         self.on_started(sandbox)
         return pb.RunPodSandboxResponse(pod_sandbox_id=sandbox_id)
 
@@ -187,9 +187,9 @@ class Sandboxes:
         await self._network.collect_garbage(network, in_docker)
 
     async def find(self, sandbox_id: str) -> Entry | None:
-        return await self._inventory.find(sandbox_id, sandbox=True) or self._vanished(sandbox_id)
+        return await self._inventory.find(sandbox_id, sandbox=True) or self._from_checkpoint(sandbox_id)
 
-    async def need(self, sandbox_id: str, *, ready: bool = False) -> Entry:
+    async def require(self, sandbox_id: str, *, ready: bool = False) -> Entry:
         sandbox = await self.find(sandbox_id)
         if sandbox is None:
             raise RpcError(Code.NOT_FOUND, f"sandbox {sandbox_id[:64]!r} not found")
@@ -197,8 +197,8 @@ class Sandboxes:
             raise RpcError(Code.FAILED_PRECONDITION, f"sandbox {sandbox.id} is not ready")
         return sandbox
 
-    def _vanished(self, sandbox_id: str) -> Entry | None:
-        """A sandbox whose container was removed behind our back stays listed, so that it is torn down."""
+    def _from_checkpoint(self, sandbox_id: str) -> Entry | None:
+        """A sandbox whose container was removed by someone else stays listed, so that it is torn down."""
         known = self._checkpoints.by_id.get(sandbox_id)
         if known is None or not known.uid:
             return None
@@ -220,11 +220,15 @@ class Sandboxes:
 
     async def select(self, id_prefix: str, labels: Mapping[str, str]) -> list[Entry]:
         """Those still being set up are left out, or a kubelet would stop them as broken."""
-        hidden, known = set(self._unfinished), list(self._checkpoints.by_id)
+        hidden, known = set(self._being_made), list(self._checkpoints.by_id)
         found = {each.id: each for each in await self._inventory.sandboxes(id_prefix, labels)}
-        hidden.update(self._unfinished)
+        hidden.update(self._being_made)
         for sandbox_id in known:
-            if sandbox_id not in found and (each := self._vanished(sandbox_id)) and each.matches(id_prefix, labels):
+            if (
+                sandbox_id not in found
+                and (each := self._from_checkpoint(sandbox_id))
+                and each.matches(id_prefix, labels)
+            ):
                 found[sandbox_id] = each
         return [
             each
@@ -242,7 +246,7 @@ class Sandboxes:
         return pb.ListPodSandboxResponse(items=items)
 
     async def pod_sandbox_status(self, request: pb.PodSandboxStatusRequest) -> pb.PodSandboxStatusResponse:
-        sandbox = await self.need(request.pod_sandbox_id)
+        sandbox = await self.require(request.pod_sandbox_id)
         info = {"info": json.dumps({"pid": sandbox.pid})} if request.verbose else {}
         return pb.PodSandboxStatusResponse(status=await self.describe(sandbox), info=info)
 
@@ -252,9 +256,9 @@ class Sandboxes:
         options.network = pb.NODE if sandbox.network_mode == "host" else pb.POD
         options.ipc = pb.NODE if host.get("IpcMode") == "host" else pb.POD
         options.pid = pb.NODE if host.get("PidMode") == "host" else pb.CONTAINER
-        first, *others = (self.is_ready(sandbox) and await self._network.addresses(sandbox)) or [""]
-        status.network.ip = first
-        status.network.additional_ips.extend(pb.PodIP(ip=address) for address in others)
+        addresses = await self._network.addresses(sandbox) if self.is_ready(sandbox) else []
+        status.network.ip = addresses[0] if addresses else ""
+        status.network.additional_ips.extend(pb.PodIP(ip=address) for address in addresses[1:])
         return status
 
     def _common_fields(self, sandbox: Entry) -> dict[str, Any]:
@@ -269,9 +273,9 @@ class Sandboxes:
         }
 
     async def create_container(self, request: pb.CreateContainerRequest) -> pb.CreateContainerResponse:
-        """Here because it needs a ready sandbox, which must stay so until the container exists."""
+        """It is among the sandbox calls because the sandbox must stay ready until the container exists."""
         async with self._operations.lock(await self._whole_id(request.pod_sandbox_id)):
-            sandbox = await self.need(request.pod_sandbox_id, ready=True)
+            sandbox = await self.require(request.pod_sandbox_id, ready=True)
             return await self._containers.create(request, sandbox, selinux=await self._system.has_selinux())
 
 

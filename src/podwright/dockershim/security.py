@@ -12,7 +12,7 @@ Context = pb.LinuxContainerSecurityContext | pb.LinuxSandboxSecurityContext
 
 APPARMOR_PROFILES = Path("/sys/kernel/security/apparmor/profiles")
 
-_MOST_PROFILE_BYTES = 1 << 20
+_MAX_PROFILE_BYTES = 1 << 20
 _PROFILE_WORDS = {"runtime/default": "RuntimeDefault", "docker/default": "RuntimeDefault", "unconfined": "Unconfined"}
 
 
@@ -96,7 +96,7 @@ def _seccomp(context: Context) -> list[str]:
         raise invalid(f"the seccomp profile {path} is not a file on this node")
     try:
         with path.open("rb") as file:
-            return ["seccomp=" + json.dumps(json.loads(file.read(_MOST_PROFILE_BYTES)))]
+            return ["seccomp=" + json.dumps(json.loads(file.read(_MAX_PROFILE_BYTES)))]
     except (OSError, ValueError, RecursionError) as error:
         raise invalid(f"the seccomp profile {path} is not JSON of at most 1 MiB: {error}") from None
 

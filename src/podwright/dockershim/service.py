@@ -156,7 +156,7 @@ class Shim:
             self._inventory.changed(entry.id)
         if action == "destroy":
             self._stats.forget(entry.id)
-            self._containers.ooms.forget(entry.id)
+            self._containers.oom_kills.forget(entry.id)
         if entry.legacy:
             self._collector.wake.set()
         elif action in ("die", "destroy") and self._logs.knows(entry.id):

@@ -25,12 +25,12 @@ log = logging.getLogger(__name__)
 
 _INSPECT_S = 10
 _LAYER_FRESH_S = 60
-_LAYER_PATIENCE_S = 2
+_LAYER_WAIT_S = 2
 _LEAST_RATE_NS = 10**9  # Over a shorter time a CPU rate is mostly noise.
 
 
 @dataclass
-class _Known:
+class _Tracked:
     """What does not change while a container runs, and its latest samples."""
 
     running: bool
@@ -54,12 +54,12 @@ class Stats:
         self._sandboxes = sandboxes
         self._system = system
         self._processes = processes
-        self._known: dict[str, _Known] = {}
-        self._to_measure: dict[str, _Known] = {}
+        self._tracked: dict[str, _Tracked] = {}
+        self._to_measure: dict[str, _Tracked] = {}
         self._wake, self._measured = asyncio.Event(), asyncio.Event()
 
     def forget(self, docker_id: str) -> None:
-        self._known.pop(docker_id, None)
+        self._tracked.pop(docker_id, None)
 
     async def measure_layers(self) -> None:
         """Walk writable layers when asked, in a subprocess, and each at most once a minute."""
@@ -68,12 +68,9 @@ class Stats:
             self._wake.clear()
             due, now_ns = dict(self._to_measure), time.time_ns()
             sizes, inodes = await _du("--block-size=1", due), await _du("--inodes", due)
-            for path, known in due.items():
-                known.layer_at_ns, known.layer_bytes, known.layer_inodes = (
-                    now_ns,
-                    sizes.get(path, 0),
-                    inodes.get(path, 0),
-                )
+            for path, tracked in due.items():
+                tracked.layer_at_ns = now_ns
+                tracked.layer_bytes, tracked.layer_inodes = sizes.get(path, 0), inodes.get(path, 0)
                 del self._to_measure[path]
             if not self._to_measure:
                 self._measured.set()
@@ -88,7 +85,7 @@ class Stats:
         return pb.ListContainerStatsResponse(stats=(await self._of_containers(found)).values())
 
     async def pod_sandbox_stats(self, request: pb.PodSandboxStatsRequest) -> pb.PodSandboxStatsResponse:
-        sandbox = await self._sandboxes.need(request.pod_sandbox_id, ready=True)
+        sandbox = await self._sandboxes.require(request.pod_sandbox_id, ready=True)
         return pb.PodSandboxStatsResponse(stats=next(iter(await self._of_sandboxes([sandbox])), None))
 
     async def list_pod_sandbox_stats(self, request: pb.ListPodSandboxStatsRequest) -> pb.ListPodSandboxStatsResponse:
@@ -96,61 +93,65 @@ class Stats:
         ready = [sandbox for sandbox in found if self._sandboxes.is_ready(sandbox)]
         return pb.ListPodSandboxStatsResponse(stats=await self._of_sandboxes(ready))
 
-    async def _learn(self, entries: Sequence[Entry]) -> list[tuple[Entry, _Known]]:
-        """A container that Docker hangs on is left out, so that it costs no other its figures."""
+    async def _track(self, entries: Sequence[Entry]) -> list[tuple[Entry, _Tracked]]:
+        """A container for which Docker does not answer is left out, so that the others still get their figures."""
 
-        async def learn(entry: Entry) -> None:
+        async def inspect(entry: Entry) -> None:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_INSPECT_S):
                     seen = entry if entry.details else await self._inventory.find(entry.id, sandbox=entry.is_sandbox)
                 if seen and not seen.gone:
-                    self._known[entry.id] = await in_thread(self._look_at, seen)
+                    self._tracked[entry.id] = await in_thread(self._locate, seen)
 
-        new = [each for each in entries if each.id not in self._known or each.running > self._known[each.id].running]
-        await asyncio.gather(*map(learn, new))
-        return [(entry, self._known[entry.id]) for entry in entries if entry.id in self._known]
+        def is_new_or_has_started(entry: Entry) -> bool:
+            return entry.id not in self._tracked or (entry.running and not self._tracked[entry.id].running)
 
-    def _look_at(self, entry: Entry) -> _Known:
+        await asyncio.gather(*map(inspect, filter(is_new_or_has_started, entries)))
+        return [(entry, self._tracked[entry.id]) for entry in entries if entry.id in self._tracked]
+
+    def _locate(self, entry: Entry) -> _Tracked:
         layer = ((entry.details.get("GraphDriver") or {}).get("Data") or {}).get("UpperDir", "")
         if not entry.running:
-            return _Known(False, 0, None, layer)
+            return _Tracked(False, 0, None, layer)
         cgroup = self._processes.cgroup(entry.id, entry.pid)
         if entry.is_sandbox and cgroup and entry.details["HostConfig"]["CgroupParent"]:
             cgroup = os.path.dirname(cgroup)  # The pod's own, which covers all its containers.
-        return _Known(True, entry.pid, cgroup, layer or self._processes.upper_directory(entry.pid))
+        return _Tracked(True, entry.pid, cgroup, layer or self._processes.upper_directory(entry.pid))
 
     async def _of_containers(self, entries: Sequence[Entry]) -> dict[str, pb.ContainerStats]:
-        learnt, root = await self._learn(entries), await self._system.docker_root()
+        inspected, root = await self._track(entries), await self._system.docker_root()
         stale_ns = time.time_ns() - _LAYER_FRESH_S * 10**9
-        due = {known.layer: known for _, known in learnt if known.layer and known.layer_at_ns < stale_ns}
+        due = {tracked.layer: tracked for _, tracked in inspected if tracked.layer and tracked.layer_at_ns < stale_ns}
         if due.keys() - self._to_measure.keys():
             self._to_measure.update(due)
             self._measured.clear()
             self._wake.set()
-            await clock.wait_for_event(self._measured, _LAYER_PATIENCE_S)
-        return await in_thread(lambda: {entry.id: self._of_container(entry, known, root) for entry, known in learnt})
+            await clock.wait_for_event(self._measured, _LAYER_WAIT_S)
+        return await in_thread(
+            lambda: {entry.id: self._of_container(entry, tracked, root) for entry, tracked in inspected}
+        )
 
-    def _of_container(self, entry: Entry, known: _Known, root: str) -> pb.ContainerStats:
+    def _of_container(self, entry: Entry, tracked: _Tracked, root: str) -> pb.ContainerStats:
         stats = pb.ContainerStats(
             attributes=pb.ContainerAttributes(
                 id=entry.id, metadata=metadata_of(entry), labels=entry.labels, annotations=entry.annotations
             ),
-            cpu=self._cpu(known),
-            memory=self._memory(known),
+            cpu=self._cpu(tracked),
+            memory=self._memory(tracked),
         )
-        if known.cgroup and (swap := cgroup_usage.swap_usage(self._processes.tree, known.cgroup)):
+        if tracked.cgroup and (swap := cgroup_usage.swap_usage(self._processes.tree, tracked.cgroup)):
             stats.swap.timestamp, stats.swap.swap_usage_bytes.value = time.time_ns(), swap.usage_bytes
             if swap.limit_bytes is not None:
                 stats.swap.swap_available_bytes.value = max(swap.limit_bytes - swap.usage_bytes, 0)
-        if known.layer_at_ns:
+        if tracked.layer_at_ns:
             layer = stats.writable_layer
-            layer.timestamp, layer.fs_id.mountpoint = known.layer_at_ns, root
-            layer.used_bytes.value, layer.inodes_used.value = known.layer_bytes, known.layer_inodes
+            layer.timestamp, layer.fs_id.mountpoint = tracked.layer_at_ns, root
+            layer.used_bytes.value, layer.inodes_used.value = tracked.layer_bytes, tracked.layer_inodes
         return stats
 
     async def _of_sandboxes(self, sandboxes: Sequence[Entry]) -> list[pb.PodSandboxStats]:
-        learnt = await self._learn(sandboxes)
-        found = await in_thread(lambda: {entry.id: self._of_sandbox(entry, known) for entry, known in learnt})
+        inspected = await self._track(sandboxes)
+        found = await in_thread(lambda: {entry.id: self._of_sandbox(entry, tracked) for entry, tracked in inspected})
         members = [each for each in await self._inventory.containers() if each.running and each.sandbox_id in found]
         usage = await self._of_containers(members)
         for member in members:
@@ -158,39 +159,39 @@ class Stats:
                 found[member.sandbox_id].linux.containers.append(usage[member.id])
         return list(found.values())
 
-    def _of_sandbox(self, sandbox: Entry, known: _Known) -> pb.PodSandboxStats:
-        now_ns, interfaces = time.time_ns(), self._processes.interfaces(known.pid)
+    def _of_sandbox(self, sandbox: Entry, tracked: _Tracked) -> pb.PodSandboxStats:
+        now_ns, interfaces = time.time_ns(), self._processes.interfaces(tracked.pid)
         default = next((each for each in interfaces if each.name == INTERFACE), None)
         others = [each for each in interfaces if each is not default]
-        count = cgroup_usage.pids_usage(self._processes.tree, known.cgroup) if known.cgroup else None
+        count = cgroup_usage.pids_usage(self._processes.tree, tracked.cgroup) if tracked.cgroup else None
         return pb.PodSandboxStats(
             attributes=pb.PodSandboxAttributes(
                 id=sandbox.id, metadata=sandbox.pod, labels=sandbox.labels, annotations=sandbox.annotations
             ),
             linux=pb.LinuxPodSandboxStats(
-                cpu=self._cpu(known),
-                memory=self._memory(known),
+                cpu=self._cpu(tracked),
+                memory=self._memory(tracked),
                 network=pb.NetworkUsage(timestamp=now_ns, default_interface=default, interfaces=others),
                 process=pb.ProcessUsage(timestamp=now_ns, process_count=_value(count)),
             ),
         )
 
-    def _cpu(self, known: _Known) -> pb.CpuUsage | None:
-        usage = cgroup_usage.cpu_usage(self._processes.tree, known.cgroup) if known.cgroup else None
+    def _cpu(self, tracked: _Tracked) -> pb.CpuUsage | None:
+        usage = cgroup_usage.cpu_usage(self._processes.tree, tracked.cgroup) if tracked.cgroup else None
         if usage is None:
             return None
         sample = time.monotonic_ns(), usage.total_ns
-        before = known.cpu_sample = known.cpu_sample or sample
+        before = tracked.cpu_sample = tracked.cpu_sample or sample
         if (elapsed_ns := sample[0] - before[0]) >= _LEAST_RATE_NS:
-            known.nano_cores, known.cpu_sample = (sample[1] - before[1]) * 10**9 // elapsed_ns, sample
+            tracked.nano_cores, tracked.cpu_sample = (sample[1] - before[1]) * 10**9 // elapsed_ns, sample
         return pb.CpuUsage(
             timestamp=time.time_ns(),
             usage_core_nano_seconds=_value(usage.total_ns),
-            usage_nano_cores=_value(known.nano_cores),
+            usage_nano_cores=_value(tracked.nano_cores),
         )
 
-    def _memory(self, known: _Known) -> pb.MemoryUsage | None:
-        usage = cgroup_usage.memory_usage(self._processes.tree, known.cgroup) if known.cgroup else None
+    def _memory(self, tracked: _Tracked) -> pb.MemoryUsage | None:
+        usage = cgroup_usage.memory_usage(self._processes.tree, tracked.cgroup) if tracked.cgroup else None
         if usage is None:
             return None
         return pb.MemoryUsage(

@@ -22,7 +22,7 @@ from podwright.streams.forward_server import serve_forwarding
 from podwright.wire import cri_pb2 as pb
 
 _URL_LIFE_S = 60
-_MOST_UNUSED = 1000
+_MAX_UNUSED = 1000
 _CONNECT_S = 30
 
 _Serve = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
@@ -58,14 +58,14 @@ class Streaming:
     async def port_forward(self, request: pb.PortForwardRequest) -> pb.PortForwardResponse:
         if not all(0 < port < 65536 for port in request.port):
             raise invalid("a port is a number from 1 to 65535")
-        sandbox = await self._sandboxes.need(request.pod_sandbox_id, ready=True)
+        sandbox = await self._sandboxes.require(request.pod_sandbox_id, ready=True)
         connect = functools.partial(self._connect, sandbox.id)
         url = self._offer("portforward", lambda http: serve_forwarding(http, list(request.port), connect))
         return pb.PortForwardResponse(url=url)
 
     async def _connect(self, sandbox_id: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """To the pod's own loopback. The PID is asked for each time, because a session may outlast the pod."""
-        sandbox, faults = await self._sandboxes.need(sandbox_id, ready=True), []
+        """Connect to the pod's loopback. The PID is asked for each time, because a session may outlast the pod."""
+        sandbox, failures = await self._sandboxes.require(sandbox_id, ready=True), []
         for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             try:
                 with await in_thread(self._namespaces.socket_in, sandbox.pid, family) as connection:
@@ -74,13 +74,13 @@ class Streaming:
                         await asyncio.get_running_loop().sock_connect(connection, (address, port))
                     return await asyncio.open_connection(sock=connection.dup())
             except OSError as error:
-                faults.append(f"{address}: {os.strerror(error.errno) if error.errno else 'timed out'}")
-        raise PodwrightError(f"failed to connect to localhost:{port} inside the pod ({'; '.join(faults)})")
+                failures.append(f"{address}: {os.strerror(error.errno) if error.errno else 'timed out'}")
+        raise PodwrightError(f"failed to connect to localhost:{port} inside the pod ({'; '.join(failures)})")
 
     def _offer(self, kind: str, serve: _Serve) -> str:
         self._expire()
-        if len(self._unused) >= _MOST_UNUSED:
-            raise RpcError(Code.RESOURCE_EXHAUSTED, f"{_MOST_UNUSED} streaming URLs are waiting to be used")
+        if len(self._unused) >= _MAX_UNUSED:
+            raise RpcError(Code.RESOURCE_EXHAUSTED, f"{_MAX_UNUSED} streaming URLs are waiting to be used")
         path = f"/{kind}/{secrets.token_urlsafe(24)}"
         self._unused[path] = asyncio.get_running_loop().time() + _URL_LIFE_S, serve
         return self.base_url + path
@@ -96,4 +96,4 @@ def _streams_of(request: pb.ExecRequest | pb.AttachRequest) -> list[str]:
         raise invalid("one of stdin, stdout and stderr must be set")
     if request.tty and request.stderr:
         raise invalid("tty and stderr cannot both be set")
-    return streams + ["resize"] * request.tty
+    return [*streams, "resize"] if request.tty else streams

@@ -30,23 +30,23 @@ class System:
         """dockerd may have come back with another version or configuration."""
         self._answers.clear()
 
-    async def _ask(self, what: str) -> Obj:
-        """Once: for either answer dockerd runs several other programs."""
+    async def _cached(self, what: str) -> Obj:
+        """Docker's /info or /version, which is asked once because dockerd runs several programs to answer."""
         if (answer := self._answers.get(what)) is None:
             answer = self._answers[what] = await self._engine.call(what, "GET", f"/{what}")
         return answer
 
     async def cgroup_driver(self) -> str:
-        return str((await self._ask("info"))["CgroupDriver"])
+        return str((await self._cached("info"))["CgroupDriver"])
 
     async def docker_root(self) -> str:
-        return str((await self._ask("info"))["DockerRootDir"])
+        return str((await self._cached("info"))["DockerRootDir"])
 
     async def has_selinux(self) -> bool:
-        return "name=selinux" in ((await self._ask("info")).get("SecurityOptions") or ())
+        return "name=selinux" in ((await self._cached("info")).get("SecurityOptions") or ())
 
     async def version(self, _: pb.VersionRequest) -> pb.VersionResponse:
-        version = (await self._ask("version"))["Version"]
+        version = (await self._cached("version"))["Version"]
         return pb.VersionResponse(
             version="0.1.0", runtime_name="docker", runtime_version=version, runtime_api_version="v1"
         )
@@ -58,7 +58,7 @@ class System:
         try:
             async with asyncio.timeout(_HEALTH_S):
                 await self._engine.ping()
-                reply.runtime_handlers.extend(_handlers(await self._ask("info"), await self._engine.api()))
+                reply.runtime_handlers.extend(_handlers(await self._cached("info"), await self._engine.api()))
         except (RpcError, TimeoutError) as error:
             self.forget()
             runtime.status, runtime.reason = False, "DockerDaemonNotReady"

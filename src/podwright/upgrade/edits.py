@@ -19,11 +19,12 @@ def rewrite_flag(draft: Draft, flag: Flag, word: str | None, reason: str) -> Non
     """Put one word in the flag's place, or with None remove it."""
     first, last = flag.words[0], flag.words[-1]
     refusal = UpgradeError(f"{flag.place}: cannot edit this safely; do it by hand. {reason}")
+    replacement = [word] if word else []
     expected: list[str] = []
     for other in KubeletSetup(draft).flags:
         if other.in_force:
-            expected += filter(None, [word]) if other.words[0] == first else (each.text for each in other.words)
-    if last is not first:  # The value goes first: it stands later, so the name's offsets hold.
+            expected += replacement if other.words[0] == first else [each.text for each in other.words]
+    if last is not first:  # The value is a word of its own. Removing it first leaves the name's offsets valid.
         if last.is_first or last.source != first.source or last.spelling[0].start < first.spelling[0].start:
             raise refusal
         first = dataclasses.replace(first, source=Source(first.source.path, without_word(last)))
@@ -38,10 +39,10 @@ def rewrite_flag(draft: Draft, flag: Flag, word: str | None, reason: str) -> Non
 def add_flag(draft: Draft, word: str, reason: str) -> None:
     """Beside kubeadm's flags if the kubelet is given those, or else at the end of its command."""
     setup = KubeletSetup(draft)
-    kubeadms = setup.variables.get(KUBEADM_VARIABLE)
-    reads_kubeadms = setup.command is None or f"${KUBEADM_VARIABLE}" in setup.command.text.split()
-    if kubeadms and kubeadms.source.path == KUBEADM_FLAGS and reads_kubeadms:
-        source, end, gap = kubeadms.source, kubeadms.end, " " if kubeadms.text else ""
+    variable = setup.variables.get(KUBEADM_VARIABLE)
+    is_used = setup.command is None or f"${KUBEADM_VARIABLE}" in setup.command.text.split()
+    if variable and variable.source.path == KUBEADM_FLAGS and is_used:
+        source, end, gap = variable.source, variable.end, " " if variable.text else ""
     elif setup.command:
         last = next(char for char in reversed(setup.command.chars) if not char.text.isspace())
         source, end, gap = setup.command.source, last.end, " "

@@ -73,8 +73,8 @@ def add_shim_service(draft: Draft, findings: Findings) -> None:
         findings.warnings.append(f"The shim has no {plugin}. Install a CNI plugin for this node's pods.")
 
 
-def point_at(draft: Draft, endpoint: str, previous: str, minor: int) -> None:
-    while _fix_one_mention(draft, endpoint, previous):
+def set_endpoint(draft: Draft, endpoint: str, previous: str, minor: int) -> None:
+    while _correct_one_endpoint(draft, endpoint, previous):
         pass
     setup = KubeletSetup(draft)
     reads_field = knowledge().fields[_RUNTIME_FIELD].exists_in(minor)
@@ -85,7 +85,7 @@ def point_at(draft: Draft, endpoint: str, previous: str, minor: int) -> None:
         add_flag(draft, "--container-runtime=remote", "Without this, a 1.23 kubelet uses Docker.")
 
 
-def _fix_one_mention(draft: Draft, endpoint: str, previous: str) -> bool:
+def _correct_one_endpoint(draft: Draft, endpoint: str, previous: str) -> bool:
     def correction(field: str, text: str, place: str) -> tuple[str, str] | None:
         proper = checked_endpoint(text, place)
         # An image service of its own stays where it is.

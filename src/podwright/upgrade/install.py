@@ -56,7 +56,7 @@ def plan_install(root: NodeRoot, program: str) -> Plan:
         last = setup.unit.sources[-1].path
         findings.errors.append(f"{last} would override podwright's command. Rename it to sort before 'zz'.")
     else:
-        _try_settings(root, setup, findings)
+        _check_settings(root, setup, findings)
     return Plan("Install podwright as the kubelet", draft.changes(), findings)
 
 
@@ -84,7 +84,7 @@ def _remove_ours(draft: Draft, reason: str) -> None:
             draft.write(path, None, reason)
 
 
-def _try_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
+def _check_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
     """Load the node's settings as podwright will, so that the operator hears of trouble beforehand."""
     if setup.uses_dockershim:
         findings.errors.append("This node uses dockershim. Run 'podwright upgrade apply --to 1.24' first.")

@@ -27,7 +27,7 @@ _NEW_FILE_MODE = 0o644
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedFile:
     change: Change
     mode: int
     owner: tuple[int, int] | None
@@ -37,9 +37,9 @@ class Saved:
 class Entry:
     number: int
     title: str
-    files: Sequence[Saved]
+    files: Sequence[SavedFile]
     new_directories: Sequence[str]
-    settled: bool
+    settled: bool  # False while the files are being changed or restored.
 
     @property
     def changes(self) -> list[Change]:
@@ -106,7 +106,7 @@ class Journal:
             raise BadStateError(f"{error}. Move it away to go on without it.") from None
         if stored is None:
             return None
-        files = [Saved(Change(each.path, each.before, each.after), each.mode, each.owner) for each in stored.files]
+        files = [SavedFile(Change(each.path, each.before, each.after), each.mode, each.owner) for each in stored.files]
         return Entry(max(numbers), stored.title, files, stored.new_directories, stored.settled)
 
     def begin(self, title: str, changes: Sequence[Change]) -> Entry:
@@ -115,10 +115,10 @@ class Journal:
             if self.root.read(change.path) != change.before:
                 raise UpgradeError(f"{change.path} changed while the plan was made. Run the command again.")
             if change.before is None:
-                files.append(Saved(change, _NEW_FILE_MODE, None))
+                files.append(SavedFile(change, _NEW_FILE_MODE, None))
             else:
                 status = self.root.locate(change.path).stat()
-                files.append(Saved(change, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid)))
+                files.append(SavedFile(change, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid)))
             directory = change.path
             while not self.root.locate(directory := posixpath.dirname(directory)).exists():
                 directories.add(directory)
@@ -164,7 +164,7 @@ class Journal:
     def _path(self, number: int) -> Path:
         return self._directory / f"{number}.json"
 
-    def _put(self, saved: Saved, data: bytes | None) -> None:
+    def _put(self, saved: SavedFile, data: bytes | None) -> None:
         path = self.root.locate(saved.change.path)
         for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
             leftover.unlink()

@@ -152,13 +152,14 @@ class KubeletSetup:
         else:  # Files with no unit, as in a partial copy, are taken to be used as kubeadm's unit uses them.
             words = [word for name in USUAL_VARIABLES for word in self._words_of(name)]
         flags = _scan(words, in_force=True)
-        # Lists that are overridden today may count tomorrow. Those in force come up again, which does no harm.
+        # Flags that are overridden count again once the override goes, so they are edited too. Those in force are
+        # listed a second time, which does no harm.
         unused = [self._expand(each) for each in self.unit.directives if each.name == "ExecStart" and each.text]
         for each in self._assignments:
             if re.fullmatch(r"KUBELET_\w*(ARGS|OPTS)", each.name):
                 unused.append(split_words(each.source, each.chars))
         for words in unused:
-            with contextlib.suppress(UpgradeError):  # What no kubelet reads can stop none.
+            with contextlib.suppress(UpgradeError):  # A mistake in flags that are not in force stops no kubelet.
                 flags += _scan(words, in_force=False)
         return flags
 

@@ -6,27 +6,27 @@ from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.host.commands import CommandError, run_command
 from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_cluster, skew_problem
 from podwright.upgrade.draft import Draft
-from podwright.upgrade.endpoint import add_shim_service, checked_endpoint, point_at, recorded_endpoint
+from podwright.upgrade.endpoint import add_shim_service, checked_endpoint, recorded_endpoint, set_endpoint
 from podwright.upgrade.findings import Findings, Target, parse_minor
 from podwright.upgrade.launch import is_podwright, program_path, require_direct_start
 from podwright.upgrade.node import KUBEADM_FLAGS, KubeletSetup
 from podwright.upgrade.report import Plan
 from podwright.upgrade.root import NodeRoot, UpgradeError
 from podwright.upgrade.rules import fit_to_target, kubelet_keeps_pause_image
-from podwright.upgrade.runtime_choice import Choice, choose_runtime, pins_pause_image
-from podwright.upgrade.sockets import Survey, canonical, survey_sockets
+from podwright.upgrade.runtime_choice import RuntimeChoice, choose_runtime, pins_pause_image
+from podwright.upgrade.sockets import DialledSockets, canonical, dial_sockets
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What the operator said. Whatever is left out is found out."""
+class UpgradeRequest:
+    """The operator's options. One that is left out is found on the node."""
 
     minor: int | None = None
     server_minor: int | None = None
     cri_socket: str = ""
 
 
-async def plan_upgrade(root: NodeRoot, wishes: Wishes) -> Plan:
+async def plan_upgrade(root: NodeRoot, request: UpgradeRequest) -> Plan:
     """Writes nothing. Raises where a file cannot be parsed; other obstacles become the plan's errors."""
     draft, findings = Draft(root), Findings()
     require_direct_start(draft)
@@ -36,27 +36,27 @@ async def plan_upgrade(root: NodeRoot, wishes: Wishes) -> Plan:
             f"{root.directory} holds no kubelet.service and no {KUBEADM_FLAGS}. "
             "Run this on a node, or point --root at a copy of a node's /."
         )
-    target = await _find_target(root, setup, wishes.minor)
+    target = await _find_target(root, setup, request.minor)
     cluster, why_not = await ask_cluster(root, setup)
-    if server_minor := wishes.server_minor or cluster.minor:
+    if server_minor := request.server_minor or cluster.minor:
         findings.errors += filter(None, [skew_problem(target.minor, server_minor)])
     else:
         findings.unchecked.append(f"Version skew: {why_not} Give the API server's with --server-version.")
 
     recorded = recorded_endpoint(draft, cluster.recorded_socket)
-    wanted = checked_endpoint(wishes.cri_socket, "--cri-socket") or recorded
-    survey = await survey_sockets(root, filter(None, [wanted]))
-    findings.unchecked += [f"The socket {path}: only root may dial it." for path in sorted(survey.forbidden)]
-    choice = choose_runtime(wanted, survey, target.minor, findings, chosen=bool(wishes.cri_socket))
+    wanted = checked_endpoint(request.cri_socket, "--cri-socket") or recorded
+    sockets = await dial_sockets(root, filter(None, [wanted]))
+    findings.unchecked += [f"The socket {path}: only root may dial it." for path in sorted(sockets.forbidden)]
+    choice = choose_runtime(wanted, sockets, target.minor, findings, chosen=bool(request.cri_socket))
     if choice.needs_shim:
         add_shim_service(draft, findings)
     if choice.endpoint:
-        point_at(draft, choice.endpoint, recorded, target.minor)
+        set_endpoint(draft, choice.endpoint, recorded, target.minor)
     fit_to_target(draft, target, findings, keeps_dockershim=choice.keeps_dockershim)
 
-    _check_pause_image(KubeletSetup(draft), target, choice, survey, findings)
+    _check_pause_image(KubeletSetup(draft), target, choice, sockets, findings)
     _check_annotation(cluster, choice, findings)
-    _note_gaps(root, setup, findings)
+    _note_unchecked(root, setup, findings)
     findings.errors += [
         f"{change.path} needs a change, but /run is made anew at each boot. Make it in whatever writes that file."
         for change in draft.changes()
@@ -83,12 +83,12 @@ async def _find_target(root: NodeRoot, setup: KubeletSetup, minor: int | None) -
 
 
 def _check_pause_image(
-    planned: KubeletSetup, target: Target, choice: Choice, survey: Survey, findings: Findings
+    planned: KubeletSetup, target: Target, choice: RuntimeChoice, sockets: DialledSockets, findings: Findings
 ) -> None:
     kept_by_kubelet = kubelet_keeps_pause_image(target.minor) and planned.flag("pod-infra-container-image")
     if target.is_podwright or kept_by_kubelet or choice.keeps_dockershim or choice.needs_shim:
         return
-    listener = survey.listeners.get(canonical(choice.endpoint))
+    listener = sockets.listeners.get(canonical(choice.endpoint))
     pinned = pins_pause_image(listener)
     if listener and pinned is False:
         findings.warnings.append(
@@ -102,7 +102,7 @@ def _check_pause_image(
         )
 
 
-def _check_annotation(cluster: ClusterFacts, choice: Choice, findings: Findings) -> None:
+def _check_annotation(cluster: ClusterFacts, choice: RuntimeChoice, findings: Findings) -> None:
     if cluster.recorded_socket and choice.endpoint not in ("", cluster.recorded_socket):
         findings.warnings.append(
             f"kubeadm still has {cluster.recorded_socket} on record. Run: kubectl annotate --overwrite "
@@ -110,7 +110,7 @@ def _check_annotation(cluster: ClusterFacts, choice: Choice, findings: Findings)
         )
 
 
-def _note_gaps(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
+def _note_unchecked(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
     if setup.command is None:
         findings.unchecked.append("The kubelet's unit: there is none, so kubeadm's usual one is assumed.")
     elif setup.config_path and root.read(setup.config_path) is None:

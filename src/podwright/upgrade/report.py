@@ -44,7 +44,7 @@ def plan_as_json(plan: Plan) -> Obj:
 def plan_as_text(plan: Plan) -> str:
     """Without its errors, which the caller raises."""
     count = len(plan.changes)
-    summary = f"{count} file{'s' * (count > 1)} to change" if count else "nothing to change"
+    summary = {0: "nothing to change", 1: "1 file to change"}.get(count, f"{count} files to change")
     parts = [f"{plan.title}: {'blocked' if plan.findings.errors else summary}.\n"]
     for change in plan.changes:
         parts.append(_diff(change) + "".join(f"  why: {reason}\n" for reason in change.reasons))

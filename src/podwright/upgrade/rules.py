@@ -34,11 +34,11 @@ def _make_one_edit(draft: Draft, setup: KubeletSetup, target: Target, keeps_dock
         for name, node in walk_fields(file.document):
             entry = knowledge().fields.get(name)
             if entry and entry.removed and entry.removed <= target.minor:
-                remove_field(draft, file, name.split("."), _absence(entry, target.minor))
+                remove_field(draft, file, name.split("."), _why_absent(entry, target.minor))
                 return True
             if name == "featureGates" and isinstance(node.value, dict):
                 for gate, enabled in node.plain().items():
-                    if reason := _gate_objection(gate, enabled, target.minor):
+                    if reason := _why_gate_must_go(gate, enabled, target.minor):
                         remove_field(draft, file, [name, gate], reason)
                         return True
     return False
@@ -52,7 +52,7 @@ def _flag_edit(flag: Flag, target: Target, keeps_dockershim: bool) -> tuple[str 
     if entry.name == "config-dir":
         return None  # Dropping it would drop the operator's settings: that is for them to settle.
     if not entry.exists_in(minor):
-        return (f"--{entry.renamed_to}={flag.text}" if entry.renamed_to else None), _absence(entry, minor)
+        return (f"--{entry.renamed_to}={flag.text}" if entry.renamed_to else None), _why_absent(entry, minor)
     if entry.dockershim and not keeps_dockershim:
         return None, f"Only dockershim reads {entry.label}, and this node does not use it."
     if entry.name == _PAUSE_FLAG and not kubelet_keeps_pause_image(minor):
@@ -60,7 +60,7 @@ def _flag_edit(flag: Flag, target: Target, keeps_dockershim: bool) -> tuple[str 
     if entry.field == "featureGates":
         gates = flag.value()
         for name, enabled in gates.items():
-            if reason := _gate_objection(name, enabled, minor):
+            if reason := _why_gate_must_go(name, enabled, minor):
                 rest = ",".join(f"{other}={str(on).lower()}" for other, on in gates.items() if other != name)
                 return (f"{entry.label}={rest}" if rest else None), reason
     return None
@@ -70,18 +70,18 @@ def kubelet_keeps_pause_image(minor: int) -> bool:
     return minor < (knowledge().flags[_PAUSE_FLAG].noop or 0)
 
 
-def _gate_objection(name: str, enabled: object, minor: int) -> str:
+def _why_gate_must_go(name: str, enabled: object, minor: int) -> str:
     gate = knowledge().gates.get(name)
     if gate is None:
         return ""
     overruled = gate.noop is not None and gate.noop <= minor and enabled != gate.default
     consequence = f" The feature is now always {'on' if gate.default else 'off'}." if overruled else ""
     if not gate.exists_in(minor):
-        return f"Feature gate {_absence(gate, minor)}{consequence}"
+        return f"Feature gate {_why_absent(gate, minor)}{consequence}"
     return f"Feature gate {name} has been locked since {_date(gate, 'noop')}.{consequence}" if overruled else ""
 
 
-def _absence(entry: Entry, minor: int) -> str:
+def _why_absent(entry: Entry, minor: int) -> str:
     if minor < entry.came:
         return f"{entry.label} exists only from {_date(entry, 'came')}."
     return f"{entry.label} was removed in {_date(entry, 'removed')}. {entry.note}".rstrip()
@@ -108,7 +108,7 @@ def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
             since = entry.retired_values[raw]
             yield f"{place}: {entry.label} cannot be {raw} from 1.{since}. Use {entry.replaced_by}."
         if entry.name == "config-dir" and minor < entry.came:
-            yield f"{place}: {_absence(entry, minor)} Merge the drop-ins into --config."
+            yield f"{place}: {_why_absent(entry, minor)} Merge the drop-ins into --config."
         if entry.type == "gates" and isinstance(raw, dict):
             for name in sorted(raw.keys() - table.gates.keys()):
                 hint = did_you_mean(name, table.gates) or " Remove it."
@@ -126,4 +126,4 @@ def _unread_fields(setup: KubeletSetup, minor: int) -> Iterator[str]:
             if name not in table.fields and not table.is_block(name):
                 yield f"{place}: no kubelet reads {name[:100]}.{did_you_mean(name, table.fields)}"
             elif name in table.fields and minor < table.fields[name].came and node.value not in (None, ""):
-                yield f"{place}: {_absence(table.fields[name], minor)} This kubelet will not read it."
+                yield f"{place}: {_why_absent(table.fields[name], minor)} This kubelet will not read it."

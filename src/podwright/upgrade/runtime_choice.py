@@ -4,47 +4,49 @@ import re
 from dataclasses import dataclass
 
 from podwright.upgrade.findings import Findings
-from podwright.upgrade.sockets import CONTAINERD, DOCKER, DOCKER_SHIM, DOCKERSHIM, Listener, Survey, canonical
+from podwright.upgrade.sockets import CONTAINERD, DOCKER, DOCKER_SHIM, DOCKERSHIM, DialledSockets, Listener, canonical
 
 LAST_WITH_DOCKERSHIM = 23
 _FIRST_NEEDING_CRI_V1 = 26
 
 
 @dataclass(frozen=True)
-class Choice:
-    endpoint: str = ""  # Empty: the files' silence is left as it is.
+class RuntimeChoice:
+    endpoint: str = ""  # Empty if the files name none and none is to be written.
     keeps_dockershim: bool = False
     needs_shim: bool = False
 
 
-def choose_runtime(recorded: str, survey: Survey, minor: int, findings: Findings, *, chosen: bool) -> Choice:
+def choose_runtime(
+    recorded: str, sockets: DialledSockets, minor: int, findings: Findings, *, chosen: bool
+) -> RuntimeChoice:
     """`recorded` is the node's endpoint, if it has one; `chosen` says that the operator has just named it."""
-    live = _live_runtimes(survey)
+    live = _live_runtimes(sockets)
     path = canonical(recorded)
     if path in (DOCKERSHIM, DOCKER):
         if DOCKER in live or not live or chosen:
-            return _on_docker(survey, minor)
-        if len(live) > 1 or not survey.listeners[live[0]].has_pods:
+            return _on_docker(sockets, minor)
+        if len(live) > 1 or not sockets.listeners[live[0]].has_pods:
             _report_dead(recorded, live, findings)
-            return Choice(keeps_dockershim=True)
+            return RuntimeChoice(keeps_dockershim=True)
         findings.warnings.append(f"The recorded runtime, {recorded}, is dead; {_names(live)} runs the pods.")
     elif recorded:
-        if path not in survey.listeners and path not in survey.forbidden:
+        if path not in sockets.listeners and path not in sockets.forbidden:
             _report_dead(recorded, [] if chosen else live, findings)
-        elif path in survey.listeners:
-            _check_cri(recorded, survey.listeners[path], minor, findings)
-        return Choice(recorded)
+        elif path in sockets.listeners:
+            _check_cri(recorded, sockets.listeners[path], minor, findings)
+        return RuntimeChoice(recorded)
 
     if len(live) > 1:
         findings.errors.append(f"Several runtimes answer: {_names(live)}. Name one with --cri-socket.")
     elif live == [DOCKER]:
-        return _on_docker(survey, minor)
+        return _on_docker(sockets, minor)
     elif live:
-        _check_cri(live[0], survey.listeners[live[0]], minor, findings)
-        return Choice(f"unix://{live[0]}")
+        _check_cri(live[0], sockets.listeners[live[0]], minor, findings)
+        return RuntimeChoice(f"unix://{live[0]}")
     else:
         findings.warnings.append("No runtime is recorded and none answers. Name one with --cri-socket.")
-    return Choice(keeps_dockershim=minor <= LAST_WITH_DOCKERSHIM)
+    return RuntimeChoice(keeps_dockershim=minor <= LAST_WITH_DOCKERSHIM)
 
 
 def pins_pause_image(listener: Listener | None) -> bool | None:
@@ -56,20 +58,20 @@ def pins_pause_image(listener: Listener | None) -> bool | None:
     return number >= (1, 7, 3) or (1, 6, 22) <= number < (1, 7, 0)
 
 
-def _live_runtimes(survey: Survey) -> list[str]:
+def _live_runtimes(sockets: DialledSockets) -> list[str]:
     """Docker counts once, with its shims and with a containerd that runs no pods of its own."""
-    live = {path for path, listener in survey.listeners.items() if not listener.lacks_cri}
+    live = {path for path, listener in sockets.listeners.items() if not listener.lacks_cri}
     if live & {DOCKER, DOCKERSHIM, DOCKER_SHIM}:
         live = live - {DOCKERSHIM, DOCKER_SHIM} | {DOCKER}
-        if CONTAINERD in live and not survey.listeners[CONTAINERD].has_pods:
+        if CONTAINERD in live and not sockets.listeners[CONTAINERD].has_pods:
             live.remove(CONTAINERD)
     return sorted(live)
 
 
-def _on_docker(survey: Survey, minor: int) -> Choice:
+def _on_docker(sockets: DialledSockets, minor: int) -> RuntimeChoice:
     if minor <= LAST_WITH_DOCKERSHIM:
-        return Choice(keeps_dockershim=True)
-    return Choice(f"unix://{DOCKER_SHIM}", needs_shim=DOCKER_SHIM not in survey.listeners)
+        return RuntimeChoice(keeps_dockershim=True)
+    return RuntimeChoice(f"unix://{DOCKER_SHIM}", needs_shim=DOCKER_SHIM not in sockets.listeners)
 
 
 def _report_dead(recorded: str, live: list[str], findings: Findings) -> None:

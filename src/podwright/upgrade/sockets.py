@@ -37,7 +37,7 @@ class Listener:
 
 
 @dataclass(frozen=True)
-class Survey:
+class DialledSockets:
     listeners: dict[str, Listener]  # By `canonical` path.
     forbidden: list[str]
 
@@ -48,24 +48,24 @@ def canonical(endpoint: str) -> str:
     return path.removeprefix("/var") if path.startswith("/var/run/") else path
 
 
-async def survey_sockets(root: NodeRoot, endpoints: Iterable[str]) -> Survey:
+async def dial_sockets(root: NodeRoot, endpoints: Iterable[str]) -> DialledSockets:
     """Dial the usual sockets and these. Only sockets below the root are dialled."""
-    survey = Survey({}, [])
+    sockets = DialledSockets({}, [])
 
     async def dial(path: str) -> None:
         # In a copy, /var/run may be a directory of its own rather than a link.
         for spelling in (path, f"/var{path}") if path.startswith("/run/") else (path,):
             try:
-                survey.listeners[path] = await _dial(root, spelling)
+                sockets.listeners[path] = await _dial(root, spelling)
                 return
             except PermissionError:
-                survey.forbidden.append(path)
+                sockets.forbidden.append(path)
                 return
             except OSError:
                 continue
 
     await asyncio.gather(*map(dial, dict.fromkeys([*USUAL_SOCKETS, *map(canonical, endpoints)])))
-    return survey
+    return sockets
 
 
 async def _dial(root: NodeRoot, path: str) -> Listener:

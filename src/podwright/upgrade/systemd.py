@@ -63,7 +63,7 @@ class SystemdKubelet:
             if pid != "0" and now - steady_since >= _STEADY_S:
                 return
             if now > deadline + (0 if pid == "0" else _STEADY_S):
-                raise UpgradeError(f"The kubelet was not healthy in {self.timeout_s:g} s.{await _last_words()}")
+                raise UpgradeError(f"The kubelet was not healthy in {self.timeout_s:g} s.{await _end_of_log()}")
             await asyncio.sleep(_POLL_S)
 
 
@@ -93,7 +93,7 @@ async def _property(name: str) -> str:
     return shown.decode().strip().partition("=")[2]
 
 
-async def _last_words() -> str:
+async def _end_of_log() -> str:
     try:
         log = await run_command("journalctl", f"_SYSTEMD_UNIT={KUBELET_UNIT}", "--output=cat", "--lines=400")
     except CommandError:

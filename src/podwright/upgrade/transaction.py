@@ -84,7 +84,7 @@ class Transactions:
             self.say(f"Kept the edited {path} as {path}{EDITED_SUFFIX}.")
 
     async def _undo(self, entry: Entry) -> str:
-        """Returns a sentence if the kubelet is unwell on the old files. Those are back either way."""
+        """Returns a sentence if the kubelet is not healthy on the old files. Those are back either way."""
         if self.service:
             await self.service.stop_units([change.path for change in entry.changes if change.before is None])
         self.journal.write_old(entry)

@@ -11,14 +11,15 @@ from podwright.host.cgroups import CgroupTree
 _KILLED = 137
 
 
-class Ooms:
+class OomKills:
     def __init__(self, tree: CgroupTree) -> None:
         self._tree = tree
-        self._watched: dict[str, tuple[str, int]] = {}  # The pod's cgroup, and its kills that were not of this one.
+        # By container: its pod's cgroup, and how many kills there are known not to be this container's.
+        self._watched: dict[str, tuple[str, int]] = {}
         self._killed: set[str] = set()
 
     def watch(self, entry: Entry) -> None:
-        """Just before its start."""
+        """Note the pod's count of kills. Call it just before the container starts."""
         parent = entry.details["HostConfig"].get("CgroupParent")
         if parent and self._tree.version == 2:
             cgroup = expand_slice(parent) if parent.endswith(SLICE) else parent
@@ -28,13 +29,14 @@ class Ooms:
         self._watched.pop(container_id, None)
         self._killed.discard(container_id)
 
-    def ended(self, entry: Entry) -> bool:
-        """Whether that is what ended an exited container. The first answer stands."""
+    def was_killed(self, entry: Entry) -> bool:
+        """Whether an exited container was killed for lack of memory. Later calls give the same answer."""
         state = entry.details["State"]
         if watched := self._watched.pop(entry.id, None):
             cgroup, before = watched
             if (state["OOMKilled"] or state["ExitCode"] == _KILLED) and (kills := self._kills(cgroup)) > before:
                 self._killed.add(entry.id)
+                # The pod's other containers must not be blamed for the same kill.
                 self._watched |= {key: (cgroup, kills) for key, each in self._watched.items() if each[0] == cgroup}
         return bool(state["OOMKilled"]) or entry.id in self._killed
 
