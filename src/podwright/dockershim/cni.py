@@ -92,6 +92,7 @@ class Cni:
         self._timeout_s = timeout_s
         # By plugin: what identified its file when it was asked, and the versions that it named.
         self._versions: dict[str, tuple[object, list[str] | None]] = {}
+        self._asking_versions = asyncio.Lock()  # So that callers who come together share one answer.
         self._changes = 0  # How many ADDs and DELs are under way.
         self._no_gc = asyncio.Condition()  # Its lock is held during a GC, which may overlap with neither.
 
@@ -114,8 +115,7 @@ class Cni:
     def may_have_gc(self) -> bool:
         """Whether any of the network's versions has GC. It blocks, but runs no plugin."""
         network = self.network()
-        versions = [network.get("cniVersion"), *(network.get("cniVersions") or ())]
-        return any(allows(network | {"cniVersion": version}, "GC") for version in versions)
+        return any(allows(network | {"cniVersion": version}, "GC") for version in _offered_versions(network))
 
     async def agreed_network(self) -> Obj:
         """`network`, at the newest of its versions that each of its plugins speaks."""
@@ -125,10 +125,10 @@ class Cni:
             return network, {each["type"]: self._program(each["type"]).stat() for each in network["plugins"]}
 
         network, files = await in_thread(read)
-        versions = [each for each in network.get("cniVersions") or () if _numbers(each) <= _NEWEST_VERSION]
-        versions.append(network.get("cniVersion", ""))
+        versions = _offered_versions(network)
         for name, file in files.items():
-            spoken = await self._versions_of(name, (file.st_ino, file.st_mtime_ns, file.st_size))
+            async with self._asking_versions:
+                spoken = await self._versions_of(name, (file.st_ino, file.st_mtime_ns, file.st_size))
             newest = max(versions, key=_numbers)
             if not (versions := [each for each in versions if spoken is None or (each or "0.1.0") in spoken]):
                 raise CniError(
@@ -292,6 +292,11 @@ class Cni:
 
 def _numbers(version: object) -> tuple[int, ...]:
     return tuple(map(int, re.findall("[0-9]{1,9}", str(version))))
+
+
+def _offered_versions(network: Obj) -> list[str]:
+    known = [each for each in network.get("cniVersions") or () if _numbers(each) <= _NEWEST_VERSION]
+    return [*known, network.get("cniVersion", "")]
 
 
 def _request(plugin: Obj, network: Obj) -> Obj:
