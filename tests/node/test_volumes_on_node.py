@@ -137,3 +137,14 @@ def test_directories_of_pods_that_went_while_the_agent_was_down_go_too_but_no_mo
 def test_the_directories_that_node_plugins_mount_exist_on_a_shared_mount():
     for name in ("plugins", "plugins_registry", "pod-resources", "pods"):
         assert "shared" in lab.on_node("findmnt", "--noheadings", "--output=PROPAGATION", "--target", ROOT / name)
+
+
+def test_a_mount_in_a_pods_log_directory_keeps_its_files_and_does_not_hold_the_pod():
+    with scratch_on_node() as source:
+        (source / "archive").write_text("kept")
+        with running("logger", {"v": {"emptyDir": {}}}, [{"name": "v", "mountPath": "/v"}]) as pod_dir:
+            logs = lab.on_node("find", "/var/log/pods", "-maxdepth", 1, "-name", f"*_{pod_dir.name}").strip()
+            lab.on_node("mkdir", f"{logs}/shipped")
+            lab.on_node("mount", "--bind", source, f"{logs}/shipped")
+        lab.on_node("umount", f"{logs}/shipped")
+        assert (source / "archive").read_text() == "kept"
