@@ -1,3 +1,3 @@
-from podwright.app.main import main
+from podwright.cli.main import main
 
 raise SystemExit(main())

@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from podwright.app.doctor_checks import check_api_server
+from podwright.cli.doctor_checks import check_api_server
 from podwright.config.settings import Settings
 from support import lab
 

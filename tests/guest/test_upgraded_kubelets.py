@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from podwright.app import upgrade
+from podwright.cli import upgrade
 from podwright.config.knowledge import knowledge
 from podwright.model.errors import PodwrightError
 from support import kubelets, lab

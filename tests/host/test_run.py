@@ -140,7 +140,7 @@ def test_it_deletes_only_what_it_wrote_in_its_state_directory(tmp_path, image):
 def test_it_says_what_to_do_without_root_or_containerd():
     def attempt(setup):
         script = (
-            f"import os, shutil, sys; from podwright.app import main, run; {setup}; sys.exit(main.main(sys.argv[1:]))"
+            f"import os, shutil, sys; from podwright.cli import main, run; {setup}; sys.exit(main.main(sys.argv[1:]))"
         )
         command = [sys.executable, "-c", script, "run", CHECKOUT / "examples/hello.yaml"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)

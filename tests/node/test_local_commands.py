@@ -81,7 +81,7 @@ def test_a_crash_ends_the_follower_and_is_explained_and_retried(talker):
 
 
 def test_only_root_may_use_the_socket_and_only_known_callers_the_port():
-    script = "import os, sys; from podwright.app.main import main; import podwright.app.pods; os.setuid(65534); "
+    script = "import os, sys; from podwright.cli.main import main; import podwright.cli.pods; os.setuid(65534); "
     refused = piped("lab-node", lab.PYTHON, "-c", script + "sys.argv[1:] = ['pods']; sys.exit(main())")
     assert refused.returncode == 1
     assert b"sudo" in refused.stderr

@@ -7,7 +7,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from podwright.app.local import DEFAULT_SOCKET
+from podwright.cli.local import DEFAULT_SOCKET
 from support import lab
 from support.cluster import FOREVER, container, holds, pod_spec
 from support.kubelet_api import local_pods

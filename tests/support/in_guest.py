@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from podwright.app.local import DEFAULT_SOCKET
+from podwright.cli.local import DEFAULT_SOCKET
 from support import lab
 
 _SOCKET = f"/run/lab/guest-podwright-{os.getpid()}.sock"  # Several pytests may share a host.

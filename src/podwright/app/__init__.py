@@ -1,1 +1,1 @@
-"""Entry points and wiring."""
+"""Wiring: the parts of the kubelet and of the Docker shim, put together and run as a process."""

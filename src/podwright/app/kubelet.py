@@ -1,4 +1,4 @@
-"""The long-running kubelet. Stopping it stops no pod."""
+"""The long-running kubelet, wired together. Stopping it stops no pod."""
 
 import asyncio
 import contextlib
@@ -9,16 +9,15 @@ import logging
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels
-from podwright.app.log_output import LogOutput, set_up_logging
+from podwright.app.log_output import LogOutput
 from podwright.app.memory_release import MemoryRelease
 from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
-from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.config.version import KUBELET_VERSION
 from podwright.host.mounts import make_shared
@@ -54,15 +53,8 @@ class _UnusedObjects(LocalObjects):
             )
 
 
-def main(argv: Sequence[str]) -> int:
-    settings, warnings = load_settings(argv)
-    output = set_up_logging(
-        as_json=settings.logging_format == "json", level=logging.DEBUG if settings.verbosity >= 4 else logging.INFO
-    )
-    for warning in warnings:
-        log.warning("%s", warning)
-    if os.geteuid() != 0:
-        raise ConfigError("the kubelet makes mounts and cgroups, so it needs root. Run it with sudo.")
+def run_kubelet(settings: Settings, output: LogOutput) -> None:
+    """Returns once a signal has stopped it."""
     layout = Layout(settings.root_dir, settings.pod_logs_dir)
     _claim(layout)
     log.info("starting %s on node %s", KUBELET_VERSION, settings.node_name)
@@ -70,7 +62,6 @@ def main(argv: Sequence[str]) -> int:
         run_to_the_end(_be_the_kubelet(settings, layout, output))
     output.tell_counts(time.time(), final=True)
     log.info("stopped; the pods keep running")
-    return 0
 
 
 def _claim(layout: Layout) -> None:

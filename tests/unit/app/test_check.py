@@ -2,7 +2,7 @@ import io
 import json
 import os
 
-from podwright.app.check import main
+from podwright.cli.check import main
 from support.bad_manifests import POD
 
 

@@ -4,8 +4,8 @@ import json
 import os
 import socket
 
-from podwright.app import doctor_checks as checks
-from podwright.app.doctor import kubelet_flags, settings_of_the_unit
+from podwright.cli import doctor_checks as checks
+from podwright.cli.doctor import kubelet_flags, settings_of_the_unit
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.rpc.direct import DirectChannel

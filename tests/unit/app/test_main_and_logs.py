@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from podwright.app.log_output import QUIET_S, LogOutput
-from podwright.app.main import COMMANDS, main
+from podwright.cli.main import COMMANDS, main
 from podwright.host import service_manager
 
 
@@ -99,3 +99,9 @@ def test_completion_in_a_real_shell(typed, offered):
         ["bash", "-c", script + "_podwright; echo ${COMPREPLY[*]}"], env={"PATH": path}, text=True
     )
     assert said.strip() == offered
+
+
+def test_the_first_releases_script_still_starts_and_loads_no_command():
+    script = "import sys; from podwright.app.main import main; main(['--help']); print('asyncio' in sys.modules)"
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert (lines[0].split()[:2], lines[-1]) == (["usage:", "podwright"], "False")

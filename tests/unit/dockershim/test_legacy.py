@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from podwright.app.docker_shim import parser
-from podwright.app.docker_shim_check import check
+from podwright.cli.docker_shim import parser
+from podwright.cli.docker_shim_check import check
 from podwright.cri import methods as m
 from podwright.dockershim.legacy_outcomes import predict_outcomes
 from podwright.dockershim.naming import from_details

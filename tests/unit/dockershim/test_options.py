@@ -1,6 +1,6 @@
 import pytest
 
-from podwright.app.docker_shim import main, parser, settings_of
+from podwright.cli.docker_shim import main, parser, settings_of
 from podwright.cri import methods as m
 from podwright.dockershim.settings import ShimSettings
 from podwright.model.errors import ConfigError

@@ -5,10 +5,10 @@ import logging
 
 import pytest
 
-from podwright.app import logs
-from podwright.app.local import columns
 from podwright.app.log_output import LogOutput
-from podwright.app.main import main
+from podwright.cli import logs
+from podwright.cli.local import columns
+from podwright.cli.main import main
 from podwright.upgrade import report
 
 HOSTILE = "a\x1b]0;title\x07\x9b2J\rb\u202e"

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from podwright.app.local import DEFAULT_SOCKET, span
+from podwright.cli.local import DEFAULT_SOCKET, span
 from podwright.config.settings import Settings
 from podwright.model.errors import PodwrightError
 from podwright.model.pod import FILE
@@ -39,7 +39,7 @@ async def podwright(node, capsys):
     await node.start()
 
     async def run(command, *argv):
-        main = importlib.import_module(f"podwright.app.{command}").main
+        main = importlib.import_module(f"podwright.cli.{command}").main
         assert await asyncio.to_thread(main, ["--socket", str(node.settings.local_socket), *argv]) == 0
         return capsys.readouterr().out
 
@@ -47,7 +47,7 @@ async def podwright(node, capsys):
 
 
 def process(node, command, *argv):
-    code = f"import sys; from podwright.app.{command} import main; sys.exit(main(sys.argv[1:]))"
+    code = f"import sys; from podwright.cli.{command} import main; sys.exit(main(sys.argv[1:]))"
     return [sys.executable, "-c", code, "--socket", str(node.settings.local_socket), *argv]
 
 

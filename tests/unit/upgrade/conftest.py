@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from podwright.app import upgrade
+from podwright.cli import upgrade
 from support.node_files import CONFIG, FLAGS, HEAD, UNIT_FILES, flags_file, write_files
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from podwright.app import install, uninstall
+from podwright.cli import install, uninstall
 from podwright.model.errors import PodwrightError
 from podwright.upgrade.units import own_program
 from support.node_files import CONFIG, DROP_IN, HEAD, UNIT, snapshot

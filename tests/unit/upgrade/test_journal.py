@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from podwright.app import upgrade
+from podwright.cli import upgrade
 from podwright.model.errors import PodwrightError
 from podwright.upgrade.draft import Change
 from podwright.upgrade.journal import Journal

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from podwright.app import install, uninstall, upgrade
+from podwright.cli import install, uninstall, upgrade
 from podwright.model.errors import PodwrightError
 from podwright.upgrade.units import own_program
 from support.node_files import CONFIG, DROP_IN, HEAD, UNIT, snapshot

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from podwright.app import docker_shim
+from podwright.cli import docker_shim
 from podwright.cri import methods
 from podwright.model.errors import PodwrightError
 from podwright.rpc.calls import Code, RpcError

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
-from podwright.app.local import paint, span
+from podwright.cli.local import paint, span
 from podwright.cri.log_format import LogOptions
 from podwright.cri.logs import LogError, follow_log, when_ended
 from podwright.model.objects import Obj, dig

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from podwright.app.local import ask, columns, local_parser, quiet_exits
+from podwright.cli.local import ask, columns, local_parser, quiet_exits
 
 
 def main(argv: Sequence[str]) -> int:

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 from collections.abc import Callable, Sequence
 
-from podwright.app import node_files
+from podwright.cli import node_files
 from podwright.upgrade.install import plan_install
 from podwright.upgrade.report import Plan
 from podwright.upgrade.root import NodeRoot

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podwright.app.local import ask, local_parser, quiet_exits
+from podwright.cli.local import ask, local_parser, quiet_exits
 from podwright.model.text import printable
 
 

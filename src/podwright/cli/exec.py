@@ -10,7 +10,7 @@ import termios
 import tty
 from collections.abc import AsyncIterator, Iterator, Sequence
 
-from podwright.app.local import ask, connect, local_parser, quiet_exits, target
+from podwright.cli.local import ask, connect, local_parser, quiet_exits, target
 from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 from podwright.streams.exec_client import UPGRADE_HEADERS, Ends, Sink, run_remote

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from podwright.app.main import COMMANDS
+from podwright.cli.main import COMMANDS
 
 _SCRIPT = r"""_podwright() {
   local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[1]} step= choices=

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from podwright.app.local import ask, columns, local_parser, paint, quiet_exits, span, status_color
+from podwright.cli.local import ask, columns, local_parser, paint, quiet_exits, span, status_color
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 from podwright.model.times import format_duration, parse_time

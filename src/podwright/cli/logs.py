@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from podwright.app.local import ask, local_parser, quiet_exits, request, target
+from podwright.cli.local import ask, local_parser, quiet_exits, request, target
 from podwright.model.text import printable
 from podwright.model.times import parse_duration
 

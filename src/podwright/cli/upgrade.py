@@ -5,7 +5,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 
-from podwright.app import node_files
+from podwright.cli import node_files
 from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.upgrade.findings import parse_minor
 from podwright.upgrade.journal import Journal

@@ -9,8 +9,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from podwright.app import doctor_checks as checks
-from podwright.app.local import paint
+from podwright.cli import doctor_checks as checks
+from podwright.cli.local import paint
 from podwright.config.load import load_settings
 from podwright.config.settings import Settings
 from podwright.model.errors import PodwrightError

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from podwright.app.local import (
+from podwright.cli.local import (
     ask,
     columns,
     local_parser,

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels
-from podwright.app.check import check
-from podwright.app.local import DEFAULT_SOCKET
 from podwright.app.log_output import set_up_logging
 from podwright.app.process import exit_within, run_to_the_end
-from podwright.app.run_display import Display, ShownEvents, say
-from podwright.app.run_place import Place, claim_place
+from podwright.cli.check import check
+from podwright.cli.local import DEFAULT_SOCKET
+from podwright.cli.run_display import Display, ShownEvents, say
+from podwright.cli.run_place import Place, claim_place
 from podwright.config.settings import Settings
 from podwright.host.private_containerd import PrivateContainerd, check_installed, import_image
 from podwright.host.private_network import forwards_packets

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podwright.app.install import switch
+from podwright.cli.install import switch
 from podwright.upgrade.install import plan_uninstall
 
 

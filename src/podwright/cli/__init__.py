@@ -1,0 +1,1 @@
+"""The commands: their flags, their output and their exit statuses."""

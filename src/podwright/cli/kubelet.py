@@ -1,0 +1,25 @@
+"""`podwright kubelet`, which is also what runs with flags alone or through a link named kubelet."""
+
+import logging
+import os
+from collections.abc import Sequence
+
+from podwright.app.kubelet import run_kubelet
+from podwright.app.log_output import set_up_logging
+from podwright.config.load import load_settings
+from podwright.model.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> int:
+    settings, warnings = load_settings(argv)
+    output = set_up_logging(
+        as_json=settings.logging_format == "json", level=logging.DEBUG if settings.verbosity >= 4 else logging.INFO
+    )
+    for warning in warnings:
+        log.warning("%s", warning)
+    if os.geteuid() != 0:
+        raise ConfigError("the kubelet makes mounts and cgroups, so it needs root. Run it with sudo.")
+    run_kubelet(settings, output)
+    return 0
