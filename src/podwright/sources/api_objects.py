@@ -90,6 +90,7 @@ class ApiObjects:
                 await supervise("Services", self._follow_services)
             finally:
                 self._group = None
+                self._tokens.close()
 
     def hold(self, pod: Pod, on_change: Callable[[], None]) -> None:
         keys = {(kind, pod.namespace, name) for kind, name in pod.references()}

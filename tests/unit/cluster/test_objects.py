@@ -241,6 +241,15 @@ async def test_a_token_is_renewed_early_and_serves_through_an_outage_until_it_ex
         await objects.token(user(), "vault", 1000)
 
 
+async def test_a_token_that_comes_after_its_caller_gave_up_serves_the_next_try(api):
+    objects = ApiObjects(api)
+    api.delay_s = lambda method, path: 30
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(objects.token(user(), None, None), 10)
+    await sleep(60)
+    assert (await asyncio.wait_for(objects.token(user(), None, None), 10)).text == "token-1"
+
+
 async def test_a_token_waits_for_admission_to_hear_of_the_pod(api):
     def lagging(method, path, body):
         if len(api.requests) < 3:
