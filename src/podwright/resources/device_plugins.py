@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.host import plugin_registry
 from podwright.model.protocols import Events
@@ -143,15 +144,15 @@ class DevicePlugins:
         """Some plugins register a moment before they listen."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._patience.connect_s
-        pause_s = 0.02
+        backoff = Backoff(0.02, 1)
         while True:
             try:
                 return await channel.call(methods.GET_OPTIONS, dp.Empty(), timeout_s=self._patience.connect_s)
             except RpcUnavailableError:
+                pause_s = backoff.next_s()
                 if loop.time() + pause_s > deadline:
                     raise
             await asyncio.sleep(pause_s)
-            pause_s = min(pause_s * 2, 1)
 
     async def _follow(self, plugin: Plugin) -> None:
         offer = self.offers.setdefault(plugin.resource, Offer())

@@ -273,11 +273,11 @@ class Devices(Allocator):
     def _publish(self, resource: str) -> None:
         offer = self._offers[resource]
         if offer.expired:
-            self._facts.capacity.pop(resource, None)
-            self._facts.allocatable.pop(resource, None)
+            self._facts.device_capacity.pop(resource, None)
+            self._facts.device_allocatable.pop(resource, None)
         else:
-            self._facts.capacity[resource] = len(offer.devices)
-            self._facts.allocatable[resource] = len(offer.healthy)
+            self._facts.device_capacity[resource] = len(offer.devices)
+            self._facts.device_allocatable[resource] = len(offer.healthy)
         self._checkpoint.changed()
         self._facts.changed()
 

@@ -42,7 +42,10 @@ def user(name, count=1, resource=WIDGET, **spec):
 
 async def counts_become(node, capacity, allocatable, resource=WIDGET):
     def check():
-        assert (node.facts.capacity.get(resource), node.facts.allocatable.get(resource)) == (capacity, allocatable)
+        assert (node.facts.device_capacity.get(resource), node.facts.device_allocatable.get(resource)) == (
+            capacity,
+            allocatable,
+        )
         return True
 
     await eventually(check)
@@ -128,7 +131,9 @@ async def test_a_successor_changes_no_capacity_and_the_last_exit_ends_the_resour
         async with contextlib.AsyncExitStack() as first:
             await first.enter_async_context(offering(node, "ab"))
             node.facts.listeners.append(
-                lambda: counts.append((node.facts.capacity.get(WIDGET), node.facts.allocatable.get(WIDGET)))
+                lambda: counts.append(
+                    (node.facts.device_capacity.get(WIDGET), node.facts.device_allocatable.get(WIDGET))
+                )
             )
             async with offering(node, "cd", "second.sock"):
                 await first.aclose()
@@ -165,7 +170,7 @@ async def holding_b(root):
 async def test_after_a_restart_a_running_pod_needs_no_plugin_and_keeps_its_device(root):
     pod = await holding_b(root)
     async with started(root, {pod.uid: running_state(pod).observed}) as node:
-        assert node.facts.allocatable[WIDGET] == 0
+        assert node.facts.device_allocatable[WIDGET] == 0
         assert (awaited(node, pod), awaited(node, user("new"))) == (None, WIDGET)
         await node.admit(pod, adopted=True)
         assert not (node.device_dir / "widget.sock").exists()
