@@ -1,0 +1,79 @@
+"""The volumes in a pod's spec."""
+
+from typing import TypedDict
+
+from podwright.model.api_types.containers import ObjectFieldSelector, ResourceFieldSelector
+from podwright.model.api_types.meta import ObjectReference
+
+
+class HostPathVolumeSource(TypedDict, total=False):
+    path: str
+    type: str
+
+
+class EmptyDirVolumeSource(TypedDict, total=False):
+    medium: str
+    sizeLimit: str
+
+
+class NFSVolumeSource(TypedDict, total=False):
+    server: str
+    path: str
+    readOnly: bool
+
+
+class CSIVolumeSource(TypedDict, total=False):
+    driver: str
+    readOnly: bool
+    fsType: str
+    volumeAttributes: dict[str, str]
+    nodePublishSecretRef: ObjectReference
+
+
+class PersistentVolumeClaimVolumeSource(TypedDict, total=False):
+    claimName: str
+    readOnly: bool
+
+
+class ContentItem(TypedDict, total=False):
+    """One file, from a key of an object or from the downward API."""
+
+    key: str
+    path: str
+    mode: int
+    fieldRef: ObjectFieldSelector
+    resourceFieldRef: ResourceFieldSelector
+
+
+class ContentSource(TypedDict, total=False):
+    """A configMap, secret, downwardAPI or projected volume, or one source of a projected volume."""
+
+    name: str
+    secretName: str
+    optional: bool
+    items: list[ContentItem]
+    defaultMode: int
+    sources: list["VolumeProjection"]
+    audience: str
+    expirationSeconds: int
+    path: str
+
+
+class VolumeProjection(TypedDict, total=False):
+    secret: ContentSource
+    downwardAPI: ContentSource
+    configMap: ContentSource
+    serviceAccountToken: ContentSource
+
+
+class Volume(TypedDict, total=False):
+    name: str
+    hostPath: HostPathVolumeSource
+    emptyDir: EmptyDirVolumeSource
+    secret: ContentSource
+    nfs: NFSVolumeSource
+    persistentVolumeClaim: PersistentVolumeClaimVolumeSource
+    downwardAPI: ContentSource
+    configMap: ContentSource
+    projected: ContentSource
+    csi: CSIVolumeSource
