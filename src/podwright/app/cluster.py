@@ -13,6 +13,7 @@ from podwright.kube.identity import Identity
 from podwright.kube.issuing import CertificateStore
 from podwright.model.node import NodeFacts
 from podwright.model.protocols import PodDirectory, PodSink
+from podwright.model.reasons import Reason
 from podwright.node.lease import keep_lease
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.node.record import NodeRecord
@@ -74,7 +75,7 @@ class Cluster:
                 def keep(name: str, body: Callable[[], Awaitable[object]]) -> None:
                     group.create_task(supervise(name, body, most_s=_MOST_PAUSE_S))
 
-                self.events.node("Normal", "Starting", "Starting kubelet.")
+                self.events.node("Normal", Reason.STARTING, "Starting kubelet.")
                 await supervise("node addresses", self._status.survey)
                 if self._login:
                     identity, client = self._login

@@ -25,6 +25,7 @@ from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.pod import FILE
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop
 from podwright.node.description import describe_node
 from podwright.rpc.client import socket_path
@@ -38,7 +39,7 @@ _RUNTIME_WAIT_S = 20
 _AFTER_GRACE_S = 60  # How long pods may take to go once their grace period is over.
 _LAST_CHANCE_S = 15  # After that, or after the second Ctrl-C, for a runtime that does not answer.
 _CLEAN_UP_S = 120  # For all that is left to do then, such as removing the private containerd's images.
-_KILLED = Stop("Interrupted", "podwright run was interrupted twice", grace_s=0)
+_KILLED = Stop(Reason.INTERRUPTED, "podwright run was interrupted twice", grace_s=0)
 _RESOLV_CONFS = (Path("/run/systemd/resolve/resolv.conf"), Path("/etc/resolv.conf"))  # Pods cannot reach the stub.
 
 

@@ -15,13 +15,15 @@ from podwright.model.objects import Obj, dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType, PodDirectory
+from podwright.model.reasons import OutOfResource, Reason
 from podwright.model.state import PodState, Stage
 from podwright.model.text import printable
 from podwright.policy.history import container_statuses
 
 PROGRESS_S = 3
 _MAX_LINE_BYTES = 64 * 1024
-_SHOWN = ("Pulling", "Killing", "SandboxChanged")  # Of the Normal Events. Status and progress lines tell the rest.
+# The Normal Events that are shown. Status and progress lines tell the rest.
+_SHOWN = (Reason.PULLING, Reason.KILLING, Reason.SANDBOX_CHANGED)
 
 
 def say(text: str, color: str = "dim") -> None:
@@ -34,13 +36,20 @@ class ShownEvents:
     def __init__(self) -> None:
         self._last: dict[tuple[str, str], str] = {}
 
-    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
+    def pod(
+        self,
+        pod: Pod,
+        type: EventType,
+        reason: Reason | OutOfResource,
+        message: str,
+        container: Container | None = None,
+    ) -> None:
         repeated = self._last.get((pod.name, reason)) == message and type == "Warning"
         self._last[pod.name, reason] = message
         if not repeated and (type == "Warning" or reason in _SHOWN):
             say(f"{pod.name}: {message.strip()}", "yellow" if type == "Warning" else "dim")
 
-    def node(self, type: EventType, reason: str, message: str) -> None:
+    def node(self, type: EventType, reason: Reason, message: str) -> None:
         if type == "Warning":
             say(message, "yellow")
 
@@ -64,7 +73,7 @@ class Display:
                 for wait in self._pods.waits(state.pod.uid):
                     key, waited_s = (state.pod.uid, wait.step, wait.since), clock.now() - wait.since
                     due[key] = before.get(key, PROGRESS_S)
-                    if wait.reason == "InProgress" and waited_s >= due[key]:
+                    if wait.reason == Reason.IN_PROGRESS and waited_s >= due[key]:
                         due[key] = min(waited_s * 2, waited_s + 30)
                         say(f"{state.pod.name}: {wait.message} ({span(waited_s)})")
 

@@ -17,6 +17,7 @@ from podwright.images.pulls import Images
 from podwright.model.image_names import full_image_name, repository_of
 from podwright.model.objects import dig
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import PodState, Stage
 from podwright.policy.image_collection import Held, Verdict, bytes_to_free, judge
 from podwright.rpc.calls import Channel, RpcError
@@ -70,14 +71,14 @@ class ImageCollector:
                 f"Failed to garbage collect required amount of images. Attempted to free {wanted_bytes} bytes, "
                 f"but only found {freed_bytes} bytes eligible to free."
             )
-            self._events.node("Warning", "FreeDiskSpaceFailed", message)
+            self._events.node("Warning", Reason.FREE_DISK_SPACE_FAILED, message)
         return verdicts
 
     async def _bytes_to_free(self) -> int:
         capacity_bytes, available_bytes = await self._read_space()
         if not capacity_bytes:
             message = "invalid capacity 0 on image filesystem: no image is removed for space until the runtime names it"
-            self._events.node("Warning", "InvalidDiskCapacity", message)
+            self._events.node("Warning", Reason.INVALID_DISK_CAPACITY, message)
         high, low = self._settings.image_gc_high_threshold_percent, self._settings.image_gc_low_threshold_percent
         return bytes_to_free(capacity_bytes, available_bytes, high, low)
 
@@ -88,7 +89,7 @@ class ImageCollector:
         try:
             await self._service.call(methods.REMOVE_IMAGE, pb.RemoveImageRequest(image=pb.ImageSpec(image=image.id)))
         except RpcError as error:
-            self._events.node("Warning", "ImageGCFailed", f"cannot remove image {image.id}: {error}")
+            self._events.node("Warning", Reason.IMAGE_GC_FAILED, f"cannot remove image {image.id}: {error}")
             return Verdict(image, False, f"it could not be removed: {error.message}")
         log.info("removed image %s: %s", ", ".join(image.names) or image.id, verdict.why)
         _COLLECTED.labels(verdict.cause).inc()

@@ -20,6 +20,7 @@ from podwright.model.errors import BlockedError, UnavailableError
 from podwright.model.image_names import full_image_name, parse_image_name, repository_of
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, Objects
+from podwright.model.reasons import Reason
 from podwright.model.times import format_duration
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
@@ -96,8 +97,8 @@ class Images:
                 f'Failed to apply default image tag "{container.image}": '
                 f'couldn\'t parse image name "{container.image}": {error}'
             )
-            self._events.pod(pod, "Warning", "InspectFailed", message, container)
-            raise BlockedError("InvalidImageName", message, "Correct the image's name.") from None
+            self._events.pod(pod, "Warning", Reason.INSPECT_FAILED, message, container)
+            raise BlockedError(Reason.INVALID_IMAGE_NAME, message, "Correct the image's name.") from None
         tagged = (
             container.image if repository_of(container.image) != container.image else f"{container.image}:{name.tag}"
         )
@@ -117,20 +118,22 @@ class Images:
     async def _obtain(
         self, pod: Pod, container: Container, spec: pb.ImageSpec, sandbox: pb.PodSandboxConfig, say: Say
     ) -> pb.Image:
-        def tell(reason: str, message: str, *, warning: bool = False) -> None:
+        def tell(reason: Reason, message: str, *, warning: bool = False) -> None:
             self._events.pod(pod, "Warning" if warning else "Normal", reason, message, container)
 
         policy, quoted = container.raw.get("imagePullPolicy"), f'"{container.image}"'
         if policy != "Always" and (image := await self._inspect(spec)):
-            tell("Pulled", f"Container image {quoted} already present on machine")
+            tell(Reason.PULLED, f"Container image {quoted} already present on machine")
             return image
         if policy == "Never":
             message = f"Container image {quoted} is not present with pull policy of Never"
-            tell("ErrImageNeverPull", message, warning=True)
-            raise BlockedError("ErrImageNeverPull", message, "Load the image on this node, or change imagePullPolicy.")
+            tell(Reason.ERR_IMAGE_NEVER_PULL, message, warning=True)
+            raise BlockedError(
+                Reason.ERR_IMAGE_NEVER_PULL, message, "Load the image on this node, or change imagePullPolicy."
+            )
 
         logins = await self._logins(pod, container)
-        tell("Pulling", f"Pulling image {quoted}")
+        tell(Reason.PULLING, f"Pulling image {quoted}")
         loop = asyncio.get_running_loop()
         began = loop.time()
         pull = await self._shared_pull(spec, logins, sandbox, say)
@@ -139,12 +142,12 @@ class Images:
         image = await self._inspect(pb.ImageSpec(image=pull.image_ref)) if pull.image_ref is not None else None
         if image is None:
             cause = pull.error.message if pull.error else "it was removed as soon as it was pulled"
-            tell("Failed", f"Failed to pull image {quoted}: {cause}", warning=True)
+            tell(Reason.FAILED, f"Failed to pull image {quoted}: {cause}", warning=True)
             remedy = "Check the image's name and tag, its pull secret, and that this node reaches the registry."
-            raise BlockedError("ErrImagePull", cause, remedy)
+            raise BlockedError(Reason.ERR_IMAGE_PULL, cause, remedy)
         took, waited = format_duration(pull.took_s), format_duration(loop.time() - began)
         timing = f"in {took} ({waited} including waiting)"
-        tell("Pulled", f"Successfully pulled image {quoted} {timing}. Image size: {image.size} bytes.")
+        tell(Reason.PULLED, f"Successfully pulled image {quoted} {timing}. Image size: {image.size} bytes.")
         return image
 
     async def _inspect(self, spec: pb.ImageSpec) -> pb.Image | None:
@@ -154,7 +157,7 @@ class Images:
             raise
         except RpcError as error:
             message = f'Failed to inspect image "{spec.image}": {error}'
-            raise BlockedError("ImageInspectError", message, "Read the runtime's log.") from None
+            raise BlockedError(Reason.IMAGE_INSPECT_ERROR, message, "Read the runtime's log.") from None
         return reply.image if reply.HasField("image") else None
 
     async def _logins(self, pod: Pod, container: Container) -> list[pb.AuthConfig]:
@@ -172,7 +175,7 @@ class Images:
                 f"Unable to retrieve some image pull secrets ({', '.join(unusable)}); "
                 "attempting to pull the image may not succeed."
             )
-            self._events.pod(pod, "Warning", "FailedToRetrieveImagePullSecret", message)
+            self._events.pod(pod, "Warning", Reason.FAILED_TO_RETRIEVE_IMAGE_PULL_SECRET, message)
         logins += await in_thread(credentials.from_node, self._config_dirs, container.image)
         return logins + (await self._providers(container.image) if self._providers else [])
 

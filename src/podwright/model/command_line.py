@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from podwright.model.errors import BlockedError
+from podwright.model.reasons import Reason
 
 MAX_COMMAND_CHARS = 6 * 1024**2  # Linux starts no program with more.
 
@@ -14,6 +15,6 @@ def bounded(words: Iterable[str]) -> list[str]:
         total += len(word)
         if total > MAX_COMMAND_CHARS:
             message = "the command is longer than 6 MiB once its variables are expanded"
-            raise BlockedError("CreateContainerConfigError", message, "Pass large values in a volume.")
+            raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Pass large values in a volume.")
         kept.append(word)
     return kept

@@ -5,6 +5,8 @@ import errno
 import os
 from collections.abc import Iterator
 
+from podwright.model.reasons import Reason
+
 _REMEDIES = {
     errno.ENOSPC: "Free some space or inodes on that filesystem.",
     errno.EDQUOT: "Free some space on that filesystem, or raise its quota.",
@@ -30,7 +32,7 @@ class BlockedError(PodwrightError):
     `reason` is upstream's word for it, such as FailedMount: it goes into Events and waiting states.
     """
 
-    def __init__(self, reason: str, message: str, remedy: str = "") -> None:
+    def __init__(self, reason: Reason, message: str, remedy: str = "") -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Container, Pod
+from podwright.model.reasons import OutOfResource, Reason
 from podwright.model.state import PodState, Rejection, Step, Stop, Wait
 from podwright.wire import cri_pb2 as pb
 
@@ -16,9 +17,16 @@ EventType = Literal["Normal", "Warning"]
 class Events(Protocol):
     """Never waits and never fails."""
 
-    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None: ...
+    def pod(
+        self,
+        pod: Pod,
+        type: EventType,
+        reason: Reason | OutOfResource,
+        message: str,
+        container: Container | None = None,
+    ) -> None: ...
 
-    def node(self, type: EventType, reason: str, message: str) -> None: ...
+    def node(self, type: EventType, reason: Reason, message: str) -> None: ...
 
 
 class PodSink(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
+from podwright.model.reasons import OutOfResource, Reason
 
 
 class Stage(enum.IntEnum):
@@ -22,10 +23,10 @@ class Stage(enum.IntEnum):
 class Stop:
     """A request to end a pod for good, with the reason and message that its Failed status will carry."""
 
-    reason: str
+    reason: Reason | OutOfResource
     message: str
     grace_s: float | None = None  # None: the pod's own.
-    disruption: str = ""  # The reason of a DisruptionTarget condition, if one is due.
+    disruption: Reason | None = None  # The reason of a DisruptionTarget condition, if one is due.
     reclaim: bool = False  # Remove its containers, logs and files too, though the object stays.
 
 
@@ -33,7 +34,7 @@ class Stop:
 class Rejection:
     """Why the node will not run a pod."""
 
-    reason: str
+    reason: Reason | OutOfResource
     message: str
 
 
@@ -42,7 +43,7 @@ class Wait:
     """What keeps a pod from running, being ready or being gone. Times are Unix seconds."""
 
     step: str
-    reason: str
+    reason: str  # A `Reason`, or one that the runtime or an earlier agent gave.
     message: str
     since: float
     remedy: str = ""

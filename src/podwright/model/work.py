@@ -6,6 +6,7 @@ from podwright.model.actions import Action, Kill
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop, Wait
 
 
@@ -42,7 +43,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Failure:
-    reason: str
+    reason: Reason
     message: str
     remedy: str = ""
     since: float = 0  # The first of this run of failures.

@@ -2,6 +2,7 @@
 
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
+from podwright.model.reasons import Reason
 
 # For each kind of pressure, the reason (less its prefix) and the message: first without the pressure, then with it.
 _PRESSURES = {
@@ -33,8 +34,8 @@ def conditions_of(facts: NodeFacts) -> list[Obj]:
     return [*conditions, _condition("Ready", True, "Ready", "kubelet is posting ready status")]
 
 
-def event_reason(condition: Obj) -> str:
-    return "Node" + str(condition["reason"]).removeprefix("Kubelet")
+def event_reason(condition: Obj) -> Reason:
+    return Reason("Node" + str(condition["reason"]).removeprefix("Kubelet"))
 
 
 def _condition(kind: str, holds: bool, stem: str, message: str) -> Obj:

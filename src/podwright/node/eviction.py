@@ -15,6 +15,7 @@ from podwright.host.memory_alarm import MemoryAlarm
 from podwright.model.node import NodeFacts
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop
 from podwright.node import signals
 from podwright.policy.eviction import (
@@ -128,7 +129,7 @@ class Evictor:
         observation = self._pressure.due[0]
         resource = resource_of(observation.signal)
         on_disk, loop = resource in (STORAGE, INODES), asyncio.get_running_loop()
-        self._events.node("Warning", "EvictionThresholdMet", f"Attempting to reclaim {resource}")
+        self._events.node("Warning", Reason.EVICTION_THRESHOLD_MET, f"Attempting to reclaim {resource}")
         if on_disk and loop.time() - self._reclaimed_at >= RECLAIM_EVERY_S:
             await self._reclaim(images=signals.may_hold(filesystems, observation.signal, filesystems.images))
             self._reclaimed_at = loop.time()
@@ -140,7 +141,11 @@ class Evictor:
         allowed_s = victim.pod.grace_s if most_s < 0 else min(victim.pod.grace_s, most_s)
         grace_s = 0 if observation.hard else max(allowed_s, 1)  # With 0 there would be no TERM.
         await self._evict(
-            victim.pod, observation.signal, eviction_message(observation, victim), grace_s, "TerminationByKubelet"
+            victim.pod,
+            observation.signal,
+            eviction_message(observation, victim),
+            grace_s,
+            Reason.TERMINATION_BY_KUBELET,
         )
         self._reclaimed_at = -math.inf  # Its images may be unused now.
         return True
@@ -166,22 +171,25 @@ class Evictor:
     async def _reclaim(self, *, images: bool) -> None:
         """Remove what finished pods keep, and then unused images. Older dead containers are gone already."""
         finished = [state for state in self._pods.states() if state.stage is Stage.STOPPED and state.observed.sandboxes]
+        reclaim = Stop(Reason.EVICTED, "", reclaim=True)  # A pod that has ended keeps its own reason.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(CLEAN_UP_S):
-                await asyncio.gather(*(self._pods.stop(each.pod.uid, Stop("", "", reclaim=True)) for each in finished))
+                await asyncio.gather(*(self._pods.stop(each.pod.uid, reclaim) for each in finished))
         try:
             if images:
                 await self._remove_images()
         except RpcError as error:
             log.warning("cannot remove unused images: %s", error)
 
-    async def _evict(self, pod: Pod, signal: str, message: str, grace_s: float, disruption: str = "") -> None:
-        self._events.pod(pod, "Warning", "Evicted", message)
+    async def _evict(
+        self, pod: Pod, signal: str, message: str, grace_s: float, disruption: Reason | None = None
+    ) -> None:
+        self._events.pod(pod, "Warning", Reason.EVICTED, message)
         _EVICTIONS.labels(signal).inc()
         try:
             async with asyncio.timeout(grace_s + CLEAN_UP_S):
-                await self._pods.stop(pod.uid, Stop("Evicted", message, grace_s, disruption, reclaim=True))
+                await self._pods.stop(pod.uid, Stop(Reason.EVICTED, message, grace_s, disruption, reclaim=True))
         except TimeoutError:
             self._evicted.add(pod.uid)
             message = "Container runtime did not kill the pod within specified grace period."
-            self._events.pod(pod, "Warning", "ExceededGracePeriod", message)
+            self._events.pod(pod, "Warning", Reason.EXCEEDED_GRACE_PERIOD, message)

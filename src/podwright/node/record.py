@@ -12,6 +12,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
 from podwright.model.quantity import whole
+from podwright.model.reasons import Reason
 from podwright.node.addresses import host_ips
 
 log = logging.getLogger(__name__)
@@ -72,5 +73,5 @@ class NodeRecord:
             facts.changed()
         if bool(dig(node, "spec", "unschedulable")) != self._unschedulable:
             self._unschedulable = not self._unschedulable
-            reason = "NodeNotSchedulable" if self._unschedulable else "NodeSchedulable"
+            reason = Reason.NODE_NOT_SCHEDULABLE if self._unschedulable else Reason.NODE_SCHEDULABLE
             self._events.node("Normal", reason, f"Node {facts.name} status is now: {reason}")

@@ -9,6 +9,7 @@ from podwright.config.settings import Settings, ShutdownStage
 from podwright.model.node import NodeFacts
 from podwright.model.pod import CRITICAL_PRIORITY, Pod
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Stop
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def shutdown_stages(settings: Settings) -> list[ShutdownStage]:
 
 def _stop_for(pod: Pod, stage: ShutdownStage) -> Stop:
     grace_s = max(min(pod.grace_s, stage.grace_period_s), 1)  # With 0 there would be no TERM.
-    return Stop("Terminated", _MESSAGE, grace_s, "TerminationByKubelet")
+    return Stop(Reason.TERMINATED, _MESSAGE, grace_s, Reason.TERMINATION_BY_KUBELET)
 
 
 async def stop_in_stages(stages: list[ShutdownStage], pods: PodDirectory) -> None:
@@ -65,7 +66,7 @@ async def guard_shutdown(
                 await logind.until(shutting_down=True)
                 facts.shutting_down = True
                 facts.changed()
-                events.node("Normal", "Shutdown", "Shutdown manager detected shutdown event")
+                events.node("Normal", Reason.SHUTDOWN, "Shutdown manager detected shutdown event")
                 await stop_in_stages(stages, pods)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_REPORT_S):
@@ -73,4 +74,4 @@ async def guard_shutdown(
             await logind.until(shutting_down=False)
             facts.shutting_down = False
             facts.changed()
-            events.node("Normal", "Shutdown", "Shutdown manager detected shutdown cancellation")
+            events.node("Normal", Reason.SHUTDOWN, "Shutdown manager detected shutdown cancellation")

@@ -15,6 +15,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
 from podwright.model.quantity import format_amount
+from podwright.model.reasons import Reason
 from podwright.model.times import format_time
 from podwright.node.conditions import conditions_of, event_reason
 from podwright.node.description import describe_node, image_list, reported_version, system_info
@@ -146,7 +147,7 @@ class NodeStatus:
         self._record.observe(reply)
         boot_id = status["nodeInfo"]["bootID"]
         if dig(before, "nodeInfo", "bootID") not in (None, "", boot_id):
-            self._events.node("Warning", "Rebooted", f"Node {name} has been rebooted, boot id: {boot_id}")
+            self._events.node("Warning", Reason.REBOOTED, f"Node {name} has been rebooted, boot id: {boot_id}")
         old = {each["type"]: each["status"] for each in before.get("conditions", ())}
         for condition in status["conditions"]:
             if old.get(condition["type"]) != condition["status"]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from podwright.aio import clock
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Stage, Stop, Wait
 from podwright.pods.context import Context
 from podwright.pods.slot import Slot
@@ -14,12 +15,14 @@ from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
 from podwright.policy.resize import event_message, resized, with_resources_of
 from podwright.policy.status import rejected_status
 
-_PREEMPTED = Stop("Preempting", "Preempted in order to admit critical pod", disruption="TerminationByKubelet")
+_PREEMPTED = Stop(
+    Reason.PREEMPTING, "Preempted in order to admit critical pod", disruption=Reason.TERMINATION_BY_KUBELET
+)
 _PORTS_TAKEN = "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports"
 
 
 def _wait_for_room() -> Wait:
-    return Wait("be admitted", "WaitingForRoom", "pods that are stopping still hold what it needs", clock.now())
+    return Wait("be admitted", Reason.WAITING_FOR_ROOM, "pods that are stopping still hold what it needs", clock.now())
 
 
 class Admission:
@@ -85,29 +88,31 @@ class Admission:
             slot.pod = new
         elif slot.leaving or (pending := self._objection(old, new)):
             slot.pod = with_resources_of(new, old)
-            if pending and pending[0] == "Deferred":
+            if pending and pending[0] == Reason.DEFERRED:
                 self._resizing[slot] = None
             if pending and pending != slot.resize_pending:
-                context.events.pod(new, "Warning", f"Resize{pending[0]}", event_message(pending[0], new, pending[1]))
+                context.events.pod(
+                    new, "Warning", Reason(f"Resize{pending[0]}"), event_message(pending[0], new, pending[1])
+                )
         else:
             slot.pod = new
             self._ledger.hold(new)
             slot.inbox.resize(old)
-            context.events.pod(new, "Normal", "ResizeStarted", event_message("started", new))
+            context.events.pod(new, "Normal", Reason.RESIZE_STARTED, event_message("started", new))
         slot.resize_pending = pending
         slot.inbox.wake.set()
 
     def _objection(self, old: Pod, new: Pod) -> tuple[str, str] | None:
         """The reason and message for which a resize cannot be allocated now."""
         if refusal := self._context.resources.refuses_resize(old, new):
-            return "Infeasible", refusal
+            return Reason.INFEASIBLE, refusal
         shortages = self._ledger.shortages(new, self._context.facts.for_pods)
         shortages = [each for each in shortages if each.requested > old.requests.get(each.resource, 1)]
         for each in shortages:
             if each.requested > each.capacity:
                 sizes = f"requested: {each.requested}, capacity: {each.capacity}"
-                return "Infeasible", f"Node didn't have enough capacity: {each.resource}, {sizes}"
-        return ("Deferred", shortages[0].message) if shortages else None
+                return Reason.INFEASIBLE, f"Node didn't have enough capacity: {each.resource}, {sizes}"
+        return (Reason.DEFERRED, shortages[0].message) if shortages else None
 
     def _lost_a_port(self, pod: Pod) -> bool:
         """Whether another pod has taken a host port of this one, which had nothing running when the agent started."""
@@ -125,7 +130,7 @@ class Admission:
         context, pod = self._context, slot.pod
         if earlier := self._predecessor(slot):
             message = f"the earlier version of this pod ({earlier.pod.uid}) is still being removed"
-            return Wait("be admitted", "WaitingForPredecessor", message, clock.now())
+            return Wait("be admitted", Reason.WAITING_FOR_PREDECESSOR, message, clock.now())
         if rejection := (
             placement.unwelcome(pod, context.facts)
             or placement.forbidden(pod, context.settings.allowed_unsafe_sysctls)
@@ -152,7 +157,7 @@ class Admission:
         if shortages and not pod.critical:
             return shortages[0].rejection()
         if clash := self._ledger.port_clash(pod, leaving):
-            return Rejection("NodePorts", f"{_PORTS_TAKEN}: {clash}")
+            return Rejection(Reason.NODE_PORTS, f"{_PORTS_TAKEN}: {clash}")
         if shortages and not self._preempt(pod, shortages, leaving):
             return shortages[0].rejection()
         return _wait_for_room()
@@ -182,5 +187,5 @@ class Admission:
         if slot.admission_wait is None or slot.admission_wait.message != wait.message:
             slot.admission_wait = wait
             slot.inbox.wake.set()
-            if wait.reason != "WaitingForPredecessor":
-                self._context.events.pod(slot.pod, "Normal", wait.reason, wait.message)
+            if wait.reason != Reason.WAITING_FOR_PREDECESSOR:
+                self._context.events.pod(slot.pod, "Normal", Reason(wait.reason), wait.message)

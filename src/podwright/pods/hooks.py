@@ -14,6 +14,7 @@ from podwright.host.store import Format
 from podwright.model import actions as do
 from podwright.model.objects import dig
 from podwright.model.pod import Container
+from podwright.model.reasons import Reason
 from podwright.pods.context import Context
 from podwright.pods.jobs import Job
 from podwright.pods.slot import Slot
@@ -24,7 +25,7 @@ from podwright.probes.hooks import run_hook
 
 log = logging.getLogger(__name__)
 
-_FAILED = do.Kill("FailedPostStartHook")
+_FAILED = do.Kill(Reason.FAILED_POST_START_HOOK)
 
 
 class _Unfinished(msgspec.Struct):
@@ -88,7 +89,9 @@ class PostStartHooks:
                 slot.work.awaiting_hook.discard(container_id)
             else:
                 # The hook's output may hold secrets, so it stays out of the Event.
-                context.events.pod(slot.pod, "Warning", _FAILED.why, "PostStartHook failed", container)
+                context.events.pod(
+                    slot.pod, "Warning", Reason.FAILED_POST_START_HOOK, "PostStartHook failed", container
+                )
                 slot.work.condemned[container_id] = _FAILED
 
     def _path(self, container: Container) -> Path:

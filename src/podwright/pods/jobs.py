@@ -11,6 +11,7 @@ from podwright.aio.backoff import Backoff
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.model.state import Step
 from podwright.model.work import Failure, Progress
 from podwright.pods.slot import Slot
@@ -24,13 +25,13 @@ FINISH_S = 20  # How long a stopping agent waits for a call that must not be can
 SLOW_S = 10  # A job that takes this long says so in an Event.
 _PULL_BACKOFF, _MOUNT_BACKOFF, _OTHER_BACKOFF = Backoff(10, 300), Backoff(0.5, 120), Backoff(0.5, 30)
 _REPEAT_BACKOFF = Backoff(0.1, 10)  # For an action that succeeds, and that the plan names again all the same.
-_PULL_REASONS = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull")
-_REASONS: dict[type[do.Action], str] = {
-    do.Prepare: "FailedMount",
-    do.RunSandbox: "FailedCreatePodSandBox",
-    do.Launch: "CreateContainerError",
-    do.Resize: "ResizeError",
-    do.TearDown: "FailedUnMount",
+_PULL_REASONS = (Reason.ERR_IMAGE_PULL, Reason.INVALID_IMAGE_NAME, Reason.ERR_IMAGE_NEVER_PULL)
+_REASONS: dict[type[do.Action], Reason] = {
+    do.Prepare: Reason.FAILED_MOUNT,
+    do.RunSandbox: Reason.FAILED_CREATE_POD_SANDBOX,
+    do.Launch: Reason.CREATE_CONTAINER_ERROR,
+    do.Resize: Reason.RESIZE_ERROR,
+    do.TearDown: Reason.FAILED_UNMOUNT,
 }
 _RUNTIME_AWAY = "Check that the runtime and, in a cluster, the API server are up."
 
@@ -167,7 +168,9 @@ class Jobs:
             remedy = (
                 _RUNTIME_AWAY if isinstance(error, UnavailableError) else "Read the agent's and the runtime's logs."
             )
-            self._fail(action, BlockedError(_REASONS.get(type(action), "FailedKillPod"), describe(error), remedy))
+            self._fail(
+                action, BlockedError(_REASONS.get(type(action), Reason.FAILED_KILL_POD), describe(error), remedy)
+            )
         else:
             self._work.failures.pop(action, None)
             self._repeats[action] = self._repeats.get(action, 0) + 1
@@ -194,7 +197,7 @@ class Jobs:
         if isinstance(action, do.Launch):
             # A pull has sent its message in an Event of its own.
             told = error.reason if error.reason in _PULL_REASONS else error.message
-            self._events.pod(pod, "Warning", "Failed", f"Error: {told}", pod.container(action.name))
+            self._events.pod(pod, "Warning", Reason.FAILED, f"Error: {told}", pod.container(action.name))
         elif isinstance(action, do.Resize):
             self._events.pod(pod, "Warning", error.reason, resize.event_message("error", pod, error.message))
         else:
@@ -211,5 +214,5 @@ class Jobs:
         if new_wait or (told != progress and now >= tell_progress_at):
             told, tell_progress_at = progress, now + 2 * (now - progress.since)
             message = job_wait(job.action, progress).message
-            self._events.pod(pod, "Normal", "StillWaiting", message, pod.container(job.action.container))
+            self._events.pod(pod, "Normal", Reason.STILL_WAITING, message, pod.container(job.action.container))
         job.slow = asyncio.get_running_loop().call_later(SLOW_S, self._tell_slow, job, told, tell_progress_at)

@@ -9,6 +9,7 @@ from podwright.aio import clock
 from podwright.aio.clock import wait_for_event
 from podwright.model import actions as do
 from podwright.model.observed import Attempt
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Wait
 from podwright.model.work import Intent
 from podwright.pods.context import Context
@@ -164,9 +165,9 @@ class Owner:
         slot = self._slot
         since = slot.unreadable.since if slot.unreadable else clock.now()
         remedy = "Check the runtime, and read its log."
-        slot.unreadable = Wait("read the pod from the runtime", "FailedSync", str(error), since, remedy)
+        slot.unreadable = Wait("read the pod from the runtime", Reason.FAILED_SYNC, str(error), since, remedy)
         if not isinstance(error, RpcUnavailableError):  # An outage of the runtime is reported once, for the node.
-            self._context.events.pod(slot.pod, "Warning", "FailedSync", f"error determining status: {error}")
+            self._context.events.pod(slot.pod, "Warning", Reason.FAILED_SYNC, f"error determining status: {error}")
 
     def _plan(self) -> Plan:
         """Move the pod to the stage in which it belongs, and return the plan for that stage."""
@@ -204,7 +205,7 @@ class Owner:
             slot.hold = None
         elif slot.hold is None or hold.message != slot.hold.message:
             slot.hold = hold
-            context.events.pod(pod, "Warning", hold.reason, hold.message)
+            context.events.pod(pod, "Warning", Reason(hold.reason), hold.message)
 
     def _check_sizes(self) -> None:
         """Compare each attempt, once, with the size that is allocated to it."""

@@ -8,6 +8,7 @@ from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage
 from podwright.model.work import Intent
 from podwright.pods.context import Context
@@ -110,15 +111,15 @@ class Reporting:
             container = pod.container(entry["name"])
             if container is None or (waiting := _waiting(entry)) == before.get(container.name):
                 continue
-            if waiting[0] == "CrashLoopBackOff":
+            if waiting[0] == Reason.CRASH_LOOP_BACK_OFF:
                 message = f"Back-off restarting failed container {container.name} in pod {pod.long_name}"
-                events.pod(pod, "Warning", "BackOff", message, container)
+                events.pod(pod, "Warning", Reason.BACK_OFF, message, container)
                 for wait in explain.waits(intent, self._slot.as_reported(), self._slot.work, status):
-                    if wait.container == container.name and wait.reason != "InProgress":
-                        events.pod(pod, "Normal", "StillWaiting", wait.message, container)
-            elif waiting[0] == "ImagePullBackOff":
-                events.pod(pod, "Normal", "BackOff", f'Back-off pulling image "{container.image}"', container)
-                events.pod(pod, "Warning", "Failed", "Error: ImagePullBackOff", container)
+                    if wait.container == container.name and wait.reason != Reason.IN_PROGRESS:
+                        events.pod(pod, "Normal", Reason.STILL_WAITING, wait.message, container)
+            elif waiting[0] == Reason.IMAGE_PULL_BACK_OFF:
+                events.pod(pod, "Normal", Reason.BACK_OFF, f'Back-off pulling image "{container.image}"', container)
+                events.pod(pod, "Warning", Reason.FAILED, "Error: ImagePullBackOff", container)
 
 
 def _waiting(entry: Obj) -> tuple[str | None, int]:

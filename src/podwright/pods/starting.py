@@ -14,6 +14,7 @@ from podwright.model.errors import BlockedError, PodwrightError, UnavailableErro
 from podwright.model.objects import dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind, Pod
+from podwright.model.reasons import Reason
 from podwright.pods.context import Context
 from podwright.pods.hooks import PostStartHooks
 from podwright.pods.jobs import Job
@@ -21,7 +22,7 @@ from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
 from podwright.pods.stopping import remove_attempt
 from podwright.policy import resize
-from podwright.policy.env import CONFIG_ERROR, Surroundings, container_env, env_references
+from podwright.policy.env import Surroundings, container_env, env_references
 from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
 from podwright.policy.status import pod_ips
@@ -44,7 +45,7 @@ def _sandbox_failure(error: Exception) -> BlockedError:
         remedy = "Check the runtime, its sandbox image and the CNI configuration."
     else:
         remedy = "Check the API server, the node's disk, and the file that resolvConf names."
-    return BlockedError("FailedCreatePodSandBox", f"Failed to create pod sandbox: {describe(error)}", remedy)
+    return BlockedError(Reason.FAILED_CREATE_POD_SANDBOX, f"Failed to create pod sandbox: {describe(error)}", remedy)
 
 
 class Starting:
@@ -80,7 +81,7 @@ class Starting:
         context, pod = self._context, self._slot.pod
         if action.number and do.RunSandbox(action.number) not in self._slot.work.failures:
             context.events.pod(
-                pod, "Normal", "SandboxChanged", "Pod sandbox changed, it will be killed and re-created."
+                pod, "Normal", Reason.SANDBOX_CHANGED, "Pod sandbox changed, it will be killed and re-created."
             )
         self._sandbox = None
         if action.number:  # Whatever took the last sandbox may have taken the cgroup.
@@ -120,7 +121,9 @@ class Starting:
             found = await context.objects.get("RuntimeClass", "", name)
             if found is None:
                 message = f'runtimeclass.node.k8s.io "{name}" not found'
-                raise BlockedError("FailedCreatePodSandBox", message, "Create the RuntimeClass, or name another.")
+                raise BlockedError(
+                    Reason.FAILED_CREATE_POD_SANDBOX, message, "Create the RuntimeClass, or name another."
+                )
             handler = found["handler"]
         self._sandbox = config, handler
         return self._sandbox
@@ -155,10 +158,10 @@ class Starting:
         try:
             with job.uninterrupted():
                 await context.runtime.call(methods.START_CONTAINER, pb.StartContainerRequest(container_id=container_id))
-                context.events.pod(pod, "Normal", "Started", f"Started container {action.name}", container)
+                context.events.pod(pod, "Normal", Reason.STARTED, f"Started container {action.name}", container)
         except RpcError as error:
             remedy = "Check the container's command and mounts."
-            raise BlockedError("RunContainerError", error.message, remedy) from None
+            raise BlockedError(Reason.RUN_CONTAINER_ERROR, error.message, remedy) from None
 
     async def _create(self, job: Job, action: do.Launch, container: Container) -> str:
         context, slot, pod = self._context, self._slot, self._slot.pod
@@ -172,7 +175,7 @@ class Starting:
                 config = await self._container_config(pod, container, action.number, image)
             except (UnavailableError, OSError) as error:
                 raise BlockedError(
-                    CONFIG_ERROR, describe(error), "Check the API server, and the node's disk."
+                    Reason.CREATE_CONTAINER_CONFIG_ERROR, describe(error), "Check the API server, and the node's disk."
                 ) from None
             request = pb.CreateContainerRequest(pod_sandbox_id=action.sandbox_id, config=config, sandbox_config=sandbox)
             job.say(f"waiting for the runtime to create container {action.name}", "Read the runtime's log.")
@@ -180,9 +183,11 @@ class Starting:
                 with job.uninterrupted():
                     reply = await context.runtime.call(methods.CREATE_CONTAINER, request)
                     slot.work.sizes[reply.container_id] = resize.size_of(pod, container)
-                    context.events.pod(pod, "Normal", "Created", f"Created container: {action.name}", container)
+                    context.events.pod(pod, "Normal", Reason.CREATED, f"Created container: {action.name}", container)
             except RpcError as error:
-                raise BlockedError("CreateContainerError", error.message, "Correct what the runtime names.") from None
+                raise BlockedError(
+                    Reason.CREATE_CONTAINER_ERROR, error.message, "Correct what the runtime names."
+                ) from None
         return reply.container_id
 
     async def _container_config(
@@ -195,7 +200,11 @@ class Starting:
         if name := container.raw.get("targetContainerName"):
             target = self._slot.observed.latest(name)
             if target is None:
-                raise BlockedError(CONFIG_ERROR, f"unable to find target container {name}", "Wait for it to start.")
+                raise BlockedError(
+                    Reason.CREATE_CONTAINER_CONFIG_ERROR,
+                    f"unable to find target container {name}",
+                    "Wait for it to start.",
+                )
             security.namespace_options.pid, security.namespace_options.target_id = pb.TARGET, target.id
 
         ips = pod_ips(pod, self._slot.observed, facts.ips)
@@ -241,4 +250,4 @@ class Starting:
         await self._context.resources.resize(work.sized_as, new, running, updated)
         self._sandbox = None
         work.sized_as = new if resize.resized(new, slot.pod) else None
-        self._context.events.pod(new, "Normal", "ResizeCompleted", resize.event_message("completed", new))
+        self._context.events.pod(new, "Normal", Reason.RESIZE_COMPLETED, resize.event_message("completed", new))

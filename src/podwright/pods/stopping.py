@@ -15,6 +15,7 @@ from podwright.model import actions as do
 from podwright.model.errors import describe
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 from podwright.pods.context import Context
 from podwright.pods.hooks import target_of
 from podwright.pods.jobs import Job
@@ -69,7 +70,9 @@ class Stopping:
             grace_s = slot.pod.grace_s if action.kill.grace_s is None else action.kill.grace_s
             self._due[action.id] = asyncio.get_running_loop().time() + grace_s
             slot.work.condemned.setdefault(action.id, action.kill)
-            self._context.events.pod(slot.pod, "Normal", "Killing", action.kill.why, slot.pod.container(action.name))
+            self._context.events.pod(
+                slot.pod, "Normal", Reason.KILLING, action.kill.why, slot.pod.container(action.name)
+            )
         return min(self._due[action.id], slot.inbox.deadline.at)
 
     async def pre_stop(self, job: Job, action: do.PreStop) -> None:
@@ -89,7 +92,7 @@ class Stopping:
                 context.handlers, context.events, slot.pod, target, container.raw["lifecycle"]["preStop"]
             )
             if not result.ok:
-                context.events.pod(slot.pod, "Warning", "FailedPreStopHook", "PreStopHook failed", container)
+                context.events.pod(slot.pod, "Warning", Reason.FAILED_PRE_STOP_HOOK, "PreStopHook failed", container)
 
     async def stop_container(self, job: Job, action: do.StopContainer) -> None:
         slot, now = self._slot, asyncio.get_running_loop().time()

@@ -12,6 +12,7 @@ from podwright.model import actions as do
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
 from podwright.model.times import LONGEST_GRACE_S, parse_time
 from podwright.model.work import Work
@@ -141,8 +142,8 @@ class PodTable:
             slot.inbox.reread()
         if not orphan:
             warn_of_unsupported(pod, self._context.events)
-        if status.get("reason") == "Evicted":
-            slot.requested_stop, slot.reclaim = Stop("Evicted", status.get("message", "")), True
+        if status.get("reason") == Reason.EVICTED:
+            slot.requested_stop, slot.reclaim = Stop(Reason.EVICTED, status.get("message", "")), True
         # Part of its grace period may have passed under an earlier agent. A very long one overflows the timestamp.
         if pod.deleting and pod.grace_s < LONGEST_GRACE_S:
             slot.inbox.end_within(min(pod.grace_s, parse_time(pod.metadata["deletionTimestamp"]) + 1 - clock.now()))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Kind, Pod
+from podwright.model.reasons import Reason
 from podwright.model.times import format_time
 from podwright.model.work import Intent, Work
 from podwright.policy import resize
@@ -60,7 +61,7 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> It
             yield resize.PENDING, _Verdict(True, *intent.resize_pending)
         if resize.is_in_progress(pod, work, status):
             failure = resize.failure(work)
-            yield resize.IN_PROGRESS, _Verdict(True, "Error", failure.message) if failure else _Verdict(True)
+            yield resize.IN_PROGRESS, _Verdict(True, Reason.ERROR, failure.message) if failure else _Verdict(True)
     containers_ready = _containers_ready(pod, status)
     yield "PodReadyToStartContainers", _Verdict(usable_sandbox(pod, observed) is not None)
     yield "Initialized", _initialized(pod, status)
@@ -71,21 +72,23 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> It
 
 def _initialized(pod: Pod, status: Obj) -> _Verdict:
     if status["phase"] == "Succeeded":
-        return _Verdict(True, "PodCompleted")
+        return _Verdict(True, Reason.POD_COMPLETED)
     entries = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
     behind = [entry for container, entry in entries if not entry["ready" if container.kind is Kind.INIT else "started"]]
     if behind and not any("containerID" in entry for entry in status.get("containerStatuses", ())):
-        return _Verdict(False, "ContainersNotInitialized", f"containers with incomplete status: {_names(behind)}")
+        return _Verdict(
+            False, Reason.CONTAINERS_NOT_INITIALIZED, f"containers with incomplete status: {_names(behind)}"
+        )
     return _Verdict(True)
 
 
 def _containers_ready(pod: Pod, status: Obj) -> _Verdict:
     if is_terminal(status):
-        return _Verdict(False, "PodCompleted" if status["phase"] == "Succeeded" else "PodFailed")
+        return _Verdict(False, Reason.POD_COMPLETED if status["phase"] == "Succeeded" else Reason.POD_FAILED)
     inits = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
     serving = [entry for container, entry in inits if container.kind is Kind.SIDECAR]
     if unready := [entry for entry in serving + status.get("containerStatuses", []) if not entry["ready"]]:
-        return _Verdict(False, "ContainersNotReady", f"containers with unready status: {_names(unready)}")
+        return _Verdict(False, Reason.CONTAINERS_NOT_READY, f"containers with unready status: {_names(unready)}")
     return _Verdict(True)
 
 
@@ -98,7 +101,7 @@ def _gates(pod: Pod) -> _Verdict:
             closed.append(f'corresponding condition of pod readiness gate "{kind}" does not exist.')
         elif written[kind] != "True":
             closed.append(f'the status of pod readiness gate "{kind}" is not "True", but {written[kind]}')
-    return _Verdict(False, "ReadinessGatesNotReady", ", ".join(closed)) if closed else _Verdict(True)
+    return _Verdict(False, Reason.READINESS_GATES_NOT_READY, ", ".join(closed)) if closed else _Verdict(True)
 
 
 def _names(entries: Iterable[Obj]) -> str:

@@ -4,6 +4,7 @@ from podwright.model.actions import Launch
 from podwright.model.objects import Obj, dig
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage
 from podwright.model.times import format_duration, format_time
 from podwright.model.work import Failure, Intent, Work
@@ -32,7 +33,7 @@ def container_status(
         "started": False,
         "restartCount": 0,
         "lastState": {},
-        "state": {"waiting": {"reason": "PodInitializing" if pod.init_containers else "ContainerCreating"}},
+        "state": {"waiting": {"reason": Reason.POD_INITIALIZING if pod.init_containers else Reason.CONTAINER_CREATING}},
     }
     if runs:
         status |= _of_run(intent, container, runs, work, previous, runtime)
@@ -66,7 +67,7 @@ def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Wor
     elif run.state is State.RUNNING:
         status["state"] = {"running": {"startedAt": format_time(run.started_at)}}
     else:  # Unknown: it is being stopped, and until then nothing new can be said.
-        status["state"] = previous.get("state") or {"waiting": {"reason": "ContainerCreating"}}
+        status["state"] = previous.get("state") or {"waiting": {"reason": Reason.CONTAINER_CREATING}}
 
     if len(runs) > 1 and runs[1].state is State.EXITED:
         status["lastState"] = _terminated(runs[1], runtime, limit)
@@ -92,7 +93,7 @@ def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Wor
 def _terminated(run: Attempt, runtime: str, message_bytes: int) -> Obj:
     state: Obj = {
         "exitCode": run.exit_code,
-        "reason": run.reason or ("Error" if run.exit_code else "Completed"),
+        "reason": run.reason or (Reason.ERROR if run.exit_code else Reason.COMPLETED),
         "startedAt": format_time(run.started_at) if run.started_at or run.finished_at else None,
         "finishedAt": format_time(run.finished_at) if run.finished_at else None,
         "containerID": f"{runtime}://{run.id}",
@@ -113,9 +114,9 @@ def _waiting(intent: Intent, container: Container, last: Attempt | None, work: W
     """Why a container that should run does not, if something has gone wrong."""
     pod = intent.pod
     if failure := launch_failure(work, container.name):
-        if failure.reason == "ErrImagePull" and now >= failure.at + PULL_ERROR_SHOWN_S:
+        if failure.reason == Reason.ERR_IMAGE_PULL and now >= failure.at + PULL_ERROR_SHOWN_S:
             message = f'Back-off pulling image "{container.image}": ErrImagePull: {failure.message}'
-            return {"reason": "ImagePullBackOff", "message": message}
+            return {"reason": Reason.IMAGE_PULL_BACK_OFF, "message": message}
         return {"reason": failure.reason, "message": failure.message}
     if last is None or not restart.restarts(pod, container, last, work):
         return None
@@ -123,5 +124,5 @@ def _waiting(intent: Intent, container: Container, last: Attempt | None, work: W
         message = (
             f"back-off {format_duration(pause_s)} restarting failed container={container.name} pod={pod.long_name}"
         )
-        return {"reason": "CrashLoopBackOff", "message": message}
+        return {"reason": Reason.CRASH_LOOP_BACK_OFF, "message": message}
     return None

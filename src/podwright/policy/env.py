@@ -8,9 +8,9 @@ from podwright.model.downward import field_value, resource_value
 from podwright.model.errors import BlockedError
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Container, Pod
+from podwright.model.reasons import Reason
 from podwright.policy.expand import expand
 
-CONFIG_ERROR = "CreateContainerConfigError"
 MAX_ENV_CHARS = 6 * 1024**2  # Linux starts no program with more.
 
 
@@ -39,7 +39,7 @@ def container_env(pod: Pod, container: Container, around: Surroundings) -> dict[
         total += len(name) + len(value)
         if total > MAX_ENV_CHARS:
             message = f"the environment of container {container.name} is larger than 6 MiB"
-            raise BlockedError(CONFIG_ERROR, message, "Pass large values in a volume.")
+            raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Pass large values in a volume.")
         env[name] = value
     return env
 
@@ -72,7 +72,7 @@ def _data(kind: str, ref: Obj, around: Surroundings) -> dict[str, str] | None:
         if ref.get("optional"):
             return None
         remedy = f"Create the {kind} in the pod's namespace, or mark the reference optional."
-        raise BlockedError(CONFIG_ERROR, f'{kind.lower()} "{name}" not found', remedy)
+        raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, f'{kind.lower()} "{name}" not found', remedy)
     data: dict[str, str] = found.get("data") or {}
     if kind == "Secret":
         return {key: b64decode(value or "").decode(errors="surrogateescape") for key, value in data.items()}
@@ -85,7 +85,9 @@ def _value_from(pod: Pod, container: Container, source: Obj, around: Surrounding
         value = (_data(kind, keyed, around) or {}).get(keyed["key"])
         if value is None and not keyed.get("optional"):
             message = f"couldn't find key {keyed['key']} in {kind} {pod.namespace}/{keyed.get('name')}"
-            raise BlockedError(CONFIG_ERROR, message, "Add the key, or mark the reference optional.")
+            raise BlockedError(
+                Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Add the key, or mark the reference optional."
+            )
         return value
     try:
         if ref := source.get("resourceFieldRef"):
@@ -96,9 +98,9 @@ def _value_from(pod: Pod, container: Container, source: Obj, around: Surrounding
                 return ",".join(ips if path.endswith("s") else ips[:1])
             return field_value(pod, path)
     except ValueError as error:
-        raise BlockedError(CONFIG_ERROR, str(error), "Correct the env entry.") from None
+        raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, str(error), "Correct the env entry.") from None
     message = f"podwright cannot take a variable from {', '.join(source)}"
-    raise BlockedError(CONFIG_ERROR, message, "Use a ConfigMap, a Secret or the downward API.")
+    raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Use a ConfigMap, a Secret or the downward API.")
 
 
 def _service_variables(pod: Pod, services: Sequence[Obj]) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from podwright.model.errors import BlockedError
+from podwright.model.reasons import Reason
 
 MAX_GROWTH_CHARS = 128 * 1024  # Linux starts no program with a longer argument or variable.
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
@@ -32,7 +33,7 @@ def expand(text: str, env: Mapping[str, str]) -> str:
         growth += len(value) - len(match[0])
         if growth > MAX_GROWTH_CHARS:
             message = f"expanding $({match[1][:100]}) makes a value grow by more than 128 KiB"
-            raise BlockedError("CreateContainerConfigError", message, "Pass large values in a volume.")
+            raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Pass large values in a volume.")
         return value
 
     return _REFERENCE.sub(replace, text[:end]) + text[end:].replace("$$", "$")

@@ -6,6 +6,7 @@ from podwright.model.actions import Action
 from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent, Progress, Work
@@ -13,12 +14,12 @@ from podwright.policy import restart
 from podwright.policy.progress import last_run, launch_of
 
 _REMEDIES = {
-    "NodePorts": "Choose another hostPort, or remove the pod that holds it. Then create this pod again.",
-    "NodeAffinity": "Label the node, or change the pod's selector. Then create this pod again.",
-    "TaintToleration": "Add a toleration, or remove the taint. Then create this pod again.",
-    "SysctlForbidden": "Remove the sysctl, or list it in the node's allowedUnsafeSysctls.",
-    "Evicted": "Free the resource on the node, or raise the pod's requests. Then create this pod again.",
-    "DeadlineExceeded": "Raise activeDeadlineSeconds.",
+    Reason.NODE_PORTS: "Choose another hostPort, or remove the pod that holds it. Then create this pod again.",
+    Reason.NODE_AFFINITY: "Label the node, or change the pod's selector. Then create this pod again.",
+    Reason.TAINT_TOLERATION: "Add a toleration, or remove the taint. Then create this pod again.",
+    Reason.SYSCTL_FORBIDDEN: "Remove the sysctl, or list it in the node's allowedUnsafeSysctls.",
+    Reason.EVICTED: "Free the resource on the node, or raise the pod's requests. Then create this pod again.",
+    Reason.DEADLINE_EXCEEDED: "Raise activeDeadlineSeconds.",
 }
 
 
@@ -43,7 +44,7 @@ def waits(intent: Intent, observed: Observed, work: Work, status: Obj) -> list[W
 
 def job_wait(action: Action, progress: Progress) -> Wait:
     message = ": ".join(filter(None, (progress.doing or f"waiting to {action.title}", progress.detail)))
-    return Wait(action.title, "InProgress", message, progress.since, progress.remedy, container=action.container)
+    return Wait(action.title, Reason.IN_PROGRESS, message, progress.since, progress.remedy, container=action.container)
 
 
 def _container_waits(intent: Intent, container: Container, run: Attempt | None, work: Work) -> Iterator[Wait]:
@@ -53,16 +54,18 @@ def _container_waits(intent: Intent, container: Container, run: Attempt | None, 
     if run.state is State.EXITED and restart.restarts(intent.pod, container, run, work):
         if at := restart.restart_at(intent, container, run, work):
             reason, message, remedy = _exit(run, work)
-            reason = reason if reason == "OOMKilled" else "CrashLoopBackOff"
+            reason = reason if reason == Reason.OOM_KILLED else Reason.CRASH_LOOP_BACK_OFF
             yield Wait(f"restart container {name}", reason, message, run.finished_at, remedy, at, name)
     elif run.state is State.RUNNING and container.kind is Kind.INIT:
         message, remedy = f"init container {name} has not finished", "Read its log to see what it waits for."
-        yield Wait(f"run init container {name}", "PodInitializing", message, run.started_at, remedy, container=name)
+        yield Wait(
+            f"run init container {name}", Reason.POD_INITIALIZING, message, run.started_at, remedy, container=name
+        )
     elif run.state is State.RUNNING and (health := work.health.get(run.id)) and not (health.started and health.ready):
         kind = "readiness" if health.started else "startup"
         yield Wait(
             f"pass the {kind} probe of {name}",
-            "Unhealthy" if health.complaint else "InProgress",
+            Reason.UNHEALTHY if health.complaint else Reason.IN_PROGRESS,
             health.complaint or f"the {kind} probe has not succeeded yet",
             health.complaint_since or run.started_at,
             "Check that the probe's port, path or command is right, and read the container's log.",
@@ -75,15 +78,15 @@ def _exit(run: Attempt, work: Work) -> tuple[str, str, str]:
     kill = work.condemned.get(run.id)
     if detail := (kill.why if kill else run.message.strip()[-500:]):
         message += f": {detail}"
-    if run.reason == "OOMKilled":
+    if run.reason == Reason.OOM_KILLED:
         return run.reason, message, "Raise the container's memory limit, or make it use less."
-    return run.reason or "Error", message, "Read its last log with `podwright logs`, and correct the cause."
+    return run.reason or Reason.ERROR, message, "Read its last log with `podwright logs`, and correct the cause."
 
 
 def _condition_waits(status: Obj) -> Iterator[Wait]:
     for each in status.get("conditions") or ():
         since = parse_time(each["lastTransitionTime"]) if each.get("lastTransitionTime") else 0
-        if each.get("reason") == "ReadinessGatesNotReady":
+        if each.get("reason") == Reason.READINESS_GATES_NOT_READY:
             yield Wait("pass readiness gates", each["reason"], each["message"], since, "Check the gate's controller.")
         elif each["type"] == "PodResizePending":
             yield Wait("resize", each["reason"], each["message"], since, "Ask for less, or free room on the node.")

@@ -9,11 +9,11 @@ from dataclasses import replace
 from podwright.model.objects import Obj, dig
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import TERMINAL_PHASES
+from podwright.model.reasons import Reason
 from podwright.model.times import parse_time
 
 STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
 LOST_EXIT_CODE = 137
-LOST_REASON = "ContainerStatusUnknown"
 _LOST_MESSAGE = "The container could not be located when the pod was deleted.  The container used to be Running"
 
 
@@ -59,13 +59,18 @@ def reported_ends(observed: Observed, previous: Obj) -> list[Attempt]:
     return [
         replace(end, sandbox_id=each.sandbox_id, user=each.user)
         for each in observed.attempts
-        if each.may_run and (end := ends.get(each.id)) and end.reason != LOST_REASON
+        if each.may_run and (end := ends.get(each.id)) and end.reason != Reason.CONTAINER_STATUS_UNKNOWN
     ]
 
 
 def _remembered(entry: Obj) -> Attempt | None:
     if (running := dig(entry, "state", "running")) is not None:
-        ended = {**running, "exitCode": LOST_EXIT_CODE, "reason": LOST_REASON, "message": _LOST_MESSAGE}
+        ended = {
+            **running,
+            "exitCode": LOST_EXIT_CODE,
+            "reason": Reason.CONTAINER_STATUS_UNKNOWN,
+            "message": _LOST_MESSAGE,
+        }
     else:
         ended = dig(entry, "state", "terminated") or dig(entry, "lastState", "terminated")
     if not ended:

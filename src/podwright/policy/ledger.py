@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from podwright.model.pod import Kind, Pod, Qos
+from podwright.model.reasons import OutOfResource
 from podwright.model.state import Rejection
 
 _ANY_ADDRESS = ("", "0.0.0.0")
@@ -32,7 +33,7 @@ class Shortage:
         )
 
     def rejection(self) -> Rejection:
-        return Rejection(f"OutOf{self.resource}", self.message)
+        return Rejection(OutOfResource(f"OutOf{self.resource}"), self.message)
 
 
 def demand(pod: Pod) -> dict[str, int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from podwright.model.errors import BlockedError
 from podwright.model.pod import Pod
+from podwright.model.reasons import Reason
 
 _MAX_SERVERS, _MAX_SEARCHES, _MAX_SEARCH_CHARS, _MAX_DOMAIN_CHARS = 3, 32, 2048, 253
 _STANDARD_HOSTS = (
@@ -22,7 +23,7 @@ class Resolver:
     servers: list[str] = field(default_factory=list)
     searches: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
-    warnings: list[tuple[str, str]] = field(default_factory=list)  # Reasons and messages for Events.
+    warnings: list[tuple[Reason, str]] = field(default_factory=list)  # Reasons and messages for Events.
 
 
 def host_names(pod: Pod, cluster_domain: str) -> list[str]:
@@ -39,7 +40,7 @@ def kernel_hostname(pod: Pod, cluster_domain: str) -> str:
     name = host_names(pod, cluster_domain)[0 if pod.spec.get("setHostnameAsFQDN") else -1]
     if len(name) > 64:
         raise BlockedError(
-            "FailedCreatePodSandBox",
+            Reason.FAILED_CREATE_POD_SANDBOX,
             f"failed to construct FQDN from pod hostname and cluster domain, FQDN {name} is too long "
             f"(64 characters is the max, {len(name)} characters requested)",
             "Shorten the hostname or subdomain, or drop setHostnameAsFQDN.",
@@ -75,7 +76,7 @@ def pod_resolver(
                 f'pod: "{pod.long_name}". kubelet does not have ClusterDNS IP configured and cannot create Pod '
                 'using "ClusterFirst" policy. Falling back to "Default" policy.'
             )
-            resolver.warnings.append(("MissingClusterDNS", message))
+            resolver.warnings.append((Reason.MISSING_CLUSTER_DNS, message))
         if node_resolv_conf is None:
             resolver.servers = ["::1" if ":" in ip else "127.0.0.1" for ip in node_ips] or ["127.0.0.1"]
             resolver.searches = ["."]
@@ -107,11 +108,11 @@ def _fit_limits(resolver: Resolver) -> None:
         message = (
             "Nameserver limits were exceeded, some nameservers have been omitted, the applied nameserver line is: "
         )
-        resolver.warnings.append(("DNSConfigForming", message + " ".join(resolver.servers)))
+        resolver.warnings.append((Reason.DNS_CONFIG_FORMING, message + " ".join(resolver.servers)))
     kept = [domain for domain in resolver.searches[:_MAX_SEARCHES] if len(domain) <= _MAX_DOMAIN_CHARS]
     while len(" ".join(kept)) > _MAX_SEARCH_CHARS:
         kept.pop()
     if kept != resolver.searches:
         resolver.searches = kept
         message = "Search Line limits were exceeded, some search paths have been omitted, the applied search line is: "
-        resolver.warnings.append(("DNSConfigForming", message + " ".join(kept)))
+        resolver.warnings.append((Reason.DNS_CONFIG_FORMING, message + " ".join(kept)))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod, Qos
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection
 
 _SAFE_SYSCTLS = (
@@ -20,53 +21,55 @@ _MEMORY_TAINT = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSched
 def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     """Check the operating system, selectors, affinity, taints and what the runtime can enforce."""
     if dig(pod.spec, "os", "name") not in (None, "linux"):
-        return Rejection("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS")
+        return Rejection(Reason.POD_OS_NOT_SUPPORTED, "Failed to admit pod as the OS field doesn't match node OS")
     if pod.labels.get("kubernetes.io/os", "linux") != "linux":
         message = "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"
-        return Rejection("PodOSSelectorNodeLabelDoesNotMatch", message)
+        return Rejection(Reason.POD_OS_SELECTOR_NODE_LABEL_DOES_NOT_MATCH, message)
     required = dig(pod.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     selected = (pod.spec.get("nodeSelector") or {}).items() <= facts.labels.items()
     if not selected or (required and not selects_node(required, facts)):
         message = "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"
-        return Rejection("NodeAffinity", message)
+        return Rejection(Reason.NODE_AFFINITY, message)
     expelling = (taint for taint in facts.taints if taint.get("effect") == "NoExecute")
     if not pod.static and not all(_tolerates(pod, taint) for taint in expelling):
         message = "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate"
-        return Rejection("TaintToleration", message)
+        return Rejection(Reason.TAINT_TOLERATION, message)
     strict = dig(pod.spec, "securityContext", "supplementalGroupsPolicy") == "Strict"
     if strict and not facts.runtime_status.features.supplemental_groups_policy:  # It would add the image's groups.
         message = "SupplementalGroupsPolicy=Strict is not supported in this node"
-        return Rejection("SupplementalGroupsPolicyNotSupported", message)
+        return Rejection(Reason.SUPPLEMENTAL_GROUPS_POLICY_NOT_SUPPORTED, message)
     return None
 
 
 def unwelcome(pod: Pod, facts: NodeFacts) -> Rejection | None:
     """Check the node's present state."""
     if facts.shutting_down:
-        return Rejection("NodeShutdown", "Pod was rejected as the node is shutting down.")
+        return Rejection(Reason.NODE_SHUTDOWN, "Pod was rejected as the node is shutting down.")
     if not facts.pressure or pod.critical:
         return None
     if facts.pressure == {"MemoryPressure"} and (pod.qos is not Qos.BEST_EFFORT or _tolerates(pod, _MEMORY_TAINT)):
         return None
-    return Rejection("Evicted", f"The node had condition: [{' '.join(sorted(facts.pressure))}]. ")
+    return Rejection(Reason.EVICTED, f"The node had condition: [{' '.join(sorted(facts.pressure))}]. ")
 
 
 def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | None:
     """Check for what the node does not allow, and for what it would be unsafe to run without."""
     if pod.spec.get("hostUsers") is False:
         message = "podwright has no user namespaces. Remove hostUsers: false, or use another node."
-        return Rejection("UnsupportedPodSpec", message)
+        return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
     if pod.spec.get("resourceClaims"):
         message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
-        return Rejection("UnsupportedPodSpec", message)
+        return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
     allowed = [dotted(pattern) for pattern in (*_SAFE_SYSCTLS, *allowed_unsafe_sysctls)]
     for sysctl in dig(pod.spec, "securityContext", "sysctls") or ():
         name = dotted(sysctl["name"])
         shared = "net" if name.startswith("net.") else "ipc"
         if not any(name.startswith(each[:-1]) if each.endswith("*") else name == each for each in allowed):
-            return Rejection("SysctlForbidden", f'forbidden sysctl: "{name}" not allowlisted')
+            return Rejection(Reason.SYSCTL_FORBIDDEN, f'forbidden sysctl: "{name}" not allowlisted')
         if pod.spec.get("hostNetwork" if shared == "net" else "hostIPC"):
-            return Rejection("SysctlForbidden", f'forbidden sysctl: "{name}" not allowed with host {shared} enabled')
+            return Rejection(
+                Reason.SYSCTL_FORBIDDEN, f'forbidden sysctl: "{name}" not allowed with host {shared} enabled'
+            )
     return None
 
 

@@ -9,6 +9,7 @@ from podwright.model import actions as do
 from podwright.model.objects import Obj, dig
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.pod import Container, Kind, Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop
 from podwright.model.times import parse_time
 from podwright.model.work import Intent, Work
@@ -16,7 +17,7 @@ from podwright.policy import resize, restart
 from podwright.policy.container_status import PULL_ERROR_SHOWN_S
 from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
 
-DEADLINE_EXCEEDED = Stop("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
+DEADLINE_EXCEEDED = Stop(Reason.DEADLINE_EXCEEDED, "Pod was active on the node longer than the specified deadline")
 
 
 @dataclass
@@ -40,7 +41,7 @@ def active_until(pod: Pod, status: Obj) -> float | None:
 
 def next_change_at(intent: Intent, plan: Plan, work: Work, now: float) -> float | None:
     """When the plan or the status changes by the passing of time alone."""
-    failed_pulls = (each.at for each in work.failures.values() if each.reason == "ErrImagePull")
+    failed_pulls = (each.at for each in work.failures.values() if each.reason == Reason.ERR_IMAGE_PULL)
     times = [at + PULL_ERROR_SHOWN_S for at in failed_pulls if at + PULL_ERROR_SHOWN_S > now]
     if plan.wake_at:
         times.append(plan.wake_at)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from podwright.model.objects import Obj, dig
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Kind, Pod
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Stage
 from podwright.model.times import format_time
 from podwright.model.work import Intent, Work
 from podwright.policy.conditions import OWNED_CONDITIONS, pod_conditions
 from podwright.policy.container_status import container_status
-from podwright.policy.history import LOST_EXIT_CODE, LOST_REASON, STATUS_LISTS, container_statuses, is_terminal
+from podwright.policy.history import LOST_EXIT_CODE, STATUS_LISTS, container_statuses, is_terminal
 from podwright.policy.progress import runs_of, usable_sandbox
 
 _OWNED_FIELDS = (
@@ -20,7 +21,7 @@ _OWNED_FIELDS = (
 )
 _NEVER_RAN = {
     "exitCode": LOST_EXIT_CODE,
-    "reason": LOST_REASON,
+    "reason": Reason.CONTAINER_STATUS_UNKNOWN,
     "message": "The container could not be located when the pod was terminated",
     "startedAt": None,
     "finishedAt": None,

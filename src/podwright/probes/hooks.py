@@ -9,6 +9,7 @@ from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.probes.handlers import MAX_OUTPUT_BYTES, Handlers, NoVerdictError, Result, Target, http_request
 from podwright.probes.http import client
 from podwright.probes.http.connection import HttpError, PlainServerError
@@ -27,7 +28,7 @@ async def run_hook(handlers: Handlers, events: Events, pod: Pod, target: Target,
         else:
             if result.warning:
                 _FALLBACKS.inc()
-                events.pod(pod, "Warning", "LifecycleHTTPFallback", result.output)
+                events.pod(pod, "Warning", Reason.LIFECYCLE_HTTP_FALLBACK, result.output)
             return result
 
 

@@ -13,6 +13,7 @@ from podwright.model.errors import BlockedError, UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.model.work import Health
 from podwright.policy.expand import expand
 from podwright.probes.handlers import Handlers, NoVerdictError, Result, Target
@@ -128,7 +129,7 @@ class Prober:
                 self._explain_unready(kind, message)
             if counts:
                 _RESULTS.labels(*labels, pod.uid, "unknown").inc()
-                self.events.pod(pod, "Warning", "Unhealthy", message, container)
+                self.events.pod(pod, "Warning", Reason.UNHEALTHY, message, container)
             return None
         if result.ok:
             _RESULTS.labels(*labels, pod.uid, "successful").inc()
@@ -136,13 +137,15 @@ class Prober:
             if kind != "Liveness":
                 health.complaint, health.complaint_since = "", 0
             if result.warning:
-                self.events.pod(pod, "Warning", "ProbeWarning", f"{kind} probe warning: {result.output}", container)
+                self.events.pod(
+                    pod, "Warning", Reason.PROBE_WARNING, f"{kind} probe warning: {result.output}", container
+                )
             return result
         message = f"{kind} probe failed: {result.output}"
         self._explain_unready(kind, message)
         if counts:
             _RESULTS.labels(*labels, pod.uid, "failed").inc()
-            self.events.pod(pod, "Warning", "Unhealthy", message, container)
+            self.events.pod(pod, "Warning", Reason.UNHEALTHY, message, container)
         return result
 
     def _explain_unready(self, kind: str, message: str) -> None:

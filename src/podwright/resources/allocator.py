@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.protocols import PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
@@ -97,4 +98,4 @@ def reusable_by(container: Container, pod: Pod, held: Mapping[str, frozenset[T]]
 
 def unexpected(cause: str) -> Rejection:
     """Upstream's refusal of a pod that the scheduler thought would fit."""
-    return Rejection("UnexpectedAdmissionError", f"Allocate failed due to {cause}, which is unexpected")
+    return Rejection(Reason.UNEXPECTED_ADMISSION_ERROR, f"Allocate failed due to {cause}, which is unexpected")

@@ -21,6 +21,7 @@ from podwright.host.store import MALFORMED
 from podwright.model.errors import BlockedError, describe
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
 
 T = TypeVar("T")
@@ -178,7 +179,7 @@ class CheckpointFile:
             cause = error if isinstance(error, ValueError) else "it is not in the kubelet's format"
             kept = await in_thread(set_aside, self._path)
             message = f"{self._path} cannot be used: {cause}. It is kept as {kept.name}, and made anew."
-            self._events.node("Warning", "CheckpointSetAside", message)
+            self._events.node("Warning", Reason.CHECKPOINT_SET_ASIDE, message)
             return None
         self._on_disk = stored
         return state
@@ -208,7 +209,7 @@ class CheckpointFile:
         try:
             await self.flush()
         except OSError as error:
-            raise BlockedError("FailedCheckpoint", f"cannot write {describe(error)}") from error
+            raise BlockedError(Reason.FAILED_CHECKPOINT, f"cannot write {describe(error)}") from error
 
     async def keep_current(self) -> None:
         while await self._stale.wait():

@@ -7,6 +7,7 @@ from podwright.aio.loops import supervise
 from podwright.cri import methods
 from podwright.model.observed import Attempt, State
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import PodState
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
@@ -62,7 +63,7 @@ class CpuPinning:
             if failure is not None:
                 message = f"Cannot set the container's CPUs: {failure}"
                 container = state.pod.container(attempt.name)
-                self._events.pod(state.pod, "Warning", "FailedUpdateCPUSet", message, container)
+                self._events.pod(state.pod, "Warning", Reason.FAILED_UPDATE_CPUSET, message, container)
                 raise failure
             wanted = self._destination(uid, attempt)
             if not wanted:

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from podwright.model.errors import BlockedError
+from podwright.model.reasons import Reason
 from podwright.resources import methods
 from podwright.resources.device_plugins import Plugin
 from podwright.rpc.calls import Method, Reply, Request, RpcError
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import deviceplugin_pb2 as dp
-
-FAILED = "FailedDeviceAllocation"
 
 
 async def preferred(plugin: Plugin, free: Collection[str], required: Sequence[str], count: int) -> list[str]:
@@ -28,7 +27,9 @@ async def allocate(plugin: Plugin, ids: Sequence[str]) -> dp.ContainerAllocateRe
     request = dp.AllocateRequest(container_requests=[dp.ContainerAllocateRequest(devices_ids=ids)])
     responses = (await _ask(plugin, methods.ALLOCATE, request)).container_responses
     if not responses:
-        raise BlockedError(FAILED, f"the device plugin for {plugin.resource} gave an empty answer to Allocate")
+        raise BlockedError(
+            Reason.FAILED_DEVICE_ALLOCATION, f"the device plugin for {plugin.resource} gave an empty answer to Allocate"
+        )
     return responses[0]
 
 
@@ -63,4 +64,6 @@ async def _ask(plugin: Plugin, method: Method[Request, Reply], request: Request)
         return await plugin.channel.call(method, request)
     except RpcError as error:
         message = f"the device plugin for {plugin.resource} failed in {method.name}: {error.message}"
-        raise BlockedError(FAILED, message, f"See the log of the plugin that serves {plugin.socket}.") from error
+        raise BlockedError(
+            Reason.FAILED_DEVICE_ALLOCATION, message, f"See the log of the plugin that serves {plugin.socket}."
+        ) from error

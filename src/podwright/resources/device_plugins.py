@@ -12,6 +12,7 @@ from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.host import plugin_registry
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.resources import methods
 from podwright.rpc.calls import Code, RpcError, RpcUnavailableError
 from podwright.rpc.client import SocketChannel
@@ -134,10 +135,10 @@ class DevicePlugins:
 
     def _refusal(self, resource: str, code: Code, cause: str) -> RpcError:
         message = f"the device plugin for {resource[:_MAX_RESOURCE_LENGTH]!r} is refused: {cause}"
-        self._warn("DevicePluginRefused", message)
+        self._warn(Reason.DEVICE_PLUGIN_REFUSED, message)
         return RpcError(code, message)
 
-    def _warn(self, reason: str, message: str) -> None:
+    def _warn(self, reason: Reason, message: str) -> None:
         self._events.node("Warning", reason, message)
 
     async def _first_answer(self, channel: SocketChannel) -> dp.DevicePluginOptions:
@@ -160,7 +161,7 @@ class DevicePlugins:
         name = f"the device plugin for {plugin.resource} at {plugin.socket}"
         silence = f"{name} has registered, but has listed no devices for {self._patience.connect_s:g} s"
         alarm = asyncio.get_running_loop().call_later(
-            self._patience.connect_s, self._warn, "DevicePluginSilent", silence
+            self._patience.connect_s, self._warn, Reason.DEVICE_PLUGIN_SILENT, silence
         )
         try:
             async with contextlib.aclosing(plugin.channel.stream(methods.LIST_AND_WATCH, dp.Empty())) as lists:

@@ -15,6 +15,7 @@ from podwright.model.errors import BlockedError, describe
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed, State
+from podwright.model.reasons import Reason
 from podwright.resources.checkpoints import DeviceState, Grant, decode_devices, encode_devices
 
 FILE_NAME = "podwright-devices.json"
@@ -88,7 +89,7 @@ class DeviceRecords:
             try:
                 await in_thread(FORMAT.write, path, stored, sync=False)
             except OSError as error:
-                raise BlockedError("FailedCheckpoint", f"cannot write {describe(error)}") from error
+                raise BlockedError(Reason.FAILED_CHECKPOINT, f"cannot write {describe(error)}") from error
             if uid in self._on_disk:
                 self._on_disk[uid] = record
 

@@ -21,6 +21,7 @@ from podwright.model.objects import Obj
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.resources import device_calls as calls
 from podwright.resources.allocator import Affinity, Allocator, NumaHint, reusable_by, unexpected
@@ -91,7 +92,11 @@ class Devices(Allocator):
             if self._waits_for_plugin(pod, resource):
                 message = f"the device plugin for {resource} has not registered yet"
                 return Wait(
-                    "wait for a device plugin", "DevicePluginNotReady", message, clock.now(), "Start the plugin."
+                    "wait for a device plugin",
+                    Reason.DEVICE_PLUGIN_NOT_READY,
+                    message,
+                    clock.now(),
+                    "Start the plugin.",
                 )
         return None
 

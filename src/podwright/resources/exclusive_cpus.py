@@ -17,6 +17,7 @@ from podwright.model.objects import Obj
 from podwright.model.observed import Observed, State
 from podwright.model.pod import Container, Kind, Pod, Qos
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.policy.resize import resized
 from podwright.resources.allocatable import total_reserved
@@ -40,7 +41,6 @@ _PLACEMENT_OPTIONS = (
     "prefer-align-cpus-by-uncorecache",
 )
 _TRUTHS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
-_SMT_ERROR = "SMTAlignmentError"
 
 
 class ExclusiveCpus(Allocator):
@@ -88,7 +88,7 @@ class ExclusiveCpus(Allocator):
             return None
         message = f"the CPU checkpoint was lost, and the pod with UID {min(self._unknown)} may be using any CPU"
         remedy = "Wait until the API server or a manifest names that pod."
-        return Wait("wait for exclusive CPUs", "WaitingForCPUs", message, clock.now(), remedy)
+        return Wait("wait for exclusive CPUs", Reason.WAITING_FOR_CPUS, message, clock.now(), remedy)
 
     def numa_hints(self, pod: Pod, container: Container) -> list[NumaHint]:
         wanted, free = self._wanted(pod, container), self._free()
@@ -111,7 +111,7 @@ class ExclusiveCpus(Allocator):
                 free -= cpus
             elif adopted:
                 message = f"The container runs on the shared CPUs: {cpus.message}"
-                self._events.pod(pod, "Warning", "NoExclusiveCPUs", message, container)
+                self._events.pod(pod, "Warning", Reason.NO_EXCLUSIVE_CPUS, message, container)
             else:
                 return cpus
         self._hold(pod.uid, held)
@@ -175,11 +175,11 @@ class ExclusiveCpus(Allocator):
             per_core = threads_per_core(self._topology)
             if count % per_core:
                 cause = f"requested {count} cpus not multiple cpus per core = {per_core}"
-                return Rejection(_SMT_ERROR, f"SMT Alignment Error: {cause}")
+                return Rejection(Reason.SMT_ALIGNMENT_ERROR, f"SMT Alignment Error: {cause}")
             reusable, free = (whole_cores(self._topology, cpus) for cpus in (reusable, free))
             if count > len(reusable | free):
                 return Rejection(
-                    _SMT_ERROR,
+                    Reason.SMT_ALIGNMENT_ERROR,
                     "SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
                     f"{len(reusable | free)}, requested CPUs = {count}, CPUs per core = {per_core}",
                 )

@@ -21,6 +21,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, PodDirectory
+from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.resources.allocatable import PID, allocatable_of, capacity_of
 from podwright.resources.allocator import Allocator
@@ -156,7 +157,7 @@ class NodeResources:
             for allocator in self.allocators:
                 await allocator.configure(pod, container, config)
         except BlockedError as error:
-            raise BlockedError("CreateContainerConfigError", error.message, error.remedy) from error
+            raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, error.message, error.remedy) from error
 
     async def resize(self, old: Pod, new: Pod, running: Sequence[Attempt], updated: Callable[[Attempt], None]) -> None:
         await self._resizing.resize(old, new, running, updated, self._cpus.pinned(new.uid))

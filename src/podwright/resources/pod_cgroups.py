@@ -17,13 +17,13 @@ from podwright.host.cgroups import CgroupTree
 from podwright.model.errors import BlockedError, ConfigError, PodwrightError
 from podwright.model.pod import Pod, Qos
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.resources.allocatable import PID, reservations, total_reserved
 from podwright.resources.sizing import Sizing, cpu_shares
 
 log = logging.getLogger(__name__)
 
 _UNBOUNDED_BYTES = 2**62
-_ENFORCED = "NodeAllocatableEnforced"
 
 
 class PodCgroups:
@@ -94,7 +94,7 @@ class PodCgroups:
             await self._driver.apply(cgroup, limits)
         except (OSError, PodwrightError) as error:
             message = f"unable to ensure pod container exists: {error}"
-            raise BlockedError("FailedCreatePodContainer", message) from error
+            raise BlockedError(Reason.FAILED_CREATE_POD_CONTAINER, message) from error
         self._set_up.add(pod.uid)
 
     async def limit(self, pod: Pod, limits: Limits) -> None:
@@ -112,7 +112,7 @@ class PodCgroups:
                 try:
                     await self._driver.remove(cgroup)
                 except (OSError, PodwrightError) as error:
-                    raise BlockedError("FailedKillPod", f"cannot remove the pod's cgroup: {error}") from error
+                    raise BlockedError(Reason.FAILED_KILL_POD, f"cannot remove the pod's cgroup: {error}") from error
 
     async def known_pods(self) -> set[str]:
         names = [name for qos in Qos for name in await in_thread(self._tree.children, self.names.qos(qos))]
@@ -138,9 +138,9 @@ class PodCgroups:
             await self._driver.apply(self.names.kubepods, self._for_all_pods)
         except (OSError, PodwrightError) as error:
             message = f'Failed to update Node Allocatable Limits "{self.names.kubepods}": {error}'
-            self._events.node("Warning", "FailedNodeAllocatableEnforcement", message)
+            self._events.node("Warning", Reason.FAILED_NODE_ALLOCATABLE_ENFORCEMENT, message)
             raise
-        self._events.node("Normal", _ENFORCED, "Updated Node Allocatable limit across pods")
+        self._events.node("Normal", Reason.NODE_ALLOCATABLE_ENFORCED, "Updated Node Allocatable limit across pods")
 
     async def _enforce_reservation(self, whose: str, setting: str) -> None:
         reserved = reservations(self._settings)[f"{whose}Reserved"]
@@ -158,7 +158,9 @@ class PodCgroups:
             await self._driver.apply(cgroup, _limits_of(reserved))
         except OSError as error:
             raise ConfigError(f"cannot enforce {whose}Reserved: {error}. Reserve more.") from error
-        self._events.node("Normal", _ENFORCED, f"Updated limits on {whose} reserved cgroup {setting}")
+        self._events.node(
+            "Normal", Reason.NODE_ALLOCATABLE_ENFORCED, f"Updated limits on {whose} reserved cgroup {setting}"
+        )
 
     async def _weigh_burstable(self) -> None:
         """Apart from `set_up`, so that no pod's start waits for it and a burst of pods costs few writes."""

@@ -9,14 +9,13 @@ from podwright.host.cgroup_limits import NO_QUOTA, Limits
 from podwright.model.errors import BlockedError, PodwrightError, describe
 from podwright.model.observed import Attempt
 from podwright.model.pod import Container, Pod
+from podwright.model.reasons import Reason
 from podwright.resources.pod_cgroups import PodCgroups
 from podwright.resources.sizing import Sizing
 from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
-
-_FAILED = "ResizeError"
 
 
 def changes_swap(sizing: Sizing, old: Pod, new: Pod) -> bool:
@@ -63,7 +62,7 @@ class Resizing:
         except BlockedError:
             raise
         except (OSError, PodwrightError) as error:
-            raise BlockedError(_FAILED, describe(error)) from error
+            raise BlockedError(Reason.RESIZE_ERROR, describe(error)) from error
         self.forget(new.uid)
         for attempt in running:  # A new memory request alone needs no call.
             updated(attempt)
@@ -137,7 +136,7 @@ def _lowers(before: int | None, after: int | None) -> bool:
 def _require_room(whose: str, limit_bytes: int, used_bytes: int) -> None:
     if used_bytes >= limit_bytes:
         raise BlockedError(
-            _FAILED,
+            Reason.RESIZE_ERROR,
             "cannot decrease memory limits: "
             f"attempting to set {whose} memory limit ({limit_bytes}) below current usage ({used_bytes})",
             "Ask for a higher limit, or wait until less memory is in use.",

@@ -8,6 +8,7 @@ import re
 
 from podwright.cri import methods
 from podwright.cri.containerd import DELETE_TASK
+from podwright.model.reasons import Reason
 from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import containerd_tasks_pb2 as tasks
 from podwright.wire import cri_pb2 as pb
@@ -25,7 +26,9 @@ def aborted_before_running(status: pb.ContainerStatus) -> bool:
 
     After "failed to start containerd task", the command may have run, though the record has no start time.
     """
-    failed_start = status.state == pb.CONTAINER_EXITED and status.reason == "StartError" and status.started_at <= 0
+    failed_start = (
+        status.state == pb.CONTAINER_EXITED and status.reason == Reason.START_ERROR and status.started_at <= 0
+    )
     return failed_start and _BEFORE_THE_COMMAND.fullmatch(status.message) is not None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from podwright.model.errors import BlockedError
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Container, Pod
-from podwright.policy.env import CONFIG_ERROR
+from podwright.model.reasons import Reason
 from podwright.wire import cri_pb2 as pb
 
 _MASKED = (
@@ -107,7 +107,9 @@ def _check_non_root(pod: Pod, container: Container, user: int | None, image: pb.
         problem = ""
     if problem:
         message = f'{problem} (pod: "{pod.long_name}", container: {container.name})'
-        raise BlockedError(CONFIG_ERROR, message, "Set securityContext.runAsUser to a number other than 0.")
+        raise BlockedError(
+            Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Set securityContext.runAsUser to a number other than 0."
+        )
 
 
 def _annotated_apparmor(pod: Pod, container: Container) -> Obj | None:

@@ -12,6 +12,7 @@ from podwright.cri import methods
 from podwright.cri.containerd import WAIT_FOR_TASK
 from podwright.model import labels
 from podwright.model.observed import Attempt, State
+from podwright.model.reasons import Reason
 from podwright.rpc.calls import Channel, RpcError
 from podwright.runtime.termination import termination_message
 from podwright.wire import containerd_tasks_pb2 as tasks
@@ -40,7 +41,7 @@ async def read_task_exit(runtime: Channel, attempt: Attempt) -> Attempt | None:
         state=State.EXITED,
         exit_code=end.exit_status,
         finished_at=(end.exited_at.seconds * 10**9 + end.exited_at.nanos) / 1e9,
-        reason=shown.status.reason or ("Error" if end.exit_status else "Completed"),
+        reason=shown.status.reason or (Reason.ERROR if end.exit_status else Reason.COMPLETED),
         pid=0,
     )
     return replace(ended, message=await in_thread(termination_message, ended))

@@ -10,6 +10,7 @@ from podwright.aio.clock import now, wait_for_event
 from podwright.cri.log_format import STDERR, STDOUT
 from podwright.cri.logs import LogError, LogOptions, follow_log, read_log, when_ended
 from podwright.model.objects import dig
+from podwright.model.reasons import Reason
 from podwright.model.state import PodState
 from podwright.model.times import parse_time
 from podwright.server.lookup import container_statuses, named_pod
@@ -17,9 +18,9 @@ from podwright.server.served import Call, RefusedError, query_flag
 
 _STREAMS = {"All": (STDOUT, STDERR), "Stdout": (STDOUT,), "Stderr": (STDERR,)}
 _LAST_LINES_S = 5
-_WAITING_FOR = {
-    "ErrImagePull": "image can't be pulled",
-    "ImagePullBackOff": "trying and failing to pull image",
+_WAITING_FOR: dict[str, str] = {
+    Reason.ERR_IMAGE_PULL: "image can't be pulled",
+    Reason.IMAGE_PULL_BACK_OFF: "trying and failing to pull image",
 }
 
 

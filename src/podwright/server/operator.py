@@ -5,6 +5,7 @@ from aiohttp import web
 from podwright.aio.clock import now
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import TERMINAL_PHASES, Kind
+from podwright.model.reasons import Reason
 from podwright.model.state import PodState, Stage, Step, Wait
 from podwright.model.times import format_time, parse_time
 from podwright.server.lookup import container_statuses
@@ -121,10 +122,10 @@ def _status_word(state: PodState, statuses: dict[str, Obj]) -> str:
         started = each.kind is Kind.SIDECAR and dig(status, "started")
         if not started and dig(status, "state", "terminated", "exitCode") != 0:
             word = _reason(status)
-            return f"Init:{index}/{len(first)}" if word in ("", "PodInitializing") else f"Init:{word}"
+            return f"Init:{index}/{len(first)}" if word in ("", Reason.POD_INITIALIZING) else f"Init:{word}"
     words = [_reason(statuses.get(each.name)) for each in state.pod.containers]
-    problem = next((word for word in words if word not in ("", "Completed")), None)
-    return problem or ("Completed" if words and all(words) else phase)
+    problem = next((word for word in words if word not in ("", Reason.COMPLETED)), None)
+    return problem or (Reason.COMPLETED if words and all(words) else phase)
 
 
 def _reason(status: Obj | None) -> str:

@@ -1,11 +1,12 @@
 """Which statuses may wait to be replaced by the next one. That saves one or two of every three writes for a pod."""
 
 from podwright.model.objects import Obj, dig
+from podwright.model.reasons import Reason
 from podwright.policy.history import container_statuses
 
 FIRST_STATUS_DELAY_S = 0.5  # A pod that runs by then costs one write, not three.
 SANDBOX_CHANGE_DELAY_S = 20.0
-_STARTING = ("ContainerCreating", "PodInitializing")
+_STARTING = (Reason.CONTAINER_CREATING, Reason.POD_INITIALIZING)
 _SANDBOX_CONDITION = "PodReadyToStartContainers"
 
 

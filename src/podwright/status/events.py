@@ -16,6 +16,7 @@ from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType
+from podwright.model.reasons import OutOfResource, Reason
 from podwright.model.times import format_time
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class _Series:
     name: str
     subject: Obj
     type: str
-    reason: str
+    reason: Reason | OutOfResource
     first_at: float
     last_at: float = 0
     message: str = ""
@@ -78,7 +79,14 @@ class ApiEvents:
         self._queued = asyncio.Event()
         self._serial = 0
 
-    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
+    def pod(
+        self,
+        pod: Pod,
+        type: EventType,
+        reason: Reason | OutOfResource,
+        message: str,
+        container: Container | None = None,
+    ) -> None:
         subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
         if version := pod.metadata.get("resourceVersion"):
             subject["resourceVersion"] = version
@@ -86,7 +94,7 @@ class ApiEvents:
             subject["fieldPath"] = container.field_path
         self._record(subject, type, reason, message)
 
-    def node(self, type: EventType, reason: str, message: str) -> None:
+    def node(self, type: EventType, reason: Reason, message: str) -> None:
         # kubectl looks for a node's Events with its name in the place of its UID.
         self._record({"kind": "Node", "name": self._node, "uid": self._node}, type, reason, message)
 
@@ -96,7 +104,7 @@ class ApiEvents:
             for key in [key for key in cache if key[0] not in pod_uids and key[0] != self._node]:
                 del cache[key]
 
-    def _record(self, subject: Obj, type: str, reason: str, message: str) -> None:
+    def _record(self, subject: Obj, type: str, reason: Reason | OutOfResource, message: str) -> None:
         now, uid, message = clock.now(), subject["uid"], message[:MAX_MESSAGE_LENGTH]
         key: _Key = (uid, type, reason, subject.get("fieldPath", ""), message)
         similar = _remember(self._similar, key[:3], _Similar)

@@ -5,6 +5,7 @@ import logging
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, EventType
+from podwright.model.reasons import OutOfResource, Reason
 
 log = logging.getLogger("podwright.events")
 
@@ -15,12 +16,19 @@ class LoggedEvents:
     def __init__(self, onward: Events | None = None) -> None:
         self._onward = onward
 
-    def pod(self, pod: Pod, type: EventType, reason: str, message: str, container: Container | None = None) -> None:
+    def pod(
+        self,
+        pod: Pod,
+        type: EventType,
+        reason: Reason | OutOfResource,
+        message: str,
+        container: Container | None = None,
+    ) -> None:
         log.log(self._level(type), "pod %s: %s: %s", pod, reason, message)
         if self._onward:
             self._onward.pod(pod, type, reason, message, container)
 
-    def node(self, type: EventType, reason: str, message: str) -> None:
+    def node(self, type: EventType, reason: Reason, message: str) -> None:
         log.log(self._level(type), "node: %s: %s", reason, message)
         if self._onward:
             self._onward.node(type, reason, message)

@@ -8,6 +8,7 @@ from typing import Any
 from podwright.kube.api import replacing
 from podwright.model.objects import Obj
 from podwright.model.pod import TERMINAL_PHASES
+from podwright.model.reasons import Reason
 
 _FIELDS = (
     "phase",
@@ -43,7 +44,7 @@ def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
         status["observedGeneration"] = stored["observedGeneration"]
     before, conditions = _by_type(stored), _by_type(ours)
     if status.get("phase") in TERMINAL_PHASES:
-        reason = "PodCompleted" if status["phase"] == "Succeeded" else "PodFailed"
+        reason = Reason.POD_COMPLETED if status["phase"] == "Succeeded" else Reason.POD_FAILED
         for kind in _READINESS:
             if (conditions.get(kind) or before.get(kind, {})).get("status") == "True":
                 conditions[kind] = {"type": kind, "status": "False", "reason": reason}

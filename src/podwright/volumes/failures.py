@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from podwright.model.errors import BlockedError, PodwrightError, describe
+from podwright.model.reasons import Reason
 from podwright.volumes.base import VolumeError, quoted
 
 FAILURES = (PodwrightError, OSError, ValueError)  # ValueError: a quantity or field path in the spec.
-DATA_KEPT = "VolumeDataKept"
 
 
 def remedy(error: Exception) -> str:
@@ -14,15 +14,15 @@ def remedy(error: Exception) -> str:
 
 
 def blocked(volume: str, error: Exception) -> BlockedError:
-    if isinstance(error, BlockedError) and error.reason in ("FailedMount", "FailedMapVolume"):
+    if isinstance(error, BlockedError) and error.reason in (Reason.FAILED_MOUNT, Reason.FAILED_MAP_VOLUME):
         return error
     step = error.step if isinstance(error, VolumeError) else "MountVolume.SetUp"
-    reason = "FailedMapVolume" if step.startswith("MapVolume") else "FailedMount"
+    reason = Reason.FAILED_MAP_VOLUME if step.startswith("MapVolume") else Reason.FAILED_MOUNT
     return BlockedError(reason, f"{step} failed for volume {quoted(volume)} : {describe(error)}", remedy(error))
 
 
 def kept_message(paths: list[Path]) -> str:
-    """For an Event with the reason DATA_KEPT."""
+    """For an Event with the reason VolumeDataKept."""
     named = ", ".join(map(quoted, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
     return (
         f"Kept {named}, which the node did not write. Data is written to such a path while its volume is not mounted. "

@@ -13,10 +13,11 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
+from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.volumes.base import Claim, entries, fs_group, make_directory, quoted
 from podwright.volumes.devices import pod_devices
-from podwright.volumes.failures import DATA_KEPT, blocked, kept_message
+from podwright.volumes.failures import blocked, kept_message
 from podwright.volumes.mounter import Mounter
 from podwright.wire import cri_pb2 as pb
 
@@ -37,7 +38,7 @@ class VolumeHost:
     def report_kept(self, paths: list[Path]) -> None:
         """Tell the operator of data that a clean-up has left in place, if there is any."""
         if paths:
-            self.events.node("Warning", DATA_KEPT, kept_message(paths))
+            self.events.node("Warning", Reason.VOLUME_DATA_KEPT, kept_message(paths))
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ class Plugin:
         trust_root = was_mounted or policy == "OnRootMismatch"
         if refusals := await self.host.mounter.give_to_group(path, group, trust_root=trust_root):
             message = f"fsGroup was applied to only a part of volume {quoted(spec.name)} : {refusals}"
-            self.host.events.pod(spec.pod, "Warning", "FailedFSGroup", message)
+            self.host.events.pod(spec.pod, "Warning", Reason.FAILED_FS_GROUP, message)
 
     def retry_update(self, volume: MountedVolume, error: Exception, backoff: Backoff) -> MountedVolume:
         """Report that a usable volume could not be brought up to date, and say when to try again."""

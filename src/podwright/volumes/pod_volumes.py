@@ -20,11 +20,12 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, Objects
+from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.volumes import container_mounts, pod_directory
 from podwright.volumes.base import Locks, VolumeError, file_name, make_directory, quoted
 from podwright.volumes.csi.volumes import CsiVolumes
-from podwright.volumes.failures import DATA_KEPT, FAILURES, blocked, kept_message, remedy
+from podwright.volumes.failures import FAILURES, blocked, kept_message, remedy
 from podwright.volumes.kinds import KINDS
 from podwright.volumes.mounter import Mounter
 from podwright.volumes.persistent import PersistentVolumes
@@ -71,7 +72,7 @@ class PodVolumes:
 
     async def set_up(self, pod: Pod) -> float | None:
         if pod.uid not in self._pods:
-            with _blocking("FailedMakePodDataDirectories", "error making pod data directories"):
+            with _blocking(Reason.FAILED_MAKE_POD_DATA_DIRECTORIES, "error making pod data directories"):
                 await in_thread(_make_pod_directories, self._host.layout.pod_dir(file_name(pod.uid)))
             self._pods[pod.uid] = _PodRecord(pod)
         record = self._pods[pod.uid]
@@ -79,7 +80,7 @@ class PodVolumes:
         used = {use["name"] for use in uses}
         await run_all(self._set_up_volume(pod, each, record) for each in pod.volumes if each["name"] in used)
         if record.runtime_handler is None:
-            with _blocking("FailedMount", "cannot tell whether the runtime has recursive read-only mounts"):
+            with _blocking(Reason.FAILED_MOUNT, "cannot tell whether the runtime has recursive read-only mounts"):
                 record.runtime_handler = await self._runtime_handler(pod)
         return min((mounted.renew_at for mounted in record.mounted.values() if mounted.renew_at), default=None)
 
@@ -88,12 +89,12 @@ class PodVolumes:
         for index, mount in enumerate(container.raw.get("volumeMounts") or ()):
             mounted = await self._usable(pod, mount["name"])
             which = f"volumeMount {quoted(mount['name'])} of container {quoted(container.name)}"
-            with _blocking("CreateContainerConfigError", f"failed to prepare subPath for {which}"):
+            with _blocking(Reason.CREATE_CONTAINER_CONFIG_ERROR, f"failed to prepare subPath for {which}"):
                 sub_path = container_mounts.sub_path_of(mount, env)
                 sub_paths = self._host.layout.pod_dir(pod.uid) / "volume-subpaths" / mounted.spec.name
                 bind_at = sub_paths / file_name(container.name) / str(index)
                 source = await self._plugins[mounted.spec.kind].mount_source(mounted, sub_path, bind_at)
-            with _blocking("CreateContainerConfigError", f"invalid {which}"):
+            with _blocking(Reason.CREATE_CONTAINER_CONFIG_ERROR, f"invalid {which}"):
                 config.mounts.add(
                     container_path="/" + mount["mountPath"].removeprefix("/"),
                     readonly=mounted.read_only or bool(mount.get("readOnly")),
@@ -106,7 +107,7 @@ class PodVolumes:
             mounted = await self._usable(pod, device["name"])
             if not mounted.spec.block:
                 message = f"volume {quoted(device['name'])} is in volumeDevices, but is not a block volume"
-                raise BlockedError("CreateContainerConfigError", message, "Use a claim with volumeMode Block.")
+                raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Use a claim with volumeMode Block.")
             config.devices.add(
                 container_path=device["devicePath"],
                 host_path=os.fspath(mounted.path),
@@ -124,12 +125,12 @@ class PodVolumes:
     async def tear_down(self, uid: str) -> None:
         record = self._pods.get(uid)
         if (kept := await self._tear_down(uid)) and record:
-            self._host.events.pod(record.pod, "Warning", DATA_KEPT, kept_message(kept))
+            self._host.events.pod(record.pod, "Warning", Reason.VOLUME_DATA_KEPT, kept_message(kept))
 
     async def remove(self, uid: str) -> None:
         """What is kept does not hold the pod back. Each sweep for orphans comes here and reports it again."""
         kept = await self._tear_down(uid)
-        with _blocking("FailedUnMount", "cannot remove the pod's directory"):
+        with _blocking(Reason.FAILED_UNMOUNT, "cannot remove the pod's directory"):
             left = await pod_directory.remove_pod_directory(self._host.mounter, self._host.layout.pod_dir(uid))
         self._host.report_kept(kept + [each for each in left if not any(path.is_relative_to(each) for path in kept)])
 
@@ -137,7 +138,7 @@ class PodVolumes:
         """Returns the mount points that were kept, because they hold data."""
         self._pods.pop(uid, None)
         await self._samples.forget(uid)
-        with _blocking("FailedUnMount", "UnmountVolume.TearDown failed"):
+        with _blocking(Reason.FAILED_UNMOUNT, "UnmountVolume.TearDown failed"):
             pod_dir = self._host.layout.pod_dir(file_name(uid))
             kept = await pod_directory.remove_sub_paths(self._host.mounter, pod_dir)
             await self._persistent.forget(uid)
@@ -179,7 +180,7 @@ class PodVolumes:
         if volume := next((each for each in pod.volumes if each["name"] == name), None):
             return await self._set_up_volume(pod, volume, record)
         message = f"cannot find volume {quoted(name)} to mount into the container"
-        raise BlockedError("CreateContainerConfigError", message, "Add it to the pod's volumes.")
+        raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Add it to the pod's volumes.")
 
     async def _runtime_handler(self, pod: Pod) -> str | None:
         uses = (use for each in pod.all_containers for use in _uses(each))
@@ -204,7 +205,7 @@ def _make_pod_directories(pod_dir: Path) -> None:
 
 
 @contextlib.contextmanager
-def _blocking(reason: str, what: str) -> Iterator[None]:
+def _blocking(reason: Reason, what: str) -> Iterator[None]:
     try:
         yield
     except FAILURES as error:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from podwright.aio import clock
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events, Objects
+from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.rpc.calls import Code, Method, Reply, Request, RpcError
 from podwright.volumes.base import VolumeError, quoted
@@ -125,7 +126,7 @@ class VolumeCalls:
         silent = f"CSI driver {driver.name} has not answered {method.name} for {SLOW_CALL_S:g} s"
         message = f"{step} is waiting for volume {quoted(spec.publication.name)} : {silent}"
         warning = asyncio.get_running_loop().call_later(
-            SLOW_CALL_S, self._events.pod, spec.pod, "Warning", "FailedMount", message
+            SLOW_CALL_S, self._events.pod, spec.pod, "Warning", Reason.FAILED_MOUNT, message
         )
         try:
             return await driver.channel.call(method, request)

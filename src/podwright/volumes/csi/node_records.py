@@ -12,6 +12,7 @@ from podwright.kube.api import Api, ApiError, ForbiddenError, InvalidError, NotF
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
+from podwright.model.reasons import Reason
 from podwright.volumes.csi.drivers import Driver
 
 NODE_ID_ANNOTATION = "csi.volume.kubernetes.io/nodeid"
@@ -56,7 +57,7 @@ class NodeRecords:
             except (ForbiddenError, InvalidError) as error:
                 refusal = error
                 message = f"CSI driver {name} cannot be recorded in the cluster: {error}. Correct the driver."
-                self._events.node("Warning", "CSIDriverRefused", message)
+                self._events.node("Warning", Reason.CSI_DRIVER_REFUSED, message)
         if refusal:
             raise refusal
 
@@ -70,7 +71,7 @@ class NodeRecords:
             return
         for name, driver in drivers.items():
             if driver and (clash := _topology_clash(node.get("labels") or {}, driver)):
-                self._events.node("Warning", "CSIDriverTopologyConflict", clash)
+                self._events.node("Warning", Reason.CSI_DRIVER_TOPOLOGY_CONFLICT, clash)
                 drivers[name] = None
         if patch := _node_patch(node, drivers):
             await api.request("PATCH", node_path, {"metadata": patch})

@@ -19,6 +19,7 @@ from podwright.kube.api import ConflictError
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.quantity import whole
+from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.rpc.calls import Code, RpcError
 from podwright.volumes.base import RETRY_S, Locks, VolumeError, entries, file_name, quoted
@@ -187,7 +188,7 @@ class CsiVolumes(Plugin):
             log.info("cannot tell whether claim %s/%s has grown: %s", pod.namespace, claim, error)
         except FAILURES as error:
             message = f"{EXPAND_STEP} failed for volume {quoted(volume.name)} : {error}"
-            self.host.events.pod(pod, "Warning", "VolumeResizeFailed", message)
+            self.host.events.pod(pod, "Warning", Reason.VOLUME_RESIZE_FAILED, message)
 
     async def _expand_if_due(self, driver: Driver, spec: CsiSpec, claim: str) -> None:
         if due := await self._expansions.due(spec.pod.namespace, claim):
@@ -199,7 +200,7 @@ class CsiVolumes(Plugin):
                 raise
             await self._expansions.finish(*due)
             message = f"{EXPAND_STEP} succeeded for volume {quoted(spec.publication.name)} {self.host.facts.name}"
-            self.host.events.pod(spec.pod, "Normal", "FileSystemResizeSuccessful", message)
+            self.host.events.pod(spec.pod, "Normal", Reason.FILE_SYSTEM_RESIZE_SUCCESSFUL, message)
 
     async def _describe(self, spec: CsiSpec) -> MountedVolume:
         volume = spec.publication
@@ -227,7 +228,7 @@ class CsiVolumes(Plugin):
                 if not volume.inline:
                     await self._unstage_if_unused(driver, volume)
             except _StillMountedError as error:
-                self.host.events.node("Warning", "FailedUnMount", str(error))
+                self.host.events.node("Warning", Reason.FAILED_UNMOUNT, str(error))
                 self._unstage_later(replace(volume, uid=""))
             await in_thread(volume.erase_from_pod)
         self._attachments.release(volume.uid, volume.unique_name)
