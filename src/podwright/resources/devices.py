@@ -238,7 +238,9 @@ class Devices(Allocator):
         """The pod's own devices go first, then those on the container's NUMA nodes, then the plugin's choice."""
         offer, count = self._offers[resource], container.limits[resource]
         if (plugin := offer.plugin) is None:
-            raise BlockedError(calls.FAILED, f"no device plugin for {resource} is registered", "Start its plugin.")
+            raise BlockedError(
+                Reason.FAILED_DEVICE_ALLOCATION, f"no device plugin for {resource} is registered", "Start its plugin."
+            )
         nodes_of = {id: _numa_nodes(offer, id) for id in offer.healthy}  # The list may change while the plugin answers.
         held, free = self._held(pod.uid, resource), self._free(resource)
         own = reusable_by(container, pod, held) | held.get(container.name, frozenset())
@@ -246,7 +248,9 @@ class Devices(Allocator):
         if len(ids) < count:
             self._require_known_holders(resource)
         if (available := len(ids) + len(free)) < count:
-            raise BlockedError(calls.FAILED, _shortage(resource, count, available), "Check the devices' health.")
+            raise BlockedError(
+                Reason.FAILED_DEVICE_ALLOCATION, _shortage(resource, count, available), "Check the devices' health."
+            )
         wanted_nodes = self._affinity.get(pod.uid, {}).get(container.name, frozenset())
         aligned = frozenset(id for id in free if wanted_nodes.intersection(nodes_of[id]))
         if len(ids) + len(aligned) >= count:
@@ -271,7 +275,9 @@ class Devices(Allocator):
             else:
                 continue
             cause = f"the device checkpoint was lost, and {who} may be using any of them"
-            raise BlockedError(calls.FAILED, f"the devices of {resource} are held back: {cause}", remedy)
+            raise BlockedError(
+                Reason.FAILED_DEVICE_ALLOCATION, f"the devices of {resource} are held back: {cause}", remedy
+            )
 
     # What the Node and the disk are told.
 
