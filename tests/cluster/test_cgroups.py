@@ -6,6 +6,7 @@ from support import cluster, lab
 from support.resources import MIB, asking_for, identity, pod_cgroup_values, shares_as_read
 
 LIMITS = ("cpu.shares", "cpu.cfs_quota_us", "memory.limit_in_bytes")
+LISTS = {"initContainers": "side", "containers": "app"}
 
 
 def numbers(pod, **where):
@@ -51,6 +52,29 @@ def test_a_pod_is_resized_in_place_within_what_the_node_has_and_the_pod_uses(ns)
     resize(ns, "web", memory="80Mi")
     pod = resized_to(ns, "web", cpu="125m", memory="80Mi")
     assert (numbers(pod)[2], identity(pod)) == (80 * MIB, before)
+
+
+def test_a_resize_that_restarts_a_sidecar_and_an_app_is_over_when_the_status_says_so(ns):
+    policy = [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]
+    slow_to_stop = "trap 'sleep 1; exit' TERM; sleep 3600 & wait"
+    limits = {"cpu": "250m", "memory": "64Mi"}
+    sidecar = asking_for(slow_to_stop, "side", limits=limits, resizePolicy=policy, restartPolicy="Always")
+    ns.pod("web", initContainers=[sidecar], containers=[asking_for(slow_to_stop, limits=limits, resizePolicy=policy)])
+    ns.running("web")
+
+    def is_over(pod):
+        resizing = any(each["type"].startswith("PodResize") for each in pod["status"]["conditions"])
+        return pod["status"]["observedGeneration"] == pod["metadata"]["generation"] and not resizing
+
+    # Under cgroup v1 the kernel refuses any moment at which a container's quota is above its pod's.
+    for restarts, millicores in enumerate((750, 100), start=1):
+        resources = dict.fromkeys(("requests", "limits"), limits | {"cpu": f"{millicores}m"})
+        spec = {key: [{"name": name, "resources": resources}] for key, name in LISTS.items()}
+        ns.kubectl("patch", "pod", "web", "--subresource", "resize", "--patch", json.dumps({"spec": spec}))
+        pod = ns.await_pod("web", is_over, "the end of a resize")
+        entries = pod["status"]["initContainerStatuses"] + pod["status"]["containerStatuses"]
+        assert [(each["restartCount"], each["resources"]) for each in entries] == [(restarts, resources)] * 2
+        assert (numbers(pod)[1], numbers(pod, container_name="app")[1]) == (200 * millicores, 100 * millicores)
 
 
 def test_a_container_that_asks_for_it_is_restarted_at_its_new_size(ns):
