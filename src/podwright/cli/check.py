@@ -5,10 +5,12 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest, read_manifests
+from podwright.model.api_types.pods import RawPod
 from podwright.model.documents.events import MAX_BYTES
 from podwright.model.pod import Pod
 from podwright.sources.local_files import list_manifests, unreadable
@@ -93,7 +95,7 @@ def _missing_references(manifests: Sequence[Manifest]) -> list[Problem]:
     defined = {manifest.key for manifest in manifests}
     problems = []
     for manifest in (each for each in manifests if each.kind == "Pod"):
-        pod = Pod(manifest.obj | {"metadata": {"name": manifest.name, "uid": ""}})
+        pod = Pod(cast(RawPod, manifest.obj) | {"metadata": {"name": manifest.name, "uid": ""}})
         for kind, name in sorted(pod.references()):
             if (kind, manifest.namespace, name) not in defined:
                 message = f"Pod {pod.name} uses {kind} {manifest.namespace}/{name}, which is in no file"

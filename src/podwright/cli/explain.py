@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from podwright.cli.local import ask, columns, local_parser, paint, quiet_exits, span, status_color
+from podwright.model.api_types.pod_status import ContainerStateTerminated, ContainerStatus
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 from podwright.model.times import format_duration, parse_time
@@ -59,7 +60,7 @@ def _wait_rows(wait: Obj, now: float, pod_name: str) -> list[list[str]]:
     return [[label, text] for label, text in facts.items() if text]
 
 
-def _container_row(container: Obj) -> list[str]:
+def _container_row(container: ContainerStatus) -> list[str]:
     state = container.get("state") or {}
     if "running" in state:
         doing = "running, ready" if container.get("ready") else "running, not ready"
@@ -73,7 +74,7 @@ def _container_row(container: Obj) -> list[str]:
     return [container["name"], doing, "; ".join(history)]
 
 
-def _ending(terminated: Obj) -> str:
+def _ending(terminated: ContainerStateTerminated) -> str:
     why = ": ".join(filter(None, (terminated.get("reason"), terminated.get("message", "").strip()[-200:])))
     return f"exited with {terminated.get('exitCode')}" + (f" ({why})" if why else "")
 

@@ -11,7 +11,8 @@ from podwright.aio.threads import in_thread
 from podwright.cli.local import paint, span
 from podwright.cri.log_format import LogOptions
 from podwright.cri.logs import LogError, follow_log, when_ended
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pod_status import ContainerStatus
+from podwright.model.objects import dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType, PodDirectory
@@ -136,14 +137,14 @@ def _pod_line(state: PodState) -> str:
     words = [status["phase"]]
     if status["phase"] == "Running":
         ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status["conditions"])
-        words += ["ready" if ready else "not ready", status.get("podIP")]
+        words += ["ready" if ready else "not ready", status.get("podIP", "")]
     return f"{name}: " + ", ".join(filter(None, (*words, status.get("reason"), status.get("message"))))
 
 
-def _exit_line(pod: Pod, entry: Obj) -> str:
-    ended = dig(entry, "state", "terminated") or (
-        dig(entry, "state", "waiting") and dig(entry, "lastState", "terminated")
-    )
+def _exit_line(pod: Pod, entry: ContainerStatus) -> str:
+    ended = dig(entry, "state", "terminated")
+    if not ended and dig(entry, "state", "waiting"):
+        ended = dig(entry, "lastState", "terminated")
     if not ended or not ended.get("containerID"):
         return ""
     count = f", after {entry['restartCount']} restart(s)" if entry["restartCount"] else ""

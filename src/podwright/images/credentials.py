@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from podwright.images.reference import matches
+from podwright.model.api_types.referenced import DataObject
 from podwright.model.go_json import map_of, read_json, struct
 from podwright.model.objects import Obj, dig
 from podwright.wire import cri_pb2 as pb
@@ -17,7 +18,7 @@ _SECRET_KEYS = {"kubernetes.io/dockerconfigjson": ".dockerconfigjson", "kubernet
 _LOGINS = map_of(struct("username", "password", "auth", "identitytoken"))
 
 
-def from_secret(secret: Obj, image: str) -> list[pb.AuthConfig]:
+def from_secret(secret: DataObject, image: str) -> list[pb.AuthConfig]:
     """Raises ValueError, whose text holds nothing of the secret."""
     key = _SECRET_KEYS.get(secret.get("type", ""))
     if key is None:

@@ -1,7 +1,7 @@
 """What the layers above know of the API server: two calls, typed errors and the paths of objects."""
 
-from collections.abc import AsyncGenerator, Mapping
-from typing import Protocol
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from typing import Any, Protocol
 from urllib.parse import quote
 
 from podwright.model.errors import PodwrightError, UnavailableError
@@ -117,12 +117,12 @@ def selecting(field: str, value: str) -> dict[str, str]:
     return {"fieldSelector": f"{field}={escaped}"}
 
 
-def replacing(items: list[Obj]) -> list[Obj]:
+def replacing(items: Iterable[Mapping[str, object]]) -> list[Mapping[str, object]]:
     """A list that takes the stored one's place, where a patch would otherwise merge the two."""
     return [*items, {"$patch": "replace"}]
 
 
-def is_older(candidate: Obj, known: Obj) -> bool:
+def is_older(candidate: Mapping[str, Any], known: Mapping[str, Any]) -> bool:
     """Whether `candidate` is an earlier version of `known`. A watch and a reply to a write can cross."""
     ours, theirs = (each["metadata"].get("resourceVersion", "") for each in (candidate, known))
     return bool(ours.isdigit() and theirs.isdigit() and int(ours) < int(theirs))

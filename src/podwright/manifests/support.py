@@ -1,8 +1,9 @@
 """What podwright does with each field of a pod's spec: the source of its warnings and of the docs' table."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from podwright.manifests.problems import FieldPath, format_path
 from podwright.manifests.schema import FIELDS
@@ -183,12 +184,12 @@ def row_of(struct: str, name: str) -> Row | None:
     return _BY_FIELD.get((struct, name))
 
 
-def unsupported(pod: Obj) -> list[str]:
+def unsupported(pod: Mapping[str, Any]) -> list[str]:
     """A warning for each field of a pod, from any source, that podwright does not act on."""
     return [f"{format_path(path)}: {message}; {remedy}" for path, message, remedy in find_unsupported(pod)]
 
 
-def find_unsupported(pod: Obj) -> Iterator[tuple[FieldPath, str, str]]:
+def find_unsupported(pod: Mapping[str, Any]) -> Iterator[tuple[FieldPath, str, str]]:
     """The field, the message and the remedy of each such warning."""
     return _find("PodSpec", pod.get("spec") or {}, ("spec",))
 

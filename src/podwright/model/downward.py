@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.containers import ResourceFieldSelector
 from podwright.model.pod import Container, Pod, amounts
 from podwright.model.quantity import amount_of
 
@@ -15,7 +15,7 @@ _ESCAPES = {"\a": r"\a", "\v": r"\v", "\x7f": r"\x7f"}
 def field_value(pod: Pod, path: str) -> str:
     """The value of a fieldRef under metadata or spec. Raises ValueError for any other."""
     if match := re.fullmatch(r"metadata\.(labels|annotations)(?:\['(.*)'\])?", path):
-        entries: dict[str, str] = pod.metadata.get(match[1]) or {}
+        entries = pod.labels if match[1] == "labels" else pod.annotations
         if match[2] is not None:
             return entries.get(match[2], "")
         return "\n".join(f"{key}={_quoted(entries[key])}" for key in sorted(entries))
@@ -28,10 +28,12 @@ def field_value(pod: Pod, path: str) -> str:
     }
     if path not in simple:
         raise ValueError(f"unsupported fieldPath: {path}")
-    return str(simple[path])
+    return simple[path]
 
 
-def resource_value(pod: Pod, container: Container | None, ref: Obj, allocatable: Mapping[str, int]) -> str:
+def resource_value(
+    pod: Pod, container: Container | None, ref: ResourceFieldSelector, allocatable: Mapping[str, int]
+) -> str:
     """The value of a resourceFieldRef. A missing limit is the pod's, else the node's. Raises ValueError."""
     if name := ref.get("containerName"):
         container = pod.container(name)
@@ -40,7 +42,7 @@ def resource_value(pod: Pod, container: Container | None, ref: Obj, allocatable:
         raise ValueError(f"unsupported container resource: {ref.get('resource')} of container {name!r}")
     amount = getattr(container, which).get(resource, 0)
     if not amount and which == "limits":
-        amount = amounts(dig(pod.spec, "resources", "limits")).get(resource) or allocatable.get(resource, 0)
+        amount = amounts(pod.resources.get("limits")).get(resource) or allocatable.get(resource, 0)
     divisor = amount_of(resource, ref.get("divisor") or "1") or amount_of(resource, "1")
     return str(math.ceil(amount / divisor))
 

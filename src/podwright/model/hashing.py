@@ -3,14 +3,14 @@
 import functools
 import json
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.containers import RawContainer
 
 _FNV_OFFSET = 0x811C9DC5
 _FNV_PRIME = 0x01000193
 _GO_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
-def container_hash(container: Obj) -> str:
+def container_hash(container: RawContainer) -> str:
     """The `io.kubernetes.container.hash` annotation as Go kubelets write it since 1.31.
 
     Only the name and the image count: nothing else of a running container can change.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.nodes import Taint
 from podwright.wire import cri_pb2 as pb
 
 
@@ -37,7 +37,7 @@ class NodeFacts:
     # node/record.py: the Node object, as the API server last had it.
     registered_ips: list[str] = field(default_factory=list)
     registered_labels: dict[str, str] | None = None
-    taints: list[Obj] = field(default_factory=list)
+    taints: list[Taint] = field(default_factory=list)
     volumes_reported: frozenset[str] = frozenset()  # status.volumesInUse
     volumes_attached: frozenset[str] = frozenset()  # status.volumesAttached, which the controller manager writes.
     advertised: dict[str, int] = field(default_factory=dict)  # Extended resources, which others may have written.

@@ -1,11 +1,18 @@
 """Read-only views over a Pod as the API server, or a defaulted manifest, gives it."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.containers import RawContainer, ResourcePart, ResourceRequirements
+from podwright.model.api_types.meta import ObjectMeta
+from podwright.model.api_types.pod_status import PodStatus
+from podwright.model.api_types.pods import PodSpec, RawPod
+from podwright.model.api_types.probes import Lifecycle
+from podwright.model.api_types.security import PodSecurityContext, SecurityContext
+from podwright.model.api_types.volumes import Volume
+from podwright.model.objects import dig
 from podwright.model.quantity import amount_of, saturated
 from podwright.model.times import LONGEST_GRACE_S
 
@@ -61,13 +68,13 @@ class Qos(enum.StrEnum):
     BEST_EFFORT = "BestEffort"
 
 
-def amounts(resources: Obj | None) -> dict[str, int]:
+def amounts(resources: Mapping[str, str] | None) -> dict[str, int]:
     """A resource list as integers: millicores for CPU, whole units for all else."""
     return {name: amount_of(name, saturated(quantity)) for name, quantity in (resources or {}).items()}
 
 
 class Container:
-    def __init__(self, raw: Obj, kind: Kind) -> None:
+    def __init__(self, raw: RawContainer, kind: Kind) -> None:
         self.raw = raw
         self.kind = kind
         self.name: str = raw["name"]
@@ -76,13 +83,25 @@ class Container:
     def __repr__(self) -> str:
         return f"Container({self.name})"
 
+    @property
+    def lifecycle(self) -> Lifecycle:
+        return self.raw.get("lifecycle") or {}
+
+    @property
+    def security_context(self) -> SecurityContext:
+        return self.raw.get("securityContext") or {}
+
+    @property
+    def resources(self) -> ResourceRequirements:
+        return self.raw.get("resources") or {}
+
     @cached_property
     def requests(self) -> dict[str, int]:
-        return amounts(dig(self.raw, "resources", "requests"))
+        return amounts(self.resources.get("requests"))
 
     @cached_property
     def limits(self) -> dict[str, int]:
-        return amounts(dig(self.raw, "resources", "limits"))
+        return amounts(self.resources.get("limits"))
 
     @property
     def field_path(self) -> str:
@@ -94,12 +113,12 @@ class Container:
 class Pod:
     """One version of a pod. Nobody changes `raw`: a new version is a new Pod."""
 
-    def __init__(self, raw: Obj, source: str = API) -> None:
+    def __init__(self, raw: RawPod, source: str = API) -> None:
         self.raw = raw
         self.source = source
         self.origin = _FROM_API if source == API else _FROM_MANIFEST
-        self.metadata: Obj = raw["metadata"]
-        self.spec: Obj = raw.get("spec") or {}
+        self.metadata: ObjectMeta = raw["metadata"]
+        self.spec: PodSpec = raw.get("spec") or {}
         self.uid: str = self.metadata["uid"]
         self.name: str = self.metadata["name"]
         self.namespace: str = self.metadata.get("namespace") or "default"
@@ -121,7 +140,7 @@ class Pod:
         return self.metadata.get("annotations") or {}
 
     @property
-    def api_status(self) -> Obj:
+    def api_status(self) -> PodStatus:
         """The status that came with this version, which may lag ours."""
         return self.raw.get("status") or {}
 
@@ -157,8 +176,17 @@ class Pod:
         return self.static or self.priority >= CRITICAL_PRIORITY
 
     @property
-    def volumes(self) -> list[Obj]:
+    def volumes(self) -> list[Volume]:
         return self.spec.get("volumes") or []
+
+    @property
+    def security_context(self) -> PodSecurityContext:
+        return self.spec.get("securityContext") or {}
+
+    @property
+    def resources(self) -> ResourceRequirements:
+        """Those set for the pod as a whole."""
+        return self.spec.get("resources") or {}
 
     @cached_property
     def init_containers(self) -> tuple[Container, ...]:
@@ -197,7 +225,7 @@ class Pod:
         overhead = amounts(self.spec.get("overhead"))
         return {name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()}
 
-    def _peak(self, which: str) -> dict[str, int]:
+    def _peak(self, which: ResourcePart) -> dict[str, int]:
         steady: dict[str, int] = {}
         peak: dict[str, int] = {}
         for container in self.init_containers + self.containers:
@@ -206,11 +234,11 @@ class Pod:
                 peak[name] = max(peak.get(name, 0), together)
                 if container.kind is not Kind.INIT:
                     steady[name] = together
-        return peak | amounts(dig(self.spec, "resources", which))
+        return peak | amounts(self.resources.get(which))
 
     @cached_property
     def qos(self) -> Qos:
-        whole_pod = self.spec.get("resources") or {}
+        whole_pod = self.resources
         if whole_pod.get("requests") or whole_pod.get("limits"):
             parts = [(amounts(whole_pod.get("requests")), amounts(whole_pod.get("limits")))]
         else:
@@ -237,6 +265,6 @@ class Pod:
         for volume in self.volumes:
             yield "Secret", dig(volume, "secret", "secretName")
             yield "Secret", dig(volume, "csi", "nodePublishSecretRef", "name")
-            for source in (volume, *(dig(volume, "projected", "sources") or ())):
-                yield "ConfigMap", dig(source, "configMap", "name")
-                yield "Secret", dig(source, "secret", "name")
+            for part in (volume, *(dig(volume, "projected", "sources") or ())):
+                yield "ConfigMap", dig(part, "configMap", "name")
+                yield "Secret", dig(part, "secret", "name")

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, Protocol, overload
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus, VolumeMountStatus
+from podwright.model.api_types.referenced import DataKind, DataObject, RuntimeClass, Service
+from podwright.model.api_types.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, VolumeAttachment
 from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import OutOfResource, Reason
@@ -54,14 +56,27 @@ class Objects(Protocol):
 
     def release(self, uid: str) -> None: ...
 
-    async def get(self, kind: str, namespace: str, name: str) -> Obj | None:
+    @overload
+    async def get(
+        self, kind: Literal["PersistentVolumeClaim"], namespace: str, name: str
+    ) -> PersistentVolumeClaim | None: ...
+    @overload
+    async def get(self, kind: Literal["PersistentVolume"], namespace: str, name: str) -> PersistentVolume | None: ...
+    @overload
+    async def get(self, kind: Literal["VolumeAttachment"], namespace: str, name: str) -> VolumeAttachment | None: ...
+    @overload
+    async def get(self, kind: Literal["CSIDriver"], namespace: str, name: str) -> CSIDriver | None: ...
+    @overload
+    async def get(self, kind: Literal["RuntimeClass"], namespace: str, name: str) -> RuntimeClass | None: ...
+    @overload
+    async def get(self, kind: DataKind, namespace: str, name: str) -> DataObject | None:
         """The object, or None if it does not exist. `namespace` is "" for a cluster-wide kind.
 
         Held ConfigMaps and Secrets come from memory. PersistentVolumeClaim, PersistentVolume,
         VolumeAttachment, CSIDriver, RuntimeClass and ServiceAccount may be read on request.
         """
 
-    async def services(self, pod: Pod) -> Sequence[Obj]:
+    async def services(self, pod: Pod) -> Sequence[Service]:
         """The Services of the pod's namespace and default/kubernetes. A static pod never waits for them."""
 
     async def token(self, pod: Pod, audience: str | None, expiration_s: int | None) -> Token:
@@ -71,13 +86,13 @@ class Objects(Protocol):
 class Reporter(Protocol):
     """Carries pod status to the API server, if there is one. Never waits and never fails."""
 
-    def status(self, pod: Pod, status: Obj) -> None:
+    def status(self, pod: Pod, status: PodStatus) -> None:
         """The latest wins. `status` has only the fields and conditions that a kubelet owns."""
 
     def released(self, pod: Pod) -> None:
         """Nothing of the pod is left here: after its last status, its object or mirror pod may go."""
 
-    def mirror_status(self, pod: Pod) -> Obj | None:
+    def mirror_status(self, pod: Pod) -> PodStatus | None:
         """The status of a static pod's mirror, if one is known."""
 
 
@@ -117,7 +132,7 @@ class Volumes(Protocol):
     async def attach(self, pod: Pod, container: Container, env: Mapping[str, str], config: pb.ContainerConfig) -> None:
         """Add the container's mounts and block devices to `config`. Containers of a pod may overlap in this."""
 
-    def mount_statuses(self, pod: Pod, container: Container) -> list[Obj]:
+    def mount_statuses(self, pod: Pod, container: Container) -> list[VolumeMountStatus]:
         """The `volumeMounts` of the container's status."""
 
     async def tear_down(self, uid: str) -> None:

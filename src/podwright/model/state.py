@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.reasons import OutOfResource, Reason
@@ -65,5 +65,5 @@ class Step:
 class PodState:
     pod: Pod
     stage: Stage
-    status: Obj  # The API's PodStatus; empty until the first look at the runtime.
+    status: PodStatus  # Empty until the first look at the runtime.
     observed: Observed

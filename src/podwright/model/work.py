@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from podwright.model.actions import Action, Kill
-from podwright.model.objects import Obj
+from podwright.model.api_types.containers import ResourceRequirements
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.reasons import Reason
@@ -66,8 +66,8 @@ class Health:
 class Size:
     """A container's `resources`, and the limits of its pod as a whole."""
 
-    resources: Obj
-    pod_limits: Obj
+    resources: ResourceRequirements
+    pod_limits: dict[str, str]
 
 
 @dataclass

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from podwright.config.settings import Settings
-from podwright.model.objects import Obj
+from podwright.model.api_types.nodes import NodeAddress
 
 _LOOKUP_TIMEOUT_S = 2
 _SIOCGIFADDR = 0x8915
@@ -40,7 +40,7 @@ async def find_node_ips(settings: Settings) -> list[str]:
     return []
 
 
-def host_ips(addresses: Sequence[Obj]) -> list[str]:
+def host_ips(addresses: Sequence[NodeAddress]) -> list[str]:
     """From a Node's addresses, those that pods see as their host's: the first, and one of the other family."""
     by_family: dict[int, str] = {}
     for kind in ("InternalIP", "ExternalIP"):

@@ -1,7 +1,7 @@
 """The Node's conditions, in the words of the Go kubelet, which alerts and dashboards match."""
 
+from podwright.model.api_types.meta import Condition
 from podwright.model.node import NodeFacts
-from podwright.model.objects import Obj
 from podwright.model.reasons import Reason
 
 # For each kind of pressure, the reason (less its prefix) and the message: first without the pressure, then with it.
@@ -21,7 +21,7 @@ _PRESSURES = {
 }
 
 
-def conditions_of(facts: NodeFacts) -> list[Obj]:
+def conditions_of(facts: NodeFacts) -> list[Condition]:
     """Without times. Ready comes last, where scripts expect it."""
     conditions = []
     for kind, words in _PRESSURES.items():
@@ -34,9 +34,9 @@ def conditions_of(facts: NodeFacts) -> list[Obj]:
     return [*conditions, _condition("Ready", True, "Ready", "kubelet is posting ready status")]
 
 
-def event_reason(condition: Obj) -> Reason:
+def event_reason(condition: Condition) -> Reason:
     return Reason("Node" + str(condition["reason"]).removeprefix("Kubelet"))
 
 
-def _condition(kind: str, holds: bool, stem: str, message: str) -> Obj:
+def _condition(kind: str, holds: bool, stem: str, message: str) -> Condition:
     return {"type": kind, "status": str(holds), "reason": f"Kubelet{stem}", "message": message}

@@ -7,8 +7,8 @@ import random
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.kube.api import REQUEST_TIMEOUT_S, Api, ApiError, NotFoundError, path_of, replacing
+from podwright.model.api_types.meta import ObjectMeta
 from podwright.model.errors import UnavailableError
-from podwright.model.objects import Obj
 from podwright.model.times import format_time
 from podwright.node.record import NodeRecord
 
@@ -46,7 +46,7 @@ async def keep_lease(api: Api, record: NodeRecord, duration_s: float) -> None:
         await asyncio.sleep(began + period_s * random.uniform(0.96, 1) - loop.time())
 
 
-async def _renew(api: Api, node: Obj, duration_s: float, timeout_s: float) -> None:
+async def _renew(api: Api, node: ObjectMeta, duration_s: float, timeout_s: float) -> None:
     name = node["name"]
     owners = [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node["uid"]}]
     spec = {

@@ -5,9 +5,11 @@ import contextlib
 import logging
 from collections.abc import Callable
 from operator import attrgetter
+from typing import cast
 
 from podwright.kube.api import Api, is_older, path_of, selecting
 from podwright.kube.watch import Changed, Listed, follow, slim
+from podwright.model.api_types.nodes import RawNode
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
@@ -26,7 +28,7 @@ class NodeRecord:
         self._facts = facts
         self._events = events
         self._unschedulable = False
-        self.node: Obj | None = None
+        self.node: RawNode | None = None
         self.listed = asyncio.Event()  # `node` is now the API server's word, even if it is None.
         self.found = asyncio.Event()  # The Node has been seen, so its labels are in the facts.
         self.listeners: list[Callable[[], None]] = []
@@ -37,19 +39,20 @@ class NodeRecord:
             async for update in updates:
                 match update:
                     case Listed(items):
-                        self._store(items[0] if items else None)
+                        self._store(cast(RawNode, items[0]) if items else None)
                         self.listed.set()
                     case Changed(item, deleted=False):
                         self.observe(item)
                     case Changed():
                         self._store(None)
 
-    def observe(self, node: Obj) -> None:
+    def observe(self, item: Obj) -> None:
         """Take a version from the watch, or from the reply to a write."""
+        node = cast(RawNode, slim(item))
         if self.node is None or not is_older(node, self.node):
-            self._store(slim(node))
+            self._store(node)
 
-    def _store(self, node: Obj | None) -> None:
+    def _store(self, node: RawNode | None) -> None:
         if node is None and self.node is not None:
             log.warning("Node %s was deleted. Restart the agent to register it again.", self._facts.name)
         self.node = node
@@ -59,7 +62,7 @@ class NodeRecord:
         for listener in self.listeners:
             listener()
 
-    def _learn_from(self, node: Obj) -> None:
+    def _learn_from(self, node: RawNode) -> None:
         facts = self._facts
         known = _LEARNT(facts)
         facts.registered_labels = node["metadata"].get("labels") or {}

@@ -1,6 +1,7 @@
 """Making the Node, or bringing one from an earlier start up to date."""
 
 from podwright.config.settings import Settings
+from podwright.model.api_types.nodes import RawNode
 from podwright.model.objects import Obj
 from podwright.node.addresses import chosen_ips
 from podwright.node.description import default_labels, first_labels
@@ -32,12 +33,14 @@ def new_node(settings: Settings, status: Obj) -> Obj:
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
 
 
-def metadata_patch(settings: Settings, node: Obj) -> Obj:
+def metadata_patch(settings: Settings, node: RawNode) -> Obj:
     """Empty if all is right. --node-labels and taints belong to the cluster's operator once the Node exists."""
     labels = {key: settings.node_labels.get(key, value) for key, value in default_labels(settings).items()}
     patch: Obj = {}
-    for section, wanted in (("labels", labels), ("annotations", _annotations(settings))):
-        found = node["metadata"].get(section) or {}
-        if wrong := {key: value for key, value in wanted.items() if found.get(key) != value}:
+    for section, found, wanted in (
+        ("labels", node["metadata"].get("labels"), labels),
+        ("annotations", node["metadata"].get("annotations"), _annotations(settings)),
+    ):
+        if wrong := {key: value for key, value in wanted.items() if (found or {}).get(key) != value}:
             patch[section] = wrong
     return patch

@@ -9,11 +9,12 @@ from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.kube.api import Api
 from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.nodes import NodeAddress
+from podwright.model.objects import dig
 from podwright.node.record import NodeRecord
 
 
-def certificate_names(addresses: Sequence[Obj], *, allow_dns_only: bool = False) -> set[str]:
+def certificate_names(addresses: Sequence[NodeAddress], *, allow_dns_only: bool = False) -> set[str]:
     """The names to ask for, spelt as a certificate spells them. Empty while the Node has no IP address."""
     ips, dns_names = set(), set()
     for each in addresses:

@@ -11,6 +11,8 @@ from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.kube.api import Api, path_of, replacing
+from podwright.model.api_types.meta import Condition
+from podwright.model.api_types.nodes import RawNode, RawNodeStatus
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
@@ -111,7 +113,7 @@ class NodeStatus:
         log.info("registered Node %s", self._facts.name)
         self._note_sent(status, {}, reply)
 
-    async def _update(self, node: Obj, due: bool) -> None:
+    async def _update(self, node: RawNode, due: bool) -> None:
         stored = node.get("status") or {}
         status = self._wanted(stored)
         metadata = metadata_patch(self._settings, node) if due or self._sent is None else {}
@@ -135,13 +137,13 @@ class NodeStatus:
         reply = await self._api.request("PATCH", path_of("Node", "", self._facts.name, "status"), body)
         self._note_sent(status, stored, reply)
 
-    def _has_our_images(self, stored: Obj, status: Obj) -> bool:
+    def _has_our_images(self, stored: RawNodeStatus, status: Obj) -> bool:
         """Whether the images in `status` were sent before, and nobody has changed them in the Node since."""
         if not (self._sent and self._kept and "images" in status):
             return False
         return bool(status["images"] == self._sent.get("images") and stored.get("images") == self._kept.get("images"))
 
-    def _note_sent(self, status: Obj, before: Obj, reply: Obj) -> None:
+    def _note_sent(self, status: Obj, before: RawNodeStatus, reply: Obj) -> None:
         name = self._facts.name
         self._sent, self._kept = status, _shaped_like(reply["status"], status)
         self._record.observe(reply)
@@ -154,7 +156,7 @@ class NodeStatus:
                 reason = event_reason(condition)
                 self._events.node("Normal", reason, f"Node {name} status is now: {reason}")
 
-    def _wanted(self, stored: Obj) -> Obj:
+    def _wanted(self, stored: RawNodeStatus) -> Obj:
         """Our part of the status, without times. None removes a field."""
         facts, runtime = self._facts, self._facts.runtime_status
         volumes = facts.volumes_in_use | (frozenset() if self._pods_known else facts.volumes_reported)
@@ -189,7 +191,7 @@ class NodeStatus:
             status["addresses"].append({"type": "Hostname", "address": facts.name})
         return status
 
-    def _resources(self, stored: Obj) -> Obj:
+    def _resources(self, stored: RawNodeStatus) -> Obj:
         facts = self._facts
         all_of, for_pods = facts.capacity | facts.device_capacity, facts.for_pods
         capacity: Obj = {name: format_amount(name, amount) for name, amount in all_of.items()}
@@ -209,7 +211,7 @@ class NodeStatus:
         return {"capacity": capacity, "allocatable": allocatable}
 
 
-def _stamped(conditions: list[Obj], stored: Obj) -> list[Obj]:
+def _stamped(conditions: list[Condition], stored: RawNodeStatus) -> list[Condition]:
     now = format_time(clock.now())
     since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in stored.get("conditions", ())}
     return [
@@ -218,7 +220,7 @@ def _stamped(conditions: list[Obj], stored: Obj) -> list[Obj]:
     ]
 
 
-def _shaped_like(stored: Obj, ours: Obj) -> Obj:
+def _shaped_like(stored: RawNodeStatus, ours: Obj) -> Obj:
     """The stored values of just the fields that we write."""
 
     def cut(value: Any, shape: Any) -> Any:

@@ -57,7 +57,7 @@ class PostStartHooks:
             if dig(entry, "state", "running") is not None
         }
         for container in slot.pod.all_containers:
-            if dig(container.raw, "lifecycle", "postStart"):
+            if container.lifecycle.get("postStart"):
                 found = await in_thread(_FORMAT.read_or_warn, self._path(container), "the hook counts as finished")
                 if found and found.container_id not in reported_running:
                     slot.work.awaiting_hook.add(found.container_id)
@@ -75,7 +75,7 @@ class PostStartHooks:
         with job.part(f"run postStart hook of {container.name}"):
             target = target_of(context, slot, container, container_id)
             result = await run_hook(
-                context.handlers, context.events, slot.pod, target, dig(container.raw, "lifecycle", "postStart")
+                context.handlers, context.events, slot.pod, target, container.lifecycle["postStart"]
             )
         with job.uninterrupted():
             try:

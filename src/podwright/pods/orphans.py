@@ -4,8 +4,9 @@ import contextlib
 import json
 
 from podwright.model import labels
+from podwright.model.api_types.containers import RawContainer
+from podwright.model.api_types.pods import PodSpec
 from podwright.model.layout import Layout
-from podwright.model.objects import Obj
 from podwright.model.pod import API, SOURCE_ANNOTATION, Pod
 from podwright.policy.ledger import HostPort
 from podwright.runtime.observe import Listed, is_safe_name
@@ -25,7 +26,7 @@ def orphan_pod(uid: str, listed: Listed) -> Pod:
     if not (is_safe_name(name) and is_safe_name(namespace)):
         name, namespace = uid, "unknown"
     source = source_of(listed) or API
-    containers: dict[str, Obj] = {}
+    containers: dict[str, RawContainer] = {}
     grace_s = _FORCED_GRACE_S
     for each in listed.containers:
         raw = containers[each.metadata.name] = {"name": each.metadata.name}
@@ -34,7 +35,7 @@ def orphan_pod(uid: str, listed: Listed) -> Pod:
                 grace_s = max(grace_s, int(each.annotations.get(labels.TERMINATION_GRACE, "0")))
             raw["ports"] = json.loads(each.annotations.get(labels.PORTS, "[]"))
             raw["lifecycle"] = {"preStop": json.loads(each.annotations.get(labels.PRE_STOP, "null"))}
-    spec = {"containers": list(containers.values()), "terminationGracePeriodSeconds": grace_s}
+    spec: PodSpec = {"containers": list(containers.values()), "terminationGracePeriodSeconds": grace_s}
     return Pod({"metadata": {"uid": uid, "name": name, "namespace": namespace}, "spec": spec}, source)
 
 

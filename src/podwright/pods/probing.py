@@ -5,7 +5,7 @@ from functools import partial
 
 from podwright.aio.loops import supervise
 from podwright.model import actions as do
-from podwright.model.objects import Obj
+from podwright.model.api_types.probes import Probe
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind
 from podwright.model.times import LONGEST_GRACE_S
@@ -74,7 +74,7 @@ class Probing:
             return Health(started=True, ready=None)
         return Health(started=not startup, ready=not startup and not readiness)
 
-    def _condemn(self, container: Container, attempt: Attempt, kind: str, probe: Obj) -> None:
+    def _condemn(self, container: Container, attempt: Attempt, kind: str, probe: Probe) -> None:
         grace_s = probe.get("terminationGracePeriodSeconds")
         again = restart_policy(self._slot.pod, container) != "Never"
         if container.kind is Kind.SIDECAR:

@@ -7,11 +7,12 @@ Nor does it say which host ports a sandbox has.
 import contextlib
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from podwright.host.store import Format
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.layout import Layout
 from podwright.model.objects import Obj
 from podwright.model.observed import Observed
@@ -56,7 +57,7 @@ class _Status(msgspec.Struct, rename="camel"):
 
 
 class _StoredStatus(msgspec.Struct):
-    status: Obj
+    status: Obj  # Not PodStatus: msgspec would drop the fields that it does not list.
 
 
 class _StoredPorts(msgspec.Struct):
@@ -65,32 +66,34 @@ class _StoredPorts(msgspec.Struct):
 
 def _check_status(stored: _StoredStatus) -> None:
     msgspec.convert(stored.status, _Status)
-    with_forgotten(Observed(), stored.status)  # Reads the times.
+    with_forgotten(Observed(), cast(PodStatus, stored.status))  # Reads the times.
 
 
 STATUS_FORMAT = Format(_StoredStatus, directory_mode=None, check=_check_status)
 PORTS_FORMAT = Format(_StoredPorts)
 
 
-def write_record(layout: Layout, uid: str, status: Obj, force: bool = False) -> None:
+def write_record(layout: Layout, uid: str, status: PodStatus, force: bool = False) -> None:
     """Only an outcome is forced to disk: all else can be seen again after a power cut."""
     with contextlib.suppress(FileNotFoundError):  # No directory: nothing of the pod has been set up.
-        STATUS_FORMAT.write(layout.pod_dir(uid) / FILE_NAME, _StoredStatus(status), sync=force or is_terminal(status))
+        STATUS_FORMAT.write(
+            layout.pod_dir(uid) / FILE_NAME, _StoredStatus(dict(status)), sync=force or is_terminal(status)
+        )
 
 
-def read_records(layout: Layout) -> dict[str, Obj]:
+def read_records(layout: Layout) -> dict[str, PodStatus]:
     """The status for each pod directory, by UID; empty where there is none to read."""
     return {each.name: _read_status(each / FILE_NAME) for each in layout.pods.glob("*") if is_safe_name(each.name)}
 
 
-def _read_status(path: Path) -> Obj:
+def _read_status(path: Path) -> PodStatus:
     consequence = "the pod's status is rebuilt from the runtime"
     try:
         stored = STATUS_FORMAT.read_or_set_aside(path, consequence)
     except OSError as error:
         log.warning("%s; %s", error, consequence)
         return {}
-    return stored.status if stored else {}
+    return cast(PodStatus, stored.status) if stored else {}
 
 
 def write_ports(layout: Layout, uid: str, ports: list[HostPort]) -> None:

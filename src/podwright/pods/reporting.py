@@ -6,7 +6,8 @@ from prometheus_client import Histogram
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
+from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.reasons import Reason
 from podwright.model.state import Stage
@@ -33,8 +34,8 @@ class Reporting:
     def __init__(self, context: Context, slot: Slot) -> None:
         self._context, self._slot = context, slot
         self._seen_at = None if slot.adopted else clock.now()  # None once its start has been timed.
-        self._sent: tuple[Pod, Obj] | None = None
-        self._on_disk: Obj | None = slot.status
+        self._sent: tuple[Pod, PodStatus] | None = None
+        self._on_disk: PodStatus | None = slot.status
         self._durable = False
 
     def update(self, intent: Intent) -> None:
@@ -97,7 +98,7 @@ class Reporting:
         mounts = {each.name: context.volumes.mount_statuses(pod, each) for each in pod.all_containers}
         return Place(context.facts.runtime_name, context.facts.ips, mounts)
 
-    def _tell_changes(self, intent: Intent, previous: Obj, status: Obj) -> None:
+    def _tell_changes(self, intent: Intent, previous: PodStatus, status: PodStatus) -> None:
         events, pod = self._context.events, self._slot.pod
         if status["phase"] != previous.get("phase"):
             log.info("pod %s is %s", pod, " ".join(filter(None, (status["phase"], status.get("reason")))))
@@ -122,5 +123,5 @@ class Reporting:
                 events.pod(pod, "Warning", Reason.FAILED, "Error: ImagePullBackOff", container)
 
 
-def _waiting(entry: Obj) -> tuple[str | None, int]:
+def _waiting(entry: ContainerStatus) -> tuple[str | None, int]:
     return dig(entry, "state", "waiting", "reason"), entry.get("restartCount", 0)

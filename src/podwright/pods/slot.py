@@ -7,7 +7,7 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass, field
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Pod
 from podwright.model.state import PodState, Stage, Step, Stop, Wait
@@ -28,7 +28,7 @@ class TableFields:
     orphan: bool = False  # No source wants it, so it was rebuilt from what it left behind. It is not reported.
     admitted: bool = False
     admission_wait: Wait | None = None  # Why it is neither admitted nor rejected yet.
-    final_status: Obj | None = None  # Set if it is not to run: it was rejected, had ended already, or is an orphan.
+    final_status: PodStatus | None = None  # Set if it is not to run: it was rejected, had ended, or is an orphan.
     absent: bool = False  # Gone from its source.
     successor: Pod | None = None  # Has the same UID, and waits for this one's release.
     requested_stop: Stop | None = None
@@ -43,7 +43,7 @@ class OwnerFields:
     """Only the owner writes these. They outlive a crash of its task."""
 
     stage: Stage = Stage.WAITING
-    status: Obj = field(default_factory=dict)
+    status: PodStatus = field(default_factory=PodStatus)
     observed: Observed = field(default_factory=Observed)
     touched: list[Touched] = field(default_factory=list)  # What jobs have changed since `observed` was read.
     ended_early: dict[str, Attempt] = field(default_factory=dict)  # By ID, the exits that `observed` does not show yet.

@@ -11,7 +11,6 @@ from podwright.aio.together import both
 from podwright.cri import methods
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
-from podwright.model.objects import dig
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
@@ -149,7 +148,7 @@ class Starting:
     async def _start(self, job: Job, action: do.Launch, container: Container, container_id: str) -> None:
         context, pod = self._context, self._slot.pod
         self._slot.work.streaks[container_id] = action.streak
-        if dig(container.raw, "lifecycle", "postStart"):
+        if container.lifecycle.get("postStart"):
             await self._hooks.expect(container, container_id)
         log = context.layout.log_dir(pod) / action.name / f"{action.number}.log"
         await in_thread(files.link_log, context.layout, pod, action.name, container_id, log)

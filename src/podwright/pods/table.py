@@ -4,12 +4,13 @@ import asyncio
 import logging
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import cast
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
 from podwright.model import actions as do
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
 from podwright.model.reasons import Reason
@@ -57,7 +58,7 @@ class PodTable:
         # What was here when the agent started, until a source claims it or it is found to be an orphan.
         self._unclaimed: dict[str, Listed] = {}
         self._found: dict[str, Observed] = {}
-        self._records: dict[str, Obj] = {}
+        self._records: dict[str, PodStatus] = {}
         if not sources:
             self.synced.set()
 
@@ -153,7 +154,7 @@ class PodTable:
         assert self._group is not None, "recover comes first"
         self._group.create_task(self._own(slot), name=f"pod {pod}")
 
-    def _last_status(self, pod: Pod, record: Obj | None, *, adopted: bool) -> Obj:
+    def _last_status(self, pod: Pod, record: PodStatus | None, *, adopted: bool) -> PodStatus:
         """The status from which the pod goes on: the record on disk, or the API server's if that is further on."""
         reported = (self._context.reporter.mirror_status(pod) if pod.origin.has_mirror else pod.api_status) or {}
         # A mirror may still show an earlier life of the same manifest. So it only stands in for the missing record
@@ -169,7 +170,8 @@ class PodTable:
         # An earlier agent's last write may land late. The scheduler then gives the pod's room to another.
         reported = pod.api_status
         if is_terminal(reported) and not is_terminal(slot.status) and not pod.origin.keeps_status_on_disk:
-            slot.ask_to_stop(Stop(reported.get("reason", ""), reported.get("message", "")))
+            reason = cast(Reason, reported.get("reason", ""))  # Passed on as it is, even if it is none of ours.
+            slot.ask_to_stop(Stop(reason, reported.get("message", "")))
         if (old.labels, old.annotations, old.spec) != (pod.labels, pod.annotations, pod.spec):
             slot.inbox.refresh()
             if slot.stage is Stage.ACTIVE and old.references() != pod.references():

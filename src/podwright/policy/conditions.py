@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.meta import Condition
+from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Kind, Pod
 from podwright.model.reasons import Reason
@@ -25,7 +26,9 @@ class _Verdict(NamedTuple):
     message: str = ""
 
 
-def pod_conditions(intent: Intent, observed: Observed, work: Work, status: Obj, previous: Obj, now: float) -> list[Obj]:
+def pod_conditions(
+    intent: Intent, observed: Observed, work: Work, status: PodStatus, previous: PodStatus, now: float
+) -> list[Condition]:
     """`status` already has its phase and container statuses."""
     before = {each["type"]: each for each in previous.get("conditions") or ()}
     conditions = []
@@ -36,22 +39,23 @@ def pod_conditions(intent: Intent, observed: Observed, work: Work, status: Obj, 
         since = old.get("lastTransitionTime") if old.get("status") == text and not new_reason else None
         # While a later resize is pending, the one in progress is still that of its own generation.
         source = old if old and kind == resize.IN_PROGRESS and intent.resize_pending else status
-        condition = {
+        condition: Condition = {
             "type": kind,
             "status": text,
             "lastProbeTime": None,
             "lastTransitionTime": since or format_time(now),
         }
-        extras = {
-            "reason": verdict.reason,
-            "message": verdict.message,
-            "observedGeneration": source.get("observedGeneration"),
-        }
-        conditions.append(condition | {key: value for key, value in extras.items() if value})
+        if verdict.reason:
+            condition["reason"] = verdict.reason
+        if verdict.message:
+            condition["message"] = verdict.message
+        if generation := source.get("observedGeneration"):
+            condition["observedGeneration"] = generation
+        conditions.append(condition)
     return conditions
 
 
-def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> Iterator[tuple[str, _Verdict]]:
+def _verdicts(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> Iterator[tuple[str, _Verdict]]:
     pod = intent.pod
     if is_terminal(status):
         if intent.stop and intent.stop.disruption:
@@ -70,7 +74,7 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: Obj) -> It
     yield "PodScheduled", _Verdict(True)
 
 
-def _initialized(pod: Pod, status: Obj) -> _Verdict:
+def _initialized(pod: Pod, status: PodStatus) -> _Verdict:
     if status["phase"] == "Succeeded":
         return _Verdict(True, Reason.POD_COMPLETED)
     entries = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
@@ -82,7 +86,7 @@ def _initialized(pod: Pod, status: Obj) -> _Verdict:
     return _Verdict(True)
 
 
-def _containers_ready(pod: Pod, status: Obj) -> _Verdict:
+def _containers_ready(pod: Pod, status: PodStatus) -> _Verdict:
     if is_terminal(status):
         return _Verdict(False, Reason.POD_COMPLETED if status["phase"] == "Succeeded" else Reason.POD_FAILED)
     inits = zip(pod.init_containers, status.get("initContainerStatuses", ()), strict=True)
@@ -104,5 +108,5 @@ def _gates(pod: Pod) -> _Verdict:
     return _Verdict(False, Reason.READINESS_GATES_NOT_READY, ", ".join(closed)) if closed else _Verdict(True)
 
 
-def _names(entries: Iterable[Obj]) -> str:
+def _names(entries: Iterable[ContainerStatus]) -> str:
     return "[" + " ".join(entry["name"] for entry in entries) + "]"

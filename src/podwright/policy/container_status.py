@@ -1,7 +1,17 @@
 """One entry of a pod's container statuses."""
 
+from typing import cast
+
 from podwright.model.actions import Launch
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.containers import ResourceRequirements
+from podwright.model.api_types.pod_status import (
+    ContainerState,
+    ContainerStateTerminated,
+    ContainerStateWaiting,
+    ContainerStatus,
+    LinuxContainerUser,
+)
+from podwright.model.objects import dig
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind
 from podwright.model.reasons import Reason
@@ -17,15 +27,21 @@ _POD_MESSAGE_BYTES = 12 * 1024
 
 
 def container_status(
-    intent: Intent, container: Container, observed: Observed, work: Work, previous: Obj, runtime: str, now: float
-) -> Obj:
+    intent: Intent,
+    container: Container,
+    observed: Observed,
+    work: Work,
+    previous: ContainerStatus,
+    runtime: str,
+    now: float,
+) -> ContainerStatus:
     pod = intent.pod
     runs = runs_of(observed, container.name)
     if runs and runs[0].state is State.RUNNING and runs[0].id in work.awaiting_hook:
         runs = runs[1:]  # It has not started until its hook is through.
         if not runs and previous.get("containerID"):
             return previous  # The run before it has been removed.
-    status: Obj = {
+    status: ContainerStatus = {
         "name": container.name,
         "image": container.image,
         "imageID": "",
@@ -49,11 +65,13 @@ def container_status(
     return status
 
 
-def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Work, previous: Obj, runtime: str) -> Obj:
+def _of_run(
+    intent: Intent, container: Container, runs: list[Attempt], work: Work, previous: ContainerStatus, runtime: str
+) -> ContainerStatus:
     run = runs[0]
     limit = _POD_MESSAGE_BYTES // len(intent.pod.all_containers)
     started = has_started(run, work)
-    status: Obj = {
+    status: ContainerStatus = {
         "containerID": f"{runtime}://{run.id}",
         "image": run.image or container.image,
         "imageID": run.image_ref,
@@ -79,19 +97,19 @@ def _of_run(intent: Intent, container: Container, runs: list[Attempt], work: Wor
     if container.kind is not Kind.EPHEMERAL:
         allocated = size_of(intent.pod, container)
         size = work.sizes.get(run.id, allocated) if run.may_run else allocated
-        status["resources"] = {key: value for key, value in size.resources.items() if value}
-        if requests := dig(container.raw, "resources", "requests"):
+        status["resources"] = cast(ResourceRequirements, {key: value for key, value in size.resources.items() if value})
+        if requests := container.resources.get("requests"):
             status["allocatedResources"] = requests
     if run.user is not None:
-        linux: Obj = {"uid": run.user.uid, "gid": run.user.gid}
+        linux: LinuxContainerUser = {"uid": run.user.uid, "gid": run.user.gid}
         if run.user.supplemental_groups:
             linux["supplementalGroups"] = list(run.user.supplemental_groups)
         status["user"] = {"linux": linux}
     return status
 
 
-def _terminated(run: Attempt, runtime: str, message_bytes: int) -> Obj:
-    state: Obj = {
+def _terminated(run: Attempt, runtime: str, message_bytes: int) -> ContainerState:
+    state: ContainerStateTerminated = {
         "exitCode": run.exit_code,
         "reason": run.reason or (Reason.ERROR if run.exit_code else Reason.COMPLETED),
         "startedAt": format_time(run.started_at) if run.started_at or run.finished_at else None,
@@ -110,7 +128,9 @@ def launch_failure(work: Work, name: str) -> Failure | None:
     return next(failures, None)
 
 
-def _waiting(intent: Intent, container: Container, last: Attempt | None, work: Work, now: float) -> Obj | None:
+def _waiting(
+    intent: Intent, container: Container, last: Attempt | None, work: Work, now: float
+) -> ContainerStateWaiting | None:
     """Why a container that should run does not, if something has gone wrong."""
     pod = intent.pod
     if failure := launch_failure(work, container.name):

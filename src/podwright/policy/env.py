@@ -4,9 +4,11 @@ from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from podwright.model.api_types.containers import EnvReference, EnvVarSource
+from podwright.model.api_types.referenced import DataKind, DataObject, Service, ServiceSpec
 from podwright.model.downward import field_value, resource_value
 from podwright.model.errors import BlockedError
-from podwright.model.objects import Obj, dig
+from podwright.model.objects import dig
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
 from podwright.policy.expand import expand
@@ -18,17 +20,20 @@ MAX_ENV_CHARS = 6 * 1024**2  # Linux starts no program with more.
 class Surroundings:
     """Everything outside the pod's spec that a variable can come from."""
 
-    objects: Mapping[tuple[str, str], Obj | None] = field(default_factory=dict)  # By kind and name.
-    services: Sequence[Obj] = ()
+    objects: Mapping[tuple[DataKind, str], DataObject | None] = field(default_factory=dict)  # By kind and name.
+    services: Sequence[Service] = ()
     pod_ips: Sequence[str] = ()
     host_ips: Sequence[str] = ()
     allocatable: Mapping[str, int] = field(default_factory=dict)
 
 
-def env_references(container: Container) -> set[tuple[str, str]]:
+def env_references(container: Container) -> set[tuple[DataKind, str]]:
     """The kind and name of each object that `container_env` will look for."""
-    found = [_object_ref(source, "Ref") for source in container.raw.get("envFrom") or ()]
-    found += [_object_ref(variable.get("valueFrom") or {}, "KeyRef") for variable in container.raw.get("env") or ()]
+    found = [
+        _object_ref(source.get("configMapRef"), source.get("secretRef"))
+        for source in container.raw.get("envFrom") or ()
+    ]
+    found += [_key_ref(variable.get("valueFrom") or {}) for variable in container.raw.get("env") or ()]
     return {(kind, ref.get("name", "")) for kind, ref in filter(None, found)}
 
 
@@ -48,7 +53,7 @@ def _own_variables(
     pod: Pod, container: Container, around: Surroundings, so_far: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
     for source in container.raw.get("envFrom") or ():
-        if found := _object_ref(source, "Ref"):
+        if found := _object_ref(source.get("configMapRef"), source.get("secretRef")):
             prefix = source.get("prefix", "")
             yield from ((prefix + key, value) for key, value in (_data(*found, around) or {}).items())
     for variable in container.raw.get("env") or ():
@@ -58,14 +63,17 @@ def _own_variables(
             yield variable["name"], value
 
 
-def _object_ref(source: Obj, suffix: str) -> tuple[str, Obj] | None:
-    for kind, key in (("ConfigMap", "configMap"), ("Secret", "secret")):
-        if (ref := source.get(key + suffix)) is not None:
-            return kind, ref
-    return None
+def _key_ref(source: EnvVarSource) -> tuple[DataKind, EnvReference] | None:
+    return _object_ref(source.get("configMapKeyRef"), source.get("secretKeyRef"))
 
 
-def _data(kind: str, ref: Obj, around: Surroundings) -> dict[str, str] | None:
+def _object_ref(config_map: EnvReference | None, secret: EnvReference | None) -> tuple[DataKind, EnvReference] | None:
+    if config_map is not None:
+        return "ConfigMap", config_map
+    return None if secret is None else ("Secret", secret)
+
+
+def _data(kind: DataKind, ref: EnvReference, around: Surroundings) -> dict[str, str] | None:
     name = ref.get("name", "")
     found = around.objects.get((kind, name))
     if found is None:
@@ -73,14 +81,14 @@ def _data(kind: str, ref: Obj, around: Surroundings) -> dict[str, str] | None:
             return None
         remedy = f"Create the {kind} in the pod's namespace, or mark the reference optional."
         raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, f'{kind.lower()} "{name}" not found', remedy)
-    data: dict[str, str] = found.get("data") or {}
+    data = found.get("data") or {}
     if kind == "Secret":
         return {key: b64decode(value or "").decode(errors="surrogateescape") for key, value in data.items()}
     return data
 
 
-def _value_from(pod: Pod, container: Container, source: Obj, around: Surroundings) -> str | None:
-    if found := _object_ref(source, "KeyRef"):
+def _value_from(pod: Pod, container: Container, source: EnvVarSource, around: Surroundings) -> str | None:
+    if found := _key_ref(source):
         kind, keyed = found
         value = (_data(kind, keyed, around) or {}).get(keyed["key"])
         if value is None and not keyed.get("optional"):
@@ -103,8 +111,8 @@ def _value_from(pod: Pod, container: Container, source: Obj, around: Surrounding
     raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Use a ConfigMap, a Secret or the downward API.")
 
 
-def _service_variables(pod: Pod, services: Sequence[Obj]) -> Iterator[tuple[str, str]]:
-    chosen: dict[str, Obj] = {}
+def _service_variables(pod: Pod, services: Sequence[Service]) -> Iterator[tuple[str, str]]:
+    chosen: dict[str, ServiceSpec] = {}
     for service in services:
         namespace, name = service["metadata"].get("namespace"), service["metadata"]["name"]
         if dig(service, "spec", "clusterIP") in (None, "", "None") or not dig(service, "spec", "ports"):

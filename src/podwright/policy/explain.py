@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podwright.model.actions import Action
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind
 from podwright.model.reasons import Reason
@@ -13,7 +13,7 @@ from podwright.model.work import Intent, Progress, Work
 from podwright.policy import restart
 from podwright.policy.progress import last_run, launch_of
 
-_REMEDIES = {
+_REMEDIES: dict[str, str] = {
     Reason.NODE_PORTS: "Choose another hostPort, or remove the pod that holds it. Then create this pod again.",
     Reason.NODE_AFFINITY: "Label the node, or change the pod's selector. Then create this pod again.",
     Reason.TAINT_TOLERATION: "Add a toleration, or remove the taint. Then create this pod again.",
@@ -23,7 +23,7 @@ _REMEDIES = {
 }
 
 
-def waits(intent: Intent, observed: Observed, work: Work, status: Obj) -> list[Wait]:
+def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> list[Wait]:
     """The most telling first: failures, then jobs under way, then containers."""
     found = [
         Wait(action.title, each.reason, each.message, each.since, each.remedy, each.retry_at, action.container)
@@ -83,7 +83,7 @@ def _exit(run: Attempt, work: Work) -> tuple[str, str, str]:
     return run.reason or Reason.ERROR, message, "Read its last log with `podwright logs`, and correct the cause."
 
 
-def _condition_waits(status: Obj) -> Iterator[Wait]:
+def _condition_waits(status: PodStatus) -> Iterator[Wait]:
     for each in status.get("conditions") or ():
         since = parse_time(each["lastTransitionTime"]) if each.get("lastTransitionTime") else 0
         if each.get("reason") == Reason.READINESS_GATES_NOT_READY:
@@ -92,7 +92,7 @@ def _condition_waits(status: Obj) -> Iterator[Wait]:
             yield Wait("resize", each["reason"], each["message"], since, "Ask for less, or free room on the node.")
 
 
-def _endings(intent: Intent, observed: Observed, status: Obj) -> Iterator[Wait]:
+def _endings(intent: Intent, observed: Observed, status: PodStatus) -> Iterator[Wait]:
     if reason := status.get("reason"):
         remedy = _REMEDIES.get(reason, "Correct the cause, and create the pod again.")
         if reason.startswith("OutOf"):

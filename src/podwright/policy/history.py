@@ -5,31 +5,37 @@ A container that someone removed would otherwise look as if it had never run.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
+from podwright.model.objects import dig
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import TERMINAL_PHASES
 from podwright.model.reasons import Reason
 from podwright.model.times import parse_time
 
-STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
+STATUS_LISTS: tuple[Literal["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"], ...] = (
+    "initContainerStatuses",
+    "containerStatuses",
+    "ephemeralContainerStatuses",
+)
 LOST_EXIT_CODE = 137
 _LOST_MESSAGE = "The container could not be located when the pod was deleted.  The container used to be Running"
 
 
-def container_statuses(status: Obj) -> Iterator[Obj]:
+def container_statuses(status: PodStatus) -> Iterator[ContainerStatus]:
     for key in STATUS_LISTS:
         yield from status.get(key) or ()
 
 
-def is_terminal(status: Obj) -> bool:
+def is_terminal(status: PodStatus) -> bool:
     return status.get("phase") in TERMINAL_PHASES
 
 
-def furthest(*statuses: Obj | None) -> Obj:
+def furthest(*statuses: PodStatus | None) -> PodStatus:
     """Of several records of one pod, the one that has seen most. The first wins a tie."""
 
-    def progress(status: Obj) -> tuple[bool, int]:
+    def progress(status: PodStatus) -> tuple[bool, int]:
         steps = 0
         for entry in container_statuses(status):
             ran = 0 if not entry.get("containerID") else 1 if dig(entry, "state", "running") is not None else 2
@@ -39,7 +45,7 @@ def furthest(*statuses: Obj | None) -> Obj:
     return max((status or {} for status in statuses), key=progress)
 
 
-def with_forgotten(observed: Observed, previous: Obj) -> Observed:
+def with_forgotten(observed: Observed, previous: PodStatus) -> Observed:
     """Add an exited attempt, in no sandbox, for each container whose last known run has vanished."""
     forgotten = []
     for entry in container_statuses(previous):
@@ -53,7 +59,7 @@ def with_forgotten(observed: Observed, previous: Obj) -> Observed:
     return replace(observed, attempts=tuple(attempts))
 
 
-def reported_ends(observed: Observed, previous: Obj) -> list[Attempt]:
+def reported_ends(observed: Observed, previous: PodStatus) -> list[Attempt]:
     """The attempts that are listed as alive, though their exit has been reported."""
     ends = {each.id: each for each in map(_remembered, container_statuses(previous)) if each}
     return [
@@ -63,16 +69,15 @@ def reported_ends(observed: Observed, previous: Obj) -> list[Attempt]:
     ]
 
 
-def _remembered(entry: Obj) -> Attempt | None:
+def _remembered(entry: ContainerStatus) -> Attempt | None:
+    ended = dig(entry, "state", "terminated") or dig(entry, "lastState", "terminated")
     if (running := dig(entry, "state", "running")) is not None:
         ended = {
-            **running,
+            "startedAt": running.get("startedAt"),
             "exitCode": LOST_EXIT_CODE,
             "reason": Reason.CONTAINER_STATUS_UNKNOWN,
             "message": _LOST_MESSAGE,
         }
-    else:
-        ended = dig(entry, "state", "terminated") or dig(entry, "lastState", "terminated")
     if not ended:
         return None
     return Attempt(
@@ -81,8 +86,8 @@ def _remembered(entry: Obj) -> Attempt | None:
         sandbox_id="",
         state=State.EXITED,
         number=entry.get("restartCount", 0),
-        started_at=parse_time(ended["startedAt"]) if ended.get("startedAt") else 0,
-        finished_at=parse_time(ended["finishedAt"]) if ended.get("finishedAt") else 0,
+        started_at=parse_time(started) if (started := ended.get("startedAt")) else 0,
+        finished_at=parse_time(finished) if (finished := ended.get("finishedAt")) else 0,
         exit_code=ended.get("exitCode", 0),
         reason=ended.get("reason", ""),
         message=ended.get("message", ""),

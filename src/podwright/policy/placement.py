@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from podwright.model.api_types.nodes import Taint
+from podwright.model.api_types.scheduling import NodeSelector, NodeSelectorRequirement, NodeSelectorTerm
 from podwright.model.node import NodeFacts
-from podwright.model.objects import Obj, dig
+from podwright.model.objects import dig
 from podwright.model.pod import Pod, Qos
 from podwright.model.reasons import Reason
 from podwright.model.state import Rejection
@@ -15,7 +17,7 @@ _SAFE_SYSCTLS = (
     *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
     "net.ipv4.ping_group_range",
 )
-_MEMORY_TAINT = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
+_MEMORY_TAINT: Taint = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
 
 
 def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
@@ -34,7 +36,7 @@ def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     if not pod.static and not all(_tolerates(pod, taint) for taint in expelling):
         message = "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate"
         return Rejection(Reason.TAINT_TOLERATION, message)
-    strict = dig(pod.spec, "securityContext", "supplementalGroupsPolicy") == "Strict"
+    strict = pod.security_context.get("supplementalGroupsPolicy") == "Strict"
     if strict and not facts.runtime_status.features.supplemental_groups_policy:  # It would add the image's groups.
         message = "SupplementalGroupsPolicy=Strict is not supported in this node"
         return Rejection(Reason.SUPPLEMENTAL_GROUPS_POLICY_NOT_SUPPORTED, message)
@@ -61,7 +63,7 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
         message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
         return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
     allowed = [dotted(pattern) for pattern in (*_SAFE_SYSCTLS, *allowed_unsafe_sysctls)]
-    for sysctl in dig(pod.spec, "securityContext", "sysctls") or ():
+    for sysctl in pod.security_context.get("sysctls") or ():
         name = dotted(sysctl["name"])
         shared = "net" if name.startswith("net.") else "ipc"
         if not any(name.startswith(each[:-1]) if each.endswith("*") else name == each for each in allowed):
@@ -80,18 +82,18 @@ def dotted(sysctl: str) -> str:
     return sysctl
 
 
-def selects_node(selector: Obj, facts: NodeFacts) -> bool:
+def selects_node(selector: NodeSelector, facts: NodeFacts) -> bool:
     """Whether a NodeSelector, of a pod or of a PersistentVolume, matches this node."""
     return any(_meets(term, facts) for term in selector.get("nodeSelectorTerms") or ())
 
 
-def _meets(term: Obj, facts: NodeFacts) -> bool:
+def _meets(term: NodeSelectorTerm, facts: NodeFacts) -> bool:
     checks = [(each, facts.labels) for each in term.get("matchExpressions") or ()]
     checks += [(each, {"metadata.name": facts.name}) for each in term.get("matchFields") or ()]
     return bool(checks) and all(_holds(*check) for check in checks)
 
 
-def _holds(requirement: Obj, labels: Mapping[str, str]) -> bool:
+def _holds(requirement: NodeSelectorRequirement, labels: Mapping[str, str]) -> bool:
     value, values = labels.get(requirement["key"]), requirement.get("values") or []
     operator = requirement["operator"]
     if operator in ("Gt", "Lt"):
@@ -103,7 +105,7 @@ def _holds(requirement: Obj, labels: Mapping[str, str]) -> bool:
     return answers.get(operator, operator == "DoesNotExist" and value is None)
 
 
-def _tolerates(pod: Pod, taint: Obj) -> bool:
+def _tolerates(pod: Pod, taint: Taint) -> bool:
     return any(
         each.get("effect") in (None, "", taint.get("effect"))
         and each.get("key") in (None, "", taint.get("key"))

@@ -6,7 +6,7 @@ The owner starts those that are not, and interrupts any job that the plan no lon
 from dataclasses import dataclass, field
 
 from podwright.model import actions as do
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
@@ -34,7 +34,7 @@ class Plan:
         return self.stage >= Stage.STOPPED or self.removes_early
 
 
-def active_until(pod: Pod, status: Obj) -> float | None:
+def active_until(pod: Pod, status: PodStatus) -> float | None:
     limit_s, began = pod.spec.get("activeDeadlineSeconds"), status.get("startTime")
     return parse_time(began) + limit_s if limit_s and began else None
 
@@ -131,7 +131,7 @@ class _Planner:
         for container in self.pod.containers:
             launch = self._run_container(container, sandbox, due)
             # Those after a container with a postStart hook wait for the hook, unless that container is failing.
-            if launch and dig(container.raw, "lifecycle", "postStart") and launch not in self.work.failures:
+            if launch and container.lifecycle.get("postStart") and launch not in self.work.failures:
                 due = False
         for container in self.pod.ephemeral_containers:
             self._run_container(container, sandbox, may_start)
@@ -224,7 +224,7 @@ class _Planner:
         container = self.pod.container(attempt.name)
         hook = do.PreStop(attempt.name, attempt.id, kill)
         stop = do.StopContainer(attempt.name, attempt.id, kill)
-        has_hook = container is not None and dig(container.raw, "lifecycle", "preStop")
+        has_hook = container is not None and container.lifecycle.get("preStop")
         if has_hook and attempt.state is State.RUNNING and hook not in self.work.done:
             self.add(hook)
         elif its_turn or stop in self.work.running:

@@ -6,27 +6,30 @@ each running container actually has. The status reports the last two.
 
 import json
 from collections.abc import Mapping, Set
+from typing import Final
 
 from podwright.model.actions import Resize
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.containers import ResourcePart, ResourceRequirements
+from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
+from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind, Pod, amounts
 from podwright.model.work import Failure, Size, Work
 from podwright.policy.history import container_statuses
 
 PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
-_LISTS = ("initContainers", "containers")
+_LISTS: Final = ("initContainers", "containers")
 
 
 def size_of(pod: Pod, container: Container) -> Size:
-    return Size(container.raw.get("resources") or {}, dig(pod.spec, "resources", "limits") or {})
+    return Size(container.resources, pod.resources.get("limits") or {})
 
 
 def resized(old: Pod, new: Pod) -> set[str]:
     """The resources whose requests or limits differ, in any container or in the pod as a whole."""
     pairs = zip(old.init_containers + old.containers, new.init_containers + new.containers, strict=False)
-    parts = [(old.spec, new.spec), *((before.raw, after.raw) for before, after in pairs)]
-    return set().union(*(_differences(before.get("resources"), after.get("resources")) for before, after in parts))
+    parts = [(old.resources, new.resources), *((before.resources, after.resources) for before, after in pairs)]
+    return set().union(*(_differences(before, after) for before, after in parts))
 
 
 def lagging_resources(pod: Pod, attempt: Attempt, work: Work) -> set[str]:
@@ -61,7 +64,7 @@ def is_due(pod: Pod, observed: Observed, work: Work, missized: Set[str]) -> bool
     return bool(missized) or any(lagging_resources(pod, each, work) for each in staying(pod, observed, work))
 
 
-def is_in_progress(pod: Pod, work: Work, status: Obj) -> bool:
+def is_in_progress(pod: Pod, work: Work, status: PodStatus) -> bool:
     """Until the cgroups have the new size, and the containers that were stopped for it have started again."""
     restarting = {id for id, kill in work.condemned.items() if kill.restart}
     return work.sized_as is not None or any(
@@ -76,11 +79,11 @@ def failure(work: Work) -> Failure | None:
 
 
 def with_resources_of(pod: Pod, other: Pod) -> Pod:
-    by_name = {each.name: each.raw.get("resources") or {} for each in other.init_containers + other.containers}
+    by_name = {each.name: each.resources for each in other.init_containers + other.containers}
     return _with_resources(pod, by_name, other.spec.get("resources"))
 
 
-def resume(pod: Pod, status: Obj) -> tuple[Pod, Work]:
+def resume(pod: Pod, status: PodStatus) -> tuple[Pod, Work]:
     """From an earlier agent's last status: the pod with its allocated resources, and what is left of a resize."""
     conditions = {each.get("type") for each in status.get("conditions") or ()}
     generation = pod.metadata.get("generation", 0)
@@ -107,8 +110,8 @@ def event_message(what: str, pod: Pod, error: str = "") -> str:
     return f"Pod resize {what}: {json.dumps(summary, separators=(',', ':'))}"
 
 
-def _container_id(entry: Obj) -> str:
-    return str(entry.get("containerID", "")).rpartition("://")[2]
+def _container_id(entry: ContainerStatus) -> str:
+    return entry.get("containerID", "").rpartition("://")[2]
 
 
 def _lagging(pod: Pod, name: str, actual: Size | None) -> set[str]:
@@ -118,23 +121,26 @@ def _lagging(pod: Pod, name: str, actual: Size | None) -> set[str]:
     return _differences(_effective(actual), _effective(size_of(pod, container)))
 
 
-def _effective(size: Size) -> Obj:
+def _effective(size: Size) -> ResourceRequirements:
     """A container with no limit of its own has its pod's."""
     return size.resources | {"limits": size.pod_limits | (size.resources.get("limits") or {})}
 
 
-def _differences(one: Obj | None, other: Obj | None) -> set[str]:
+def _differences(one: ResourceRequirements, other: ResourceRequirements) -> set[str]:
     if one == other:
         return set()
-    return {
-        name
-        for part in ("requests", "limits")
-        for name, _ in amounts(dig(one, part)).items() ^ amounts(dig(other, part)).items()
-    }
+    parts: tuple[ResourcePart, ...] = ("requests", "limits")
+    return {name for part in parts for name, _ in amounts(one.get(part)).items() ^ amounts(other.get(part)).items()}
 
 
-def _with_resources(pod: Pod, by_name: Mapping[str, Obj], of_pod: Obj | None) -> Pod:
-    spec = {key: value for key, value in pod.spec.items() if key != "resources"}
-    for key in spec.keys() & _LISTS:
-        spec[key] = [raw | {"resources": by_name[raw["name"]]} if raw["name"] in by_name else raw for raw in spec[key]]
-    return Pod(pod.raw | {"spec": spec | ({"resources": of_pod} if of_pod else {})}, pod.source)
+def _with_resources(pod: Pod, by_name: Mapping[str, ResourceRequirements], of_pod: ResourceRequirements | None) -> Pod:
+    spec = pod.spec.copy()
+    spec.pop("resources", None)
+    for key in _LISTS:
+        if key in spec:
+            spec[key] = [
+                raw | {"resources": by_name[raw["name"]]} if raw["name"] in by_name else raw for raw in spec[key]
+            ]
+    if of_pod:
+        spec["resources"] = of_pod
+    return Pod(pod.raw | {"spec": spec}, pod.source)

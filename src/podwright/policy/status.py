@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pod_status import ContainerStateTerminated, ContainerStatus, PodStatus, VolumeMountStatus
+from podwright.model.objects import dig
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
@@ -19,7 +21,7 @@ _OWNED_FIELDS = (
     *("phase", "reason", "message", "startTime", "qosClass", "observedGeneration"),
     *("hostIP", "hostIPs", "podIP", "podIPs", *STATUS_LISTS),
 )
-_NEVER_RAN = {
+_NEVER_RAN: ContainerStateTerminated = {
     "exitCode": LOST_EXIT_CODE,
     "reason": Reason.CONTAINER_STATUS_UNKNOWN,
     "message": "The container could not be located when the pod was terminated",
@@ -34,18 +36,18 @@ class Place:
 
     runtime: str = ""
     ips: Sequence[str] = ()
-    mounts: Mapping[str, list[Obj]] = field(default_factory=dict)  # By container.
+    mounts: Mapping[str, list[VolumeMountStatus]] = field(default_factory=dict)  # By container.
 
 
-def owned_part(status: Obj) -> Obj:
+def owned_part(status: PodStatus) -> PodStatus:
     """The fields and conditions of an API status that a kubelet writes."""
-    owned = {key: status[key] for key in _OWNED_FIELDS if key in status}
+    owned = cast(PodStatus, {key: status.get(key) for key in _OWNED_FIELDS if key in status})
     if conditions := [each for each in status.get("conditions") or () if each.get("type") in OWNED_CONDITIONS]:
         owned["conditions"] = conditions
     return owned
 
 
-def rejected_status(pod: Pod, rejection: Rejection, now: float) -> Obj:
+def rejected_status(pod: Pod, rejection: Rejection, now: float) -> PodStatus:
     return _base(pod, {}, now) | {
         "phase": "Failed",
         "reason": rejection.reason,
@@ -53,14 +55,16 @@ def rejected_status(pod: Pod, rejection: Rejection, now: float) -> Obj:
     }
 
 
-def pod_status(intent: Intent, observed: Observed, work: Work, previous: Obj, place: Place, now: float) -> Obj:
+def pod_status(
+    intent: Intent, observed: Observed, work: Work, previous: PodStatus, place: Place, now: float
+) -> PodStatus:
     if is_terminal(previous):
         return previous
     pod = intent.pod
     status = _base(pod, previous, now)
     before = {entry["name"]: entry for entry in container_statuses(previous)}
 
-    def entry(container: Container) -> Obj:
+    def entry(container: Container) -> ContainerStatus:
         found = container_status(intent, container, observed, work, before.get(container.name, {}), place.runtime, now)
         if mounts := place.mounts.get(container.name):
             found["volumeMounts"] = mounts
@@ -70,8 +74,10 @@ def pod_status(intent: Intent, observed: Observed, work: Work, previous: Obj, pl
     for key, containers in zip(STATUS_LISTS, groups, strict=True):
         if containers:
             status[key] = [entry(container) for container in containers]
-    _set_addresses(status, "hostIP", place.ips)
-    _set_addresses(status, "podIP", pod_ips(pod, observed, place.ips) or _addresses(previous))
+    if place.ips:
+        status["hostIP"], status["hostIPs"] = place.ips[0], [{"ip": ip} for ip in place.ips]
+    if ips := pod_ips(pod, observed, place.ips) or _addresses(previous):
+        status["podIP"], status["podIPs"] = ips[0], [{"ip": ip} for ip in ips]
 
     if intent.stage >= Stage.STOPPED:
         _conclude(intent, status)
@@ -92,7 +98,7 @@ def pod_ips(pod: Pod, observed: Observed, node_ips: Sequence[str]) -> list[str]:
     return [first_of[family] for family in (ipv6_first, not ipv6_first) if family in first_of]
 
 
-def _is_initializing(pod: Pod, observed: Observed, status: Obj) -> bool:
+def _is_initializing(pod: Pod, observed: Observed, status: PodStatus) -> bool:
     """An init container runs, or a sidecar is still starting, ahead of the app containers of its sandbox.
 
     That makes a pod Pending even if it has run before, in a sandbox that was lost.
@@ -109,24 +115,18 @@ def _is_initializing(pod: Pod, observed: Observed, status: Obj) -> bool:
     )
 
 
-def _base(pod: Pod, previous: Obj, now: float) -> Obj:
-    status: Obj = {"qosClass": pod.qos.value, "startTime": previous.get("startTime") or format_time(now)}
+def _base(pod: Pod, previous: PodStatus, now: float) -> PodStatus:
+    status: PodStatus = {"qosClass": pod.qos.value, "startTime": previous.get("startTime") or format_time(now)}
     if generation := pod.metadata.get("generation"):
         status["observedGeneration"] = generation
     return status
 
 
-def _addresses(previous: Obj) -> list[str]:
+def _addresses(previous: PodStatus) -> list[str]:
     return [each["ip"] for each in previous.get("podIPs") or ()]
 
 
-def _set_addresses(status: Obj, key: str, ips: Sequence[str]) -> None:
-    if ips:
-        status[key] = ips[0]
-        status[f"{key}s"] = [{"ip": ip} for ip in ips]
-
-
-def _conclude(intent: Intent, status: Obj) -> None:
+def _conclude(intent: Intent, status: PodStatus) -> None:
     """Set the terminal phase, and end the containers that the pod was waiting for when it was cut short."""
     pod = intent.pod
     inits, apps = status.get("initContainerStatuses", []), status.get("containerStatuses", [])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from podwright.config.version import KUBELET_VERSION
 from podwright.cri import methods
+from podwright.model.api_types.probes import GRPCAction, HTTPGetAction, TCPSocketAction
 from podwright.model.errors import PodwrightError, UnavailableError
-from podwright.model.objects import Obj
 from podwright.model.pod import Container
 from podwright.probes.http import client
 from podwright.probes.http.connection import HttpError, dial
@@ -73,7 +73,7 @@ class Handlers:
         if any(each.type == "RuntimeReady" and not each.status for each in reply.status.conditions):
             raise UnavailableError("the runtime is not ready")
 
-    async def tcp(self, target: Target, spec: Obj, timeout_s: float) -> Result:
+    async def tcp(self, target: Target, spec: TCPSocketAction, timeout_s: float) -> Result:
         host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
         try:
             async with asyncio.timeout(timeout_s):
@@ -84,7 +84,7 @@ class Handlers:
             return Result(False, str(error))
         return Result(True)
 
-    async def http(self, target: Target, spec: Obj, timeout_s: float) -> Result:
+    async def http(self, target: Target, spec: HTTPGetAction, timeout_s: float) -> Result:
         """As in Go, a reply whose body breaks off is no verdict, whatever its status, and is asked for again."""
         try:
             request = http_request(target, spec, "kube-probe")
@@ -95,7 +95,7 @@ class Handlers:
                 return await _probe_http(request, timeout_s)
         return await _probe_http(request, timeout_s)
 
-    async def grpc(self, target: Target, spec: Obj, timeout_s: float) -> Result:
+    async def grpc(self, target: Target, spec: GRPCAction, timeout_s: float) -> Result:
         from grpclib.health.v1 import health_pb2 as health
 
         check = Method("grpc.health.v1.Health", "Check", health.HealthCheckRequest, health.HealthCheckResponse)
@@ -109,7 +109,7 @@ class Handlers:
         return Result(True) if state == "SERVING" else Result(False, f'service unhealthy (responded with "{state}")')
 
 
-def http_request(target: Target, spec: Obj, user_agent: str) -> Request:
+def http_request(target: Target, spec: HTTPGetAction, user_agent: str) -> Request:
     """The request of an `httpGet`. Raises ValueError for a path that makes no URL."""
     host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
     url = action_url((spec.get("scheme") or "HTTP").lower(), host, port, spec.get("path") or "")
@@ -136,7 +136,7 @@ async def _probe_http(request: Request, timeout_s: float) -> Result:
 
 
 def _port(container: Container, port: int | str) -> int:
-    named = {each.get("name"): each["containerPort"] for each in container.raw.get("ports") or ()}
+    named: dict[object, int] = {each.get("name"): each["containerPort"] for each in container.raw.get("ports") or ()}
     number = str(named.get(port, port))
     if not number.isdecimal() or not 0 < int(number) < 65536:
         raise NoVerdictError(f'container {container.name} has no port "{port}"')

@@ -5,8 +5,8 @@ import contextlib
 
 from prometheus_client import Counter
 
+from podwright.model.api_types.probes import LifecycleHandler
 from podwright.model.errors import UnavailableError
-from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events
 from podwright.model.reasons import Reason
@@ -18,7 +18,7 @@ from podwright.probes.http.messages import Request
 _FALLBACKS = Counter("kubelet_lifecycle_handler_http_fallbacks", "HTTPS hooks that succeeded over plain HTTP.")
 
 
-async def run_hook(handlers: Handlers, events: Events, pod: Pod, target: Target, hook: Obj) -> Result:
+async def run_hook(handlers: Handlers, events: Events, pod: Pod, target: Target, hook: LifecycleHandler) -> Result:
     """An outage of the runtime is no verdict on a hook, so it is tried again. Hooks may run more than once."""
     while True:
         try:
@@ -32,7 +32,7 @@ async def run_hook(handlers: Handlers, events: Events, pod: Pod, target: Target,
             return result
 
 
-async def _run_once(handlers: Handlers, target: Target, hook: Obj) -> Result:
+async def _run_once(handlers: Handlers, target: Target, hook: LifecycleHandler) -> Result:
     if "exec" in hook:
         return await handlers.exec(target, hook["exec"].get("command") or [], 0)
     if "httpGet" in hook:

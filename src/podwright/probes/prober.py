@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from prometheus_client import Counter, Histogram
 
 from podwright.aio import clock
+from podwright.model.api_types.probes import Probe
 from podwright.model.command_line import bounded
 from podwright.model.errors import BlockedError, UnavailableError
-from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events
 from podwright.model.reasons import Reason
@@ -18,16 +19,19 @@ from podwright.model.work import Health
 from podwright.policy.expand import expand
 from podwright.probes.handlers import Handlers, NoVerdictError, Result, Target
 
-PROBE_KINDS = ("Startup", "Liveness", "Readiness")
+PROBE_KINDS: dict[str, Literal["startupProbe", "livenessProbe", "readinessProbe"]] = {
+    "Startup": "startupProbe",
+    "Liveness": "livenessProbe",
+    "Readiness": "readinessProbe",
+}
 _EARLY_TRIES_S = (0, 0.1, 0.3, 0.7, 1.5, 3, 6)  # Extra tries after the initial delay. Only a success counts.
 _LABELS = ["probe_type", "container", "pod", "namespace"]
 _RESULTS = Counter("prober_probe", "Probes by result.", [*_LABELS, "pod_uid", "result"])
 _SECONDS = Histogram("prober_probe_duration_seconds", "How long successful probes took.", _LABELS)
 
 
-def probe_of(container: Container, kind: str) -> Obj | None:
-    probe: Obj | None = container.raw.get(f"{kind.lower()}Probe")
-    return probe
+def probe_of(container: Container, kind: str) -> Probe | None:
+    return container.raw.get(PROBE_KINDS[kind])
 
 
 def forget_probe_metrics(pod: Pod) -> None:
@@ -50,7 +54,7 @@ class Prober:
     started_at: float
     health: Health
     changed: Callable[[], None]
-    failed: Callable[[str, Obj], None]  # With the kind of probe, and the probe.
+    failed: Callable[[str, Probe], None]  # With the kind of probe, and the probe.
     ending: Callable[[], bool]  # A container that is being stopped is probed only for readiness.
 
     async def run(self) -> None:
@@ -66,20 +70,20 @@ class Prober:
             if probe := probe_of(container, "Readiness"):
                 group.create_task(self._watch_readiness(probe))
 
-    async def _starts(self, probe: Obj) -> bool:
+    async def _starts(self, probe: Probe) -> bool:
         async for ok in self._verdicts("Startup", probe, early_tries=True):
             if not ok:
                 self.failed("Startup", probe)
             return ok
         return False
 
-    async def _watch_liveness(self, probe: Obj) -> None:
+    async def _watch_liveness(self, probe: Probe) -> None:
         async for ok in self._verdicts("Liveness", probe, early_tries=False):
             if not ok:
                 self.failed("Liveness", probe)
                 return
 
-    async def _watch_readiness(self, probe: Obj) -> None:
+    async def _watch_readiness(self, probe: Probe) -> None:
         if self.health.ready is None:
             result = await self._probe("Readiness", probe)
             self.health.ready = result is not None and result.ok
@@ -89,7 +93,7 @@ class Prober:
                 self.health.ready = ok
                 self.changed()
 
-    async def _verdicts(self, kind: str, probe: Obj, *, early_tries: bool) -> AsyncIterator[bool]:
+    async def _verdicts(self, kind: str, probe: Probe, *, early_tries: bool) -> AsyncIterator[bool]:
         """Yield each result that has come up often enough in a row to meet its threshold."""
         loop = asyncio.get_running_loop()
         period_s, delay_s = probe.get("periodSeconds") or 10, probe.get("initialDelaySeconds") or 0
@@ -116,7 +120,7 @@ class Prober:
                     yield last
             due = max(due + period_s, loop.time())
 
-    async def _probe(self, kind: str, probe: Obj, *, counts: bool = True) -> Result | None:
+    async def _probe(self, kind: str, probe: Probe, *, counts: bool = True) -> Result | None:
         """None if the probe says nothing about the container. One that does not count leaves no Event if it fails."""
         pod, container, health = self.pod, self.target.container, self.health
         labels = (kind, container.name, pod.name, pod.namespace)
@@ -152,7 +156,7 @@ class Prober:
         if kind != "Liveness":
             self.health.complaint, self.health.complaint_since = message, self.health.complaint_since or clock.now()
 
-    async def _handle(self, probe: Obj) -> Result:
+    async def _handle(self, probe: Probe) -> Result:
         timeout_s = probe.get("timeoutSeconds") or 1
         if "exec" in probe:
             env = {each["name"]: each.get("value", "") for each in self.target.container.raw.get("env") or ()}
@@ -161,8 +165,10 @@ class Prober:
             except BlockedError as error:
                 return Result(False, error.message)
             return await self.handlers.exec(self.target, command, timeout_s)
-        ways = {"httpGet": self.handlers.http, "tcpSocket": self.handlers.tcp, "grpc": self.handlers.grpc}
-        for key, handle in ways.items():
-            if key in probe:
-                return await handle(self.target, probe[key], timeout_s)
+        if "httpGet" in probe:
+            return await self.handlers.http(self.target, probe["httpGet"], timeout_s)
+        if "tcpSocket" in probe:
+            return await self.handlers.tcp(self.target, probe["tcpSocket"], timeout_s)
+        if "grpc" in probe:
+            return await self.handlers.grpc(self.target, probe["grpc"], timeout_s)
         return Result(False, "the probe has no handler that podwright knows")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from podwright.config.settings import Settings
 from podwright.host.cgroup_limits import MAX_QUOTA_US, MAX_SHARES, MIN_SHARES, NO_QUOTA, Limits, page_size_name
 from podwright.host.machine import Machine
-from podwright.model.objects import dig
+from podwright.model.api_types.containers import ResourcePart
 from podwright.model.pod import Container, Kind, Pod, Qos, amounts
 from podwright.model.quantity import INT64_MAX
 from podwright.resources.allocatable import huge_page_resource
@@ -21,9 +21,9 @@ def cpu_shares(millicores: int) -> int:
     return min(max(millicores * 1024 // 1000, MIN_SHARES), MAX_SHARES)
 
 
-def pod_level(pod: Pod, which: str) -> dict[str, int]:
+def pod_level(pod: Pod, which: ResourcePart) -> dict[str, int]:
     """The "requests" or "limits" that are set on the pod as a whole."""
-    return amounts(dig(pod.spec, "resources", which))
+    return amounts(pod.resources.get(which))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Sizing:
 
     def sandbox(self, pod: Pod, *, pinned: bool) -> pb.LinuxContainerResources:
         """The sum over the containers, for runtimes that size a virtual machine by it."""
-        bare = Pod({"metadata": pod.metadata, "spec": {**pod.spec, "overhead": None}})
+        bare = Pod({"metadata": pod.metadata, "spec": {**pod.spec, "overhead": {}}})
         return self._basic(bare.requests, bare.limits, pinned=pinned)
 
     def container(self, pod: Pod, container: Container, *, pinned: bool) -> pb.LinuxContainerResources:
@@ -126,7 +126,7 @@ def _unclaimed_memory_each(pod: Pod) -> int:
     whole = pod_level(pod, "requests").get("memory")
     if not whole:
         return 0
-    bare = Pod({"metadata": pod.metadata, "spec": {**pod.spec, "overhead": None, "resources": None}})
+    bare = Pod({"metadata": pod.metadata, "spec": {**pod.spec, "overhead": {}, "resources": {}}})
     return (whole - bare.requests.get("memory", 0)) // len(pod.init_containers + pod.containers)
 
 

@@ -5,12 +5,12 @@ The labels, annotations and log paths are a wire format: another kubelet must be
 
 import json
 from collections.abc import Mapping
+from typing import Final
 
 from podwright.model import labels
 from podwright.model.command_line import bounded
 from podwright.model.hashing import container_hash
 from podwright.model.layout import Layout
-from podwright.model.objects import Obj, dig
 from podwright.model.pod import Container, Kind, Pod
 from podwright.policy.expand import expand
 from podwright.policy.names import Resolver, kernel_hostname
@@ -18,13 +18,13 @@ from podwright.policy.placement import dotted
 from podwright.runtime.security import sandbox_security
 from podwright.wire import cri_pb2 as pb
 
-_PORT_FIELDS = ("name", "hostPort", "containerPort", "protocol", "hostIP")
+_PORT_FIELDS: Final = ("name", "hostPort", "containerPort", "protocol", "hostIP")
 
 
 def sandbox_config(
     pod: Pod, number: int, resolver: Resolver, layout: Layout, cluster_domain: str
 ) -> pb.PodSandboxConfig:
-    sysctls = dig(pod.spec, "securityContext", "sysctls") or ()
+    sysctls = pod.security_context.get("sysctls") or ()
     return pb.PodSandboxConfig(
         metadata=pb.PodSandboxMetadata(name=pod.name, namespace=pod.namespace, uid=pod.uid, attempt=number),
         hostname="" if pod.host_network else kernel_hostname(pod, cluster_domain),
@@ -58,7 +58,7 @@ def container_config(
         stdin_once=raw.get("stdinOnce", False),
         tty=raw.get("tty", False),
     )
-    if signal := dig(raw, "lifecycle", "stopSignal"):
+    if signal := container.lifecycle.get("stopSignal"):
         config.stop_signal = getattr(pb, signal.replace("+", "PLUS").replace("-", "MINUS"))
     return config
 
@@ -82,14 +82,14 @@ def _container_annotations(pod: Pod, container: Container, number: int) -> dict[
     }
     if (grace_s := pod.spec.get("terminationGracePeriodSeconds")) is not None:
         annotations[labels.TERMINATION_GRACE] = str(grace_s)
-    if hook := dig(raw, "lifecycle", "preStop"):
+    if hook := container.lifecycle.get("preStop"):
         annotations[labels.PRE_STOP] = _json(hook)
     if ports := raw.get("ports"):
         annotations[labels.PORTS] = _json([{key: port[key] for key in _PORT_FIELDS if port.get(key)} for port in ports])
     return annotations
 
 
-def _json(value: Obj | list[Obj]) -> str:
+def _json(value: object) -> str:
     """As Go writes it, with the characters that HTML minds escaped."""
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     return text.translate({ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"})

@@ -3,9 +3,10 @@
 import glob
 from functools import cache
 from pathlib import Path
+from typing import Final, cast
 
+from podwright.model.api_types.security import SecurityContext, SecurityProfile, SharedSecurityContext
 from podwright.model.errors import BlockedError
-from podwright.model.objects import Obj, dig
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
 from podwright.wire import cri_pb2 as pb
@@ -17,15 +18,15 @@ _MASKED = (
 )
 _READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
 _APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
-_INHERITED = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "seccompProfile")
+_INHERITED: Final = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "seccompProfile")
 
 
 def sandbox_security(pod: Pod) -> pb.LinuxSandboxSecurityContext:
     context = pb.LinuxSandboxSecurityContext(
-        privileged=any(dig(each.raw, "securityContext", "privileged") for each in pod.all_containers),
+        privileged=any(each.security_context.get("privileged") for each in pod.all_containers),
         seccomp=pb.SecurityProfile(profile_type=pb.SecurityProfile.RuntimeDefault),
     )
-    _fill_shared(context, pod, pod.spec.get("securityContext") or {})
+    _fill_shared(context, pod, pod.security_context)
     if not context.HasField("run_as_user"):
         context.ClearField("run_as_group")  # A runtime refuses a group with no user; the pause process needs none.
     return context
@@ -34,9 +35,9 @@ def sandbox_security(pod: Pod) -> pb.LinuxSandboxSecurityContext:
 def container_security(
     pod: Pod, container: Container, image: pb.Image, *, seccomp_root: Path, seccomp_default: bool
 ) -> pb.LinuxContainerSecurityContext:
-    of_pod = pod.spec.get("securityContext") or {}
-    own = {key: value for key, value in (container.raw.get("securityContext") or {}).items() if value is not None}
-    asked = {key: of_pod[key] for key in _INHERITED if key in of_pod} | own
+    of_pod = pod.security_context
+    own = {key: value for key, value in container.security_context.items() if value is not None}
+    asked = cast(SecurityContext, {key: of_pod[key] for key in _INHERITED if key in of_pod} | own)
     if asked.get("runAsNonRoot"):
         _check_non_root(pod, container, asked.get("runAsUser"), image)
     context = pb.LinuxContainerSecurityContext(
@@ -61,7 +62,7 @@ def container_security(
     context.seccomp.profile_type = getattr(pb.SecurityProfile, seccomp["type"])
     if seccomp["type"] == "Localhost":
         context.seccomp.localhost_ref = f"{seccomp_root}/{seccomp.get('localhostProfile', '')}"
-    if apparmor := own.get("appArmorProfile") or _annotated_apparmor(pod, container) or of_pod.get("appArmorProfile"):
+    if apparmor := asked.get("appArmorProfile") or _annotated_apparmor(pod, container) or of_pod.get("appArmorProfile"):
         profile = apparmor.get("localhostProfile", "")
         context.apparmor.profile_type = getattr(pb.SecurityProfile, apparmor["type"])
         context.apparmor.localhost_ref = profile
@@ -71,7 +72,7 @@ def container_security(
 
 
 def _fill_shared(
-    context: pb.LinuxSandboxSecurityContext | pb.LinuxContainerSecurityContext, pod: Pod, asked: Obj
+    context: pb.LinuxSandboxSecurityContext | pb.LinuxContainerSecurityContext, pod: Pod, asked: SharedSecurityContext
 ) -> None:
     spec, namespaces = pod.spec, context.namespace_options
     namespaces.network = pb.NODE if pod.host_network else pb.POD
@@ -83,9 +84,12 @@ def _fill_shared(
     if asked.get("runAsGroup") is not None:
         context.run_as_group.value = asked["runAsGroup"]
     if (selinux := asked.get("seLinuxOptions")) is not None:
-        options = {key: selinux.get(key, "") for key in ("user", "role", "type", "level")}
-        context.selinux_options.CopyFrom(pb.SELinuxOption(**options))
-    of_pod = spec.get("securityContext") or {}
+        context.selinux_options.CopyFrom(
+            pb.SELinuxOption(
+                user=selinux.get("user"), role=selinux.get("role"), type=selinux.get("type"), level=selinux.get("level")
+            )
+        )
+    of_pod = pod.security_context
     if of_pod.get("fsGroup") is not None:
         context.supplemental_groups.append(of_pod["fsGroup"])
     context.supplemental_groups.extend(of_pod.get("supplementalGroups") or ())
@@ -112,7 +116,7 @@ def _check_non_root(pod: Pod, container: Container, user: int | None, image: pb.
         )
 
 
-def _annotated_apparmor(pod: Pod, container: Container) -> Obj | None:
+def _annotated_apparmor(pod: Pod, container: Container) -> SecurityProfile | None:
     value = pod.annotations.get(_APPARMOR_ANNOTATION + container.name)
     if not value:
         return None

@@ -55,7 +55,7 @@ async def container_logs(call: Call) -> web.StreamResponse:
     return response
 
 
-def _ended_runs(state: PodState) -> set[str]:
+def _ended_runs(state: PodState) -> set[str | None]:
     statuses = container_statuses(state).values()
     return {dig(each, key, "terminated", "containerID") for each in statuses for key in ("state", "lastState")}
 
@@ -69,13 +69,13 @@ def _container_reference(state: PodState, name: str, previous: bool) -> str:
     if status is None:
         raise RefusedError(400, f"{which} is not available")
     current = status.get("state") or {}
-    last: str | None = dig(status, "lastState", "terminated", "containerID")
+    last = dig(status, "lastState", "terminated", "containerID")
     if previous:
         if not last:
             raise RefusedError(400, f"previous terminated {which} not found")
         return last
     if "waiting" not in current and (reference := status.get("containerID")):
-        return str(reference)
+        return reference
     if last:
         return last
     if "terminated" in current:

@@ -1,6 +1,6 @@
 """From the names in a request to a pod and its containers, with the Go kubelet's words for a miss."""
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import ContainerStatus
 from podwright.model.observed import State
 from podwright.model.state import PodState
 from podwright.policy import history
@@ -27,5 +27,5 @@ def running_container_id(call: Call) -> str:
     raise RefusedError(500, f'container not found ("{name}")')
 
 
-def container_statuses(state: PodState) -> dict[str, Obj]:
+def container_statuses(state: PodState) -> dict[str, ContainerStatus]:
     return {status["name"]: status for status in history.container_statuses(state.status)}

@@ -1,8 +1,11 @@
 """The local socket's own routes, for `podwright pods`, `logs`, `exec`, `explain` and `retry`."""
 
+from typing import Final
+
 from aiohttp import web
 
 from podwright.aio.clock import now
+from podwright.model.api_types.pod_status import ContainerStatus
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import TERMINAL_PHASES, Kind
 from podwright.model.reasons import Reason
@@ -108,13 +111,13 @@ def _row(state: PodState) -> Obj:
     }
 
 
-def _status_word(state: PodState, statuses: dict[str, Obj]) -> str:
+def _status_word(state: PodState, statuses: dict[str, ContainerStatus]) -> str:
     """The STATUS that `kubectl get pods` would show."""
-    phase: str = state.status.get("phase", "Pending")
+    phase = state.status.get("phase", "Pending")
     if phase not in TERMINAL_PHASES and (state.pod.deleting or state.stage >= Stage.STOPPING):
         return "Terminating"
     if reason := state.status.get("reason"):
-        return str(reason)
+        return reason
     first = state.pod.init_containers
     conditions = {each["type"]: each["status"] for each in state.status.get("conditions") or ()}
     for index, each in enumerate(first if statuses and conditions.get("Initialized") != "True" else ()):
@@ -128,14 +131,14 @@ def _status_word(state: PodState, statuses: dict[str, Obj]) -> str:
     return problem or (Reason.COMPLETED if words and all(words) else phase)
 
 
-def _reason(status: Obj | None) -> str:
+def _reason(status: ContainerStatus | None) -> str:
     if ended := dig(status, "state", "terminated"):
-        return str(ended.get("reason") or f"ExitCode:{ended.get('exitCode')}")
+        return ended.get("reason") or f"ExitCode:{ended.get('exitCode')}"
     return dig(status, "state", "waiting", "reason") or ""
 
 
-def _container(name: str, status: Obj) -> Obj:
-    kept = ("ready", "restartCount", "state", "lastState")
+def _container(name: str, status: ContainerStatus) -> Obj:
+    kept: Final = ("ready", "restartCount", "state", "lastState")
     return {"name": name, **{key: status[key] for key in kept if key in status}}
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-from typing import Protocol
+from typing import Protocol, cast
 
 from podwright.aio import clock
 from podwright.kube.api import Api, path_of, selecting
 from podwright.kube.watch import Changed, Listed, follow, list_all
+from podwright.model.api_types.pods import RawPod
 from podwright.model.objects import Obj
 from podwright.model.pod import API, MIRROR_ANNOTATION, SEEN_ANNOTATION, SOURCE_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
@@ -70,10 +71,11 @@ class ApiPods:
 
     def _pod(self, item: Obj) -> Pod:
         item |= {"apiVersion": "v1", "kind": "Pod"}  # A list's items come without them.
-        metadata = item["metadata"]
+        raw = cast(RawPod, item)
+        metadata = raw["metadata"]
         annotations = metadata.setdefault("annotations", {})
         if MIRROR_ANNOTATION not in annotations:
             if metadata["uid"] not in self._first_seen:
                 self._first_seen[metadata["uid"]] = format_time(clock.now(), micro=True)[:-1] + "000Z"
             annotations |= {SOURCE_ANNOTATION: API, SEEN_ANNOTATION: self._first_seen[metadata["uid"]]}
-        return Pod(item)
+        return Pod(raw)

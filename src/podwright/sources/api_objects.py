@@ -13,6 +13,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
@@ -27,6 +28,7 @@ from podwright.kube.api import (
     selecting,
 )
 from podwright.kube.watch import CACHED, LATEST, Changed, Failed, Listed, follow, slim
+from podwright.model.api_types.referenced import Service, ServiceSpec
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
@@ -78,7 +80,7 @@ class ApiObjects:
         self._held: dict[Key, _Held] = {}
         self._keys: dict[str, set[Key]] = {}
         self._last_read: dict[Key, Obj | None] = {}
-        self._services: dict[str, dict[str, Obj]] = {}
+        self._services: dict[str, dict[str, Service]] = {}
         self._services_listed = asyncio.Event()
         self._group: asyncio.TaskGroup | None = None
 
@@ -112,7 +114,7 @@ class ApiObjects:
         self._let_go(uid, self._keys.pop(uid, set()))
         self._tokens.forget(uid)
 
-    async def get(self, kind: str, namespace: str, name: str) -> Obj | None:
+    async def get(self, kind: str, namespace: str, name: str) -> Any:
         key = (kind, namespace, name)
         held = self._held.get(key)
         if held is None:
@@ -126,7 +128,7 @@ class ApiObjects:
                 await self._reread(key, held)
         return held.value
 
-    async def services(self, pod: Pod) -> Sequence[Obj]:
+    async def services(self, pod: Pod) -> Sequence[Service]:
         needs_services = not pod.origin.reads_local_objects
         if needs_services and not await clock.wait_for_event(self._services_listed, FIRST_READ_S):
             raise UnavailableError("services have not yet been read at least once, cannot construct envvars")
@@ -274,7 +276,9 @@ class ApiObjects:
         """Keeps only what goes into a container's environment: a cluster may have many thousands."""
         namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
         neighbours = self._services.setdefault(namespace, {})
-        spec = {key: value for key, value in service["spec"].items() if key in ("type", "clusterIP", "ports")}
+        spec = cast(
+            ServiceSpec, {key: value for key, value in service["spec"].items() if key in ("type", "clusterIP", "ports")}
+        )
         neighbours[name] = {"metadata": {"namespace": namespace, "name": name}, "spec": spec}
         if deleted:
             del neighbours[name]

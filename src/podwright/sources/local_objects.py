@@ -1,8 +1,9 @@
 """The ConfigMaps and Secrets of manifest files, for pods that have no API server behind them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from podwright.model.api_types.referenced import Service
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE, HTTP, Pod
@@ -34,10 +35,10 @@ class LocalObjects:
     def release(self, uid: str) -> None:
         self._holders.pop(uid, None)
 
-    async def get(self, kind: str, namespace: str, name: str) -> Obj | None:
+    async def get(self, kind: str, namespace: str, name: str) -> Any:
         return self._objects.get((kind, namespace, name))
 
-    async def services(self, pod: Pod) -> Sequence[Obj]:
+    async def services(self, pod: Pod) -> Sequence[Service]:
         return ()
 
     async def token(self, pod: Pod, audience: str | None, expiration_s: int | None) -> Token:

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from podwright.aio.clock import now
 from podwright.host.files import BadStateError, set_aside
 from podwright.host.store import Format
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest, Reading
+from podwright.model.api_types.pods import RawPod
 from podwright.model.pod import SEEN_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
 from podwright.model.times import format_time
@@ -146,4 +148,4 @@ class Publisher:
         metadata = manifest.obj["metadata"]
         seen = format_time(now(), micro=True).replace("Z", "000Z")  # The Go kubelet writes nine digits.
         annotations = metadata["annotations"] | {SEEN_ANNOTATION: seen}
-        return Pod(manifest.obj | {"metadata": metadata | {"annotations": annotations}}, self._source)
+        return Pod(cast(RawPod, manifest.obj | {"metadata": metadata | {"annotations": annotations}}), self._source)

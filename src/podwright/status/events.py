@@ -12,8 +12,8 @@ from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.aio.rate import RateLimit
 from podwright.kube.api import Api, ApiError, ConflictError, NotFoundError, ServerError, path_of
+from podwright.model.api_types.meta import ObjectReference
 from podwright.model.errors import UnavailableError
-from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import EventType
 from podwright.model.reasons import OutOfResource, Reason
@@ -39,7 +39,7 @@ class _Series:
     """One Event object."""
 
     name: str
-    subject: Obj
+    subject: ObjectReference
     type: str
     reason: Reason | OutOfResource
     first_at: float
@@ -87,7 +87,13 @@ class ApiEvents:
         message: str,
         container: Container | None = None,
     ) -> None:
-        subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+        subject: ObjectReference = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": pod.uid,
+        }
         if version := pod.metadata.get("resourceVersion"):
             subject["resourceVersion"] = version
         if container:
@@ -104,7 +110,7 @@ class ApiEvents:
             for key in [key for key in cache if key[0] not in pod_uids and key[0] != self._node]:
                 del cache[key]
 
-    def _record(self, subject: Obj, type: str, reason: Reason | OutOfResource, message: str) -> None:
+    def _record(self, subject: ObjectReference, type: str, reason: Reason | OutOfResource, message: str) -> None:
         now, uid, message = clock.now(), subject["uid"], message[:MAX_MESSAGE_LENGTH]
         key: _Key = (uid, type, reason, subject.get("fieldPath", ""), message)
         similar = _remember(self._similar, key[:3], _Similar)
@@ -125,7 +131,7 @@ class ApiEvents:
                 self._queue.popitem(last=False)
             self._queued.set()
 
-    def _name(self, subject: Obj) -> str:
+    def _name(self, subject: ObjectReference) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
         return f"{subject['name'][:236].rstrip('.-')}.{self._serial:x}"
 

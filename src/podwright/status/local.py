@@ -2,7 +2,7 @@
 
 import logging
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, EventType
 from podwright.model.reasons import OutOfResource, Reason
@@ -40,11 +40,11 @@ class LoggedEvents:
 class NoReporter:
     """Status is read from the pod table, and has nowhere else to go."""
 
-    def status(self, pod: Pod, status: Obj) -> None:
+    def status(self, pod: Pod, status: PodStatus) -> None:
         pass
 
     def released(self, pod: Pod) -> None:
         pass
 
-    def mirror_status(self, pod: Pod) -> Obj | None:
+    def mirror_status(self, pod: Pod) -> PodStatus | None:
         return None

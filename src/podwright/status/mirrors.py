@@ -1,10 +1,14 @@
 """Mirror pods: a static pod's copy in the API. Nothing that happens to a mirror touches the real pod."""
 
 from collections.abc import Callable
+from typing import cast
 
 from podwright.kube.api import Api, path_of
 from podwright.kube.watch import slim
-from podwright.model.objects import Obj
+from podwright.model.api_types.meta import ObjectMeta
+from podwright.model.api_types.nodes import RawNode
+from podwright.model.api_types.pod_status import PodStatus
+from podwright.model.api_types.pods import RawPod
 from podwright.model.pod import HASH_ANNOTATION, MIRROR_ANNOTATION, Pod
 from podwright.model.protocols import PodDirectory
 from podwright.model.state import Stage
@@ -12,16 +16,16 @@ from podwright.status.stored import StoredPod
 from podwright.status.workers import Workers
 
 
-def mirror_of(pod: Pod, node: Obj) -> Obj:
-    owner = {"apiVersion": "v1", "kind": "Node", "controller": True}
-    metadata = {
+def mirror_of(pod: Pod, node: RawNode) -> RawPod:
+    name, uid = node["metadata"]["name"], node["metadata"]["uid"]
+    metadata: ObjectMeta = {
         "name": pod.name,
         "namespace": pod.namespace,
         "labels": pod.labels,
         "annotations": pod.annotations | {MIRROR_ANNOTATION: _hash_of(pod)},
-        "ownerReferences": [owner | {key: node["metadata"][key] for key in ("name", "uid")}],
+        "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "controller": True, "name": name, "uid": uid}],
     }
-    spec = pod.spec | {"nodeName": node["metadata"]["name"]}
+    spec = pod.spec | {"nodeName": name}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -36,10 +40,10 @@ def _name_of(pod: Pod) -> str:
 class Mirrors:
     """Keyed by namespace and name, which an edited static pod shares with its predecessor."""
 
-    def __init__(self, api: Api, node: Callable[[], Obj | None]) -> None:
+    def __init__(self, api: Api, node: Callable[[], RawNode | None]) -> None:
         self._api = api
         self._node = node
-        self._wanted: dict[str, dict[str, tuple[Pod, Obj]]] = {}  # By UID, the newest last.
+        self._wanted: dict[str, dict[str, tuple[Pod, PodStatus]]] = {}  # By UID, the newest last.
         self._stored: dict[str, StoredPod] = {}
         self._obsolete: dict[str, str] = {}  # The UID of a mirror whose static pod has been released.
         self._creating: set[str] = set()  # Names with a POST in flight, until the watch mentions them.
@@ -47,7 +51,7 @@ class Mirrors:
         self._pods: PodDirectory | None = None
         self.workers = Workers("a mirror pod", self._step)
 
-    def status(self, pod: Pod, status: Obj) -> None:
+    def status(self, pod: Pod, status: PodStatus) -> None:
         self._wanted.setdefault(_name_of(pod), {})[pod.uid] = pod, status
         self.workers.wake(_name_of(pod))
 
@@ -62,7 +66,7 @@ class Mirrors:
                 self._obsolete[name] = stored.pod.uid
             self.workers.wake(name)
 
-    def mirror_status(self, pod: Pod) -> Obj | None:
+    def mirror_status(self, pod: Pod) -> PodStatus | None:
         stored = self._stored.get(_name_of(pod))
         return stored.pod.api_status if stored and self._is_mirror_of(stored, pod) else None
 
@@ -114,12 +118,12 @@ class Mirrors:
         state = self._pods.find(mirror.namespace, mirror.name)
         return state is None or not state.pod.origin.has_mirror or state.stage >= Stage.STOPPING
 
-    async def _create(self, name: str, pod: Pod, node: Obj) -> None:
+    async def _create(self, name: str, pod: Pod, node: RawNode) -> None:
         self._creating.add(name)
         try:
-            reply = await self._api.request("POST", path_of("Pod", pod.namespace), mirror_of(pod, node))
+            reply = await self._api.request("POST", path_of("Pod", pod.namespace), dict(mirror_of(pod, node)))
             if name in self._creating:  # Otherwise the watch knows better: it may have been deleted already.
-                self.changed(Pod(slim(reply)), deleted=False)
+                self.changed(Pod(cast(RawPod, slim(reply))), deleted=False)
         finally:
             self._creating.discard(name)
 

@@ -3,9 +3,11 @@
 It states every field that a kubelet owns, so it is right even if our copy of the stored status is stale.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from podwright.kube.api import replacing
+from podwright.model.api_types.meta import Condition
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.objects import Obj
 from podwright.model.pod import TERMINAL_PHASES
 from podwright.model.reasons import Reason
@@ -33,13 +35,16 @@ _READINESS = ("Ready", "ContainersReady")
 _RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")  # Deleted once they stop holding.
 
 
-def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
+def forward_only(ours: PodStatus, stored: PodStatus, now: str, *, mirror: bool) -> PodStatus:
     """Our status, except where it would undo the stored one. Only a static pod may leave a terminal phase."""
-    status = ours | {key: stored[key] for key in ("startTime", "qosClass") if key in stored}
+    status = ours.copy()
+    for key in ("startTime", "qosClass"):
+        if key in stored:
+            status[key] = stored[key]
     if mirror:
         status.pop("observedGeneration", None)  # A static pod's generation is not its mirror's.
     elif stored.get("phase") in TERMINAL_PHASES and ours.get("phase") != stored["phase"]:
-        status |= {key: stored.get(key) for key in ("phase", "reason", "message")}
+        status |= cast(PodStatus, {key: stored.get(key) for key in ("phase", "reason", "message")})
     elif stored.get("observedGeneration", 0) > ours.get("observedGeneration", 0):
         status["observedGeneration"] = stored["observedGeneration"]
     before, conditions = _by_type(stored), _by_type(ours)
@@ -57,7 +62,7 @@ def forward_only(ours: Obj, stored: Obj, now: str, *, mirror: bool) -> Obj:
     return status | {"conditions": list(conditions.values())}
 
 
-def status_patch(status: Obj, stored: Obj) -> Obj:
+def status_patch(status: PodStatus, stored: PodStatus) -> Obj:
     cleared = _CLEARED_WHEN_ABSENT + (() if status.get("phase") in TERMINAL_PHASES else _CLEARED_WHILE_LIVE)
     patch: Obj = dict.fromkeys(cleared) | {key: value for key, value in status.items() if value}
     for key in _MERGED_LISTS:
@@ -72,7 +77,7 @@ def status_patch(status: Obj, stored: Obj) -> Obj:
     return patch | ({"conditions": conditions} if conditions else {})
 
 
-def our_part(status: Obj, ours: Obj) -> Obj:
+def our_part(status: PodStatus, ours: PodStatus) -> Obj:
     """The fields of `status` that a patch of `ours` sets, in a form that compares equal across a round trip."""
     kinds = {*_by_type(ours), *_RESIZE_CONDITIONS}
     conditions = {
@@ -84,7 +89,7 @@ def our_part(status: Obj, ours: Obj) -> Obj:
     return part
 
 
-def _by_type(status: Obj) -> dict[str, Obj]:
+def _by_type(status: PodStatus) -> dict[str, Condition]:
     return {each["type"]: each for each in status.get("conditions") or ()}
 
 

@@ -5,7 +5,7 @@ import logging
 import math
 
 from podwright.kube.api import Api, ApiError
-from podwright.model.objects import Obj
+from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.pod import MIRROR_ANNOTATION, Pod
 from podwright.status.mirrors import Mirrors
 from podwright.status.stored import StoredPod
@@ -24,7 +24,7 @@ class ApiReporter:
         self._mirrors = mirrors
         self._stored: dict[str, StoredPod] = {}
         # Both have only UIDs that `_stored` has: a pod that is gone from the API has nobody to report to.
-        self._latest: dict[str, Obj] = {}
+        self._latest: dict[str, PodStatus] = {}
         self._released: set[str] = set()
         self._waiting: dict[str, tuple[float, asyncio.TimerHandle]] = {}  # Delayed statuses: since when, and until.
         self._flushing = False
@@ -46,7 +46,7 @@ class ApiReporter:
         finally:
             self._flushing = False
 
-    def status(self, pod: Pod, status: Obj) -> None:
+    def status(self, pod: Pod, status: PodStatus) -> None:
         if pod.origin.has_mirror:
             self._mirrors.status(pod, status)
         elif pod.uid in self._stored:
@@ -59,7 +59,7 @@ class ApiReporter:
             self._released.add(pod.uid)
             self._workers.wake(pod.uid)
 
-    def mirror_status(self, pod: Pod) -> Obj | None:
+    def mirror_status(self, pod: Pod) -> PodStatus | None:
         return self._mirrors.mirror_status(pod)
 
     def listed(self, pods: list[Pod]) -> None:

@@ -7,9 +7,11 @@ import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
+from podwright.model.api_types.storage import PersistentVolumeSpec
 from podwright.model.errors import PodwrightError
-from podwright.model.objects import Obj, dig
+from podwright.model.objects import Obj
 from podwright.model.pod import Pod
 
 RETRY_S = 10.0  # Before another try at updating a usable volume, while the API server or a driver is away.
@@ -30,12 +32,16 @@ class Claim:
 
     name: str
     volume: str
-    spec: Obj  # The PersistentVolume's.
+    spec: Obj  # The PersistentVolume's. Read into a TypedDict, it would lose the fields that are not listed.
     read_only: bool
 
     @property
+    def settings(self) -> PersistentVolumeSpec:
+        return cast(PersistentVolumeSpec, self.spec)
+
+    @property
     def block(self) -> bool:
-        return self.spec.get("volumeMode") == "Block"
+        return self.settings.get("volumeMode") == "Block"
 
 
 class Locks:
@@ -89,5 +95,4 @@ def entries(directory: Path) -> list[Path]:
 
 
 def fs_group(pod: Pod) -> int | None:
-    group: int | None = dig(pod.spec, "securityContext", "fsGroup")
-    return group
+    return pod.security_context.get("fsGroup")

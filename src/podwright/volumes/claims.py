@@ -5,8 +5,9 @@ from pathlib import Path
 import msgspec
 
 from podwright.host.store import Format
+from podwright.model.api_types.volumes import Volume
 from podwright.model.layout import Layout
-from podwright.model.objects import Obj, dig
+from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.base import Claim, VolumeError, entries, file_name, quoted
@@ -19,7 +20,7 @@ class _Stored(msgspec.Struct):
 FORMAT = Format(_Stored)
 
 
-async def resolve_claim(pod: Pod, volume: Obj, objects: Objects) -> Claim:
+async def resolve_claim(pod: Pod, volume: Volume, objects: Objects) -> Claim:
     source = volume.get("persistentVolumeClaim")
     name = source.get("claimName", "") if source else f"{pod.name}-{volume['name']}"
 
@@ -43,7 +44,7 @@ async def resolve_claim(pod: Pod, volume: Obj, objects: Objects) -> Claim:
         raise refusal(f"its PersistentVolume {quoted(bound_to)} does not exist")
     if dig(spec, "claimRef", "uid") != dig(claim, "metadata", "uid"):
         raise refusal(f"its PersistentVolume {quoted(bound_to)} is bound to another claim")
-    return Claim(name, file_name(bound_to), spec, bool(dig(source, "readOnly")))
+    return Claim(name, file_name(bound_to), dict(spec), bool(dig(source, "readOnly")))
 
 
 class ClaimRecords:

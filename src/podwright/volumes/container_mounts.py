@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.containers import VolumeMount
+from podwright.model.api_types.pod_status import VolumeMountStatus
 from podwright.policy.expand import expand, references
 from podwright.volumes.base import VolumeError, quoted
 from podwright.wire import cri_pb2 as pb
@@ -14,8 +15,8 @@ _PROPAGATION = {
 }
 
 
-def sub_path_of(mount: Obj, env: Mapping[str, str]) -> str:
-    sub_path: str = mount.get("subPath") or ""
+def sub_path_of(mount: VolumeMount, env: Mapping[str, str]) -> str:
+    sub_path = mount.get("subPath") or ""
     if expression := mount.get("subPathExpr"):
         # An empty value would mount the directory above, and with it other pods' data.
         if missing := sorted({name for name in references(expression) if not env.get(name)}):
@@ -26,7 +27,7 @@ def sub_path_of(mount: Obj, env: Mapping[str, str]) -> str:
     return sub_path
 
 
-def propagation_of(mount: Obj) -> pb.MountPropagation:
+def propagation_of(mount: VolumeMount) -> pb.MountPropagation:
     mode = mount.get("mountPropagation") or "None"
     if mode not in _PROPAGATION:
         raise VolumeError(f"invalid MountPropagation mode: {quoted(mode)}")
@@ -37,7 +38,7 @@ def handler_has_recursive_read_only(status: pb.StatusResponse, handler: str) -> 
     return any(each.name == handler and each.features.recursive_read_only_mounts for each in status.runtime_handlers)
 
 
-def recursive_read_only(mount: Obj, supported: bool) -> bool:
+def recursive_read_only(mount: VolumeMount, supported: bool) -> bool:
     mode = mount.get("recursiveReadOnly") or "Disabled"
     if mode == "Disabled":
         return False
@@ -52,8 +53,8 @@ def recursive_read_only(mount: Obj, supported: bool) -> bool:
     return supported
 
 
-def mount_status(mount: Obj, supported: bool) -> Obj:
-    status = {"name": mount["name"], "mountPath": mount["mountPath"]}
+def mount_status(mount: VolumeMount, supported: bool) -> VolumeMountStatus:
+    status: VolumeMountStatus = {"name": mount["name"], "mountPath": mount["mountPath"]}
     if mount.get("readOnly"):
         recursive = supported and mount.get("recursiveReadOnly") in ("Enabled", "IfPossible")
         status |= {"readOnly": True, "recursiveReadOnly": "Enabled" if recursive else "Disabled"}

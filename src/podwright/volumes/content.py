@@ -4,9 +4,12 @@ import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import cast
 
 from podwright.model import downward
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.referenced import DataKind, DataObject
+from podwright.model.api_types.volumes import ContentSource
+from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.atomic_writer import File, clean_path
@@ -22,12 +25,14 @@ class Content:
     renew_at: float | None = None
 
 
-async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, allocatable: Mapping[str, int]) -> Content:
+async def gather_content(
+    pod: Pod, kind: str, source: ContentSource, objects: Objects, allocatable: Mapping[str, int]
+) -> Content:
     """Where two sources name one path, the later wins."""
     content, size_bytes = Content(), 0
-    mode = _mode(source, "defaultMode", _DEFAULT_MODE)
+    mode = _mode(source.get("defaultMode"), _DEFAULT_MODE)
     for projection in (source.get("sources") or ()) if kind == "projected" else ({kind: source},):
-        for part_kind, part in projection.items():
+        for part_kind, part in cast(dict[str, ContentSource | None], projection).items():
             if part is None:
                 continue
             if part_kind in ("configMap", "secret"):
@@ -52,8 +57,8 @@ async def gather_content(pod: Pod, kind: str, source: Obj, objects: Objects, all
     return content
 
 
-async def _object_files(pod: Pod, kind: str, source: Obj, mode: int, objects: Objects) -> dict[str, File]:
-    api_kind = "ConfigMap" if kind == "configMap" else "Secret"
+async def _object_files(pod: Pod, kind: str, source: ContentSource, mode: int, objects: Objects) -> dict[str, File]:
+    api_kind: DataKind = "ConfigMap" if kind == "configMap" else "Secret"
     name = source.get("secretName") or source.get("name") or ""
     found = await objects.get(api_kind, pod.namespace, name) if name else None
     if found is None and not source.get("optional"):
@@ -67,7 +72,7 @@ async def _object_files(pod: Pod, kind: str, source: Obj, mode: int, objects: Ob
     files = {}
     for item in source["items"]:
         if (key := item.get("key", "")) in values:
-            files[item.get("path", "")] = File(values[key], _mode(item, "mode", mode))
+            files[item.get("path", "")] = File(values[key], _mode(item.get("mode"), mode))
         elif not source.get("optional"):
             missing = "configmap references non-existent config key"
             raise VolumeError(
@@ -77,7 +82,7 @@ async def _object_files(pod: Pod, kind: str, source: Obj, mode: int, objects: Ob
     return files
 
 
-def object_values(kind: str, found: Obj) -> dict[str, bytes]:
+def object_values(kind: str, found: DataObject) -> dict[str, bytes]:
     """The keys of a ConfigMap or Secret, decoded."""
     texts, encoded = (found.get("data"), found.get("binaryData")) if kind == "ConfigMap" else ({}, found.get("data"))
     values = {key: (text or "").encode() for key, text in (texts or {}).items()}
@@ -90,7 +95,7 @@ def object_values(kind: str, found: Obj) -> dict[str, bytes]:
     return values
 
 
-def _downward_files(pod: Pod, source: Obj, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:
+def _downward_files(pod: Pod, source: ContentSource, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:
     files, size_bytes = {}, 0
     for item in source.get("items") or ():
         if item.get("fieldRef"):
@@ -99,7 +104,7 @@ def _downward_files(pod: Pod, source: Obj, mode: int, allocatable: Mapping[str, 
             text = downward.resource_value(pod, None, item.get("resourceFieldRef") or {}, allocatable)
         size_bytes += len(text)
         _refuse_too_much(size_bytes)  # Here too, since each item is a copy.
-        files[item.get("path", "")] = File(text.encode(), _mode(item, "mode", mode))
+        files[item.get("path", "")] = File(text.encode(), _mode(item.get("mode"), mode))
     return files
 
 
@@ -108,16 +113,16 @@ def _refuse_too_much(size_bytes: int) -> None:
         raise VolumeError(f"its files exceed {MOST_BYTES >> 20} MiB", "Name fewer items or sources.")
 
 
-def _mode(source: Obj, key: str, otherwise: int) -> int:
-    return otherwise if source.get(key) is None else int(source[key])
+def _mode(asked: int | None, otherwise: int) -> int:
+    return otherwise if asked is None else int(asked)
 
 
 def _common_user(pod: Pod) -> int | None:
     """The user that every container runs as, if there is one."""
     users = set()
     for container in pod.init_containers + pod.containers:
-        own = dig(container.raw, "securityContext", "runAsUser")
-        users.add(dig(pod.spec, "securityContext", "runAsUser") if own is None else own)
+        own = container.security_context.get("runAsUser")
+        users.add(pod.security_context.get("runAsUser") if own is None else own)
     return users.pop() if len(users) == 1 else None
 
 

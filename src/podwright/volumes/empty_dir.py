@@ -5,7 +5,8 @@ from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.host.trees import give_to_group
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.volumes import EmptyDirVolumeSource
+from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.quantity import saturated, whole
 from podwright.volumes.base import VolumeError, entries, fs_group, make_directory, quoted
@@ -18,7 +19,7 @@ class EmptyDirs(Plugin):
     async def set_up(self, spec: VolumeSpec, last: MountedVolume | None) -> MountedVolume:
         return await self.make_empty_dir(spec, spec.source, spec.name)
 
-    async def make_empty_dir(self, spec: VolumeSpec, source: Obj, marker_name: str) -> MountedVolume:
+    async def make_empty_dir(self, spec: VolumeSpec, source: EmptyDirVolumeSource, marker_name: str) -> MountedVolume:
         pod, path = spec.pod, self.path_of(spec.pod.uid, spec.name)
         # Both kubelets take this file to mean that modes and group are set, and now belong to the pod.
         marker = self.host.layout.pod_dir(pod.uid) / "plugins/kubernetes.io~empty-dir" / marker_name / "ready"

@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Mapping
+from typing import Literal
 
 from podwright.aio.threads import in_thread
+from podwright.model.api_types.volumes import Volume
 from podwright.model.errors import UnavailableError
-from podwright.model.objects import Obj, dig
+from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.policy.placement import selects_node
 from podwright.volumes.base import Claim, Locks, VolumeError, entries
@@ -31,7 +33,7 @@ class PersistentVolumes:
     async def recover(self) -> None:
         await in_thread(self._records.drop_orphans)
 
-    async def set_up(self, pod: Pod, volume: Obj, last: MountedVolume | None) -> MountedVolume:
+    async def set_up(self, pod: Pod, volume: Volume, last: MountedVolume | None) -> MountedVolume:
         name = volume["name"]
         if recorded := (await in_thread(self._records.read, pod.uid)).get(name):
             spec = _spec_of(pod, recorded)
@@ -43,7 +45,7 @@ class PersistentVolumes:
             if recorded is None:
                 raise
             claim = recorded
-        exclusive = claim.spec.get("accessModes") == ["ReadWriteOncePod"]
+        exclusive = claim.settings.get("accessModes") == ["ReadWriteOncePod"]
         try:
             _check_use(pod, name, claim)
             if recorded is None:
@@ -63,7 +65,7 @@ class PersistentVolumes:
         await in_thread(self._records.drop, uid)
 
     def _check_node(self, claim: Claim) -> None:
-        required = dig(claim.spec, "nodeAffinity", "required")
+        required = dig(claim.settings, "nodeAffinity", "required")
         if required and not selects_node(required, self._host.facts):
             raise VolumeError(
                 "no matching NodeSelectorTerms",
@@ -96,7 +98,7 @@ def _spec_of(pod: Pod, claim: Claim) -> VolumeSpec:
 
 
 def _check_use(pod: Pod, name: str, claim: Claim) -> None:
-    wrong = "volumeMounts" if claim.block else "volumeDevices"
+    wrong: Literal["volumeMounts", "volumeDevices"] = "volumeMounts" if claim.block else "volumeDevices"
     if any(use["name"] == name for each in pod.all_containers for use in each.raw.get(wrong) or ()):
         mode = "Block" if claim.block else "Filesystem"
         raise VolumeError(f"volume {name} has volumeMode {mode}, but is specified in {wrong}")

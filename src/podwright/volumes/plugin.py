@@ -8,9 +8,9 @@ from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.kube.api import Api
+from podwright.model.api_types.storage import VolumeSource
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
-from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Events, Objects
 from podwright.model.reasons import Reason
@@ -62,7 +62,7 @@ class VolumeSpec:
     pod: Pod
     kind: Kind
     name: str  # On disk: the PersistentVolume's, else the one in the pod.
-    source: Obj  # The value of the kind's field.
+    source: VolumeSource  # The value of the kind's field.
     claim: Claim | None = None
 
     @property
@@ -76,7 +76,7 @@ class VolumeSpec:
 
     @property
     def mount_options(self) -> tuple[str, ...]:
-        return tuple(self.claim.spec.get("mountOptions") or ()) if self.claim else ()
+        return tuple(self.claim.settings.get("mountOptions") or ()) if self.claim else ()
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Plugin:
         """A volume that `was_mounted` needs the walk only if an earlier agent did not finish it."""
         if (group := fs_group(spec.pod)) is None:
             return
-        policy = dig(spec.pod.spec, "securityContext", "fsGroupChangePolicy")
+        policy = spec.pod.security_context.get("fsGroupChangePolicy")
         trust_root = was_mounted or policy == "OnRootMismatch"
         if refusals := await self.host.mounter.give_to_group(path, group, trust_root=trust_root):
             message = f"fsGroup was applied to only a part of volume {quoted(spec.name)} : {refusals}"

@@ -9,15 +9,19 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.aio.together import run_all
 from podwright.kube.api import Api
+from podwright.model.api_types.containers import VolumeDevice, VolumeMount
+from podwright.model.api_types.pod_status import VolumeMountStatus
+from podwright.model.api_types.storage import VolumeSource
+from podwright.model.api_types.volumes import Volume
 from podwright.model.errors import BlockedError, describe
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
-from podwright.model.objects import Obj
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, Objects
 from podwright.model.reasons import Reason
@@ -114,7 +118,7 @@ class PodVolumes:
                 permissions="r" if mounted.read_only else "mrw",
             )
 
-    def mount_statuses(self, pod: Pod, container: Container) -> list[Obj]:
+    def mount_statuses(self, pod: Pod, container: Container) -> list[VolumeMountStatus]:
         mounts = container.raw.get("volumeMounts") or ()
         return [container_mounts.mount_status(mount, self._can_recurse(pod)) for mount in mounts]
 
@@ -146,7 +150,7 @@ class PodVolumes:
             await run_all([own, *(plugin.tear_down(uid) for plugin in self._plugins.values())])
             return kept + await pod_directory.remove_other_volumes(self._host.mounter, pod_dir)
 
-    async def _set_up_volume(self, pod: Pod, volume: Obj, record: _PodRecord) -> MountedVolume:
+    async def _set_up_volume(self, pod: Pod, volume: Volume, record: _PodRecord) -> MountedVolume:
         name = volume["name"]
         async with self._locks.hold(f"{pod.uid}/{name}"):
             try:
@@ -155,7 +159,7 @@ class PodVolumes:
                 raise blocked(name, error) from error
             return record.mounted[name]
 
-    async def _bring_up_to_date(self, pod: Pod, volume: Obj, last: MountedVolume | None) -> MountedVolume:
+    async def _bring_up_to_date(self, pod: Pod, volume: Volume, last: MountedVolume | None) -> MountedVolume:
         name = file_name(volume["name"])
         field = next((key for key, value in volume.items() if key != "name" and value is not None), "emptyDir")
         if last and not last.spec.kind.follows_objects and (last.renew_at is None or clock.now() < last.renew_at):
@@ -167,7 +171,9 @@ class PodVolumes:
                 f"podwright does not support volumes of type {field}",
                 "Use a CSI driver for that storage, or mount it on the node and use hostPath.",
             )
-        return await self._plugins[kind].set_up(VolumeSpec(pod, kind, name, volume.get(field) or {}), last)
+        return await self._plugins[kind].set_up(
+            VolumeSpec(pod, kind, name, cast(VolumeSource, volume.get(field) or {})), last
+        )
 
     async def _usable(self, pod: Pod, name: str) -> MountedVolume:
         """The volume, set up again if its mount has gone: a container never starts on the bare directory."""
@@ -183,8 +189,8 @@ class PodVolumes:
         raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Add it to the pod's volumes.")
 
     async def _runtime_handler(self, pod: Pod) -> str | None:
-        uses = (use for each in pod.all_containers for use in _uses(each))
-        if not any(use.get("recursiveReadOnly") in ("Enabled", "IfPossible") for use in uses):
+        mounts = (mount for each in pod.all_containers for mount in each.raw.get("volumeMounts") or ())
+        if not any(mount.get("recursiveReadOnly") in ("Enabled", "IfPossible") for mount in mounts):
             return None
         name = pod.spec.get("runtimeClassName")
         return str((await self._host.objects.get("RuntimeClass", "", name) or {}).get("handler", name)) if name else ""
@@ -195,7 +201,7 @@ class PodVolumes:
         return container_mounts.handler_has_recursive_read_only(self._host.facts.runtime_status, handler)
 
 
-def _uses(container: Container) -> list[Obj]:
+def _uses(container: Container) -> list[VolumeMount | VolumeDevice]:
     return [*(container.raw.get("volumeMounts") or ()), *(container.raw.get("volumeDevices") or ())]
 
 

@@ -11,6 +11,7 @@ from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.aio.together import both
+from podwright.model.api_types.volumes import EmptyDirVolumeSource
 from podwright.model.errors import UnavailableError
 from podwright.model.pod import Pod
 from podwright.volumes.atomic_writer import MOST_PATH_BYTES, clean_path, is_populated, write_files
@@ -48,7 +49,7 @@ class ProjectedVolumes(EmptyDirs):
             return self.retry_update(replace(volume, content=b""), error, _UPDATE_BACKOFF)
 
     async def _make_directory(self, spec: VolumeSpec) -> MountedVolume:
-        source = {} if self.kind.field == "configMap" else {"medium": "Memory"}
+        source: EmptyDirVolumeSource = {} if self.kind.field == "configMap" else {"medium": "Memory"}
         return replace(await self.make_empty_dir(spec, source, f"wrapped_{spec.name}"), read_only=True)
 
     async def _gather(self, spec: VolumeSpec) -> Content:

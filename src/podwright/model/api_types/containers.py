@@ -1,9 +1,11 @@
 """A container in a pod's spec."""
 
-from typing import TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 from podwright.model.api_types.probes import Lifecycle, Probe
 from podwright.model.api_types.security import SecurityContext
+
+ResourcePart: TypeAlias = Literal["requests", "limits"]
 
 
 class ObjectFieldSelector(TypedDict, total=False):

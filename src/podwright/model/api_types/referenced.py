@@ -1,8 +1,10 @@
 """The objects that a pod takes its settings from."""
 
-from typing import TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 from podwright.model.api_types.meta import ApiObject
+
+DataKind: TypeAlias = Literal["ConfigMap", "Secret"]
 
 
 class DataObject(ApiObject, total=False):

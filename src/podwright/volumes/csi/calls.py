@@ -3,9 +3,10 @@
 import asyncio
 import os
 from dataclasses import replace
+from typing import Literal
 
 from podwright.aio import clock
-from podwright.model.objects import Obj
+from podwright.model.api_types.storage import CSIDriverSpec
 from podwright.model.protocols import Events, Objects
 from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
@@ -50,7 +51,7 @@ class VolumeCalls:
         step = "MapVolume.SetUpDevice" if volume.block else "MountVolume.MountDevice"
         await self._call(driver, drivers.STAGE, request, spec, step)
 
-    async def publish(self, driver: Driver, spec: CsiSpec, driver_spec: Obj, context: dict[str, str]) -> None:
+    async def publish(self, driver: Driver, spec: CsiSpec, driver_spec: CSIDriverSpec, context: dict[str, str]) -> None:
         volume = spec.publication
         tokens = {}
         for asked in driver_spec.get("tokenRequests") or ():
@@ -106,7 +107,9 @@ class VolumeCalls:
                 usage = replace(usage, inodes_used=part.used, inodes=part.total, inodes_free=part.available)
         return usage
 
-    async def _secrets(self, spec: CsiSpec, field: str) -> dict[str, str]:
+    async def _secrets(
+        self, spec: CsiSpec, field: Literal["nodeStageSecretRef", "nodePublishSecretRef", "nodeExpandSecretRef"]
+    ) -> dict[str, str]:
         if not (reference := spec.source.get(field)):
             return {}
         # A pod's own spec may name only a Secret of its own namespace.

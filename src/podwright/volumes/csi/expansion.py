@@ -2,6 +2,7 @@
 
 from podwright.aio import clock
 from podwright.kube.api import Api, path_of, replacing
+from podwright.model.api_types.storage import PersistentVolumeClaim
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Objects
 from podwright.model.quantity import whole
@@ -21,7 +22,7 @@ class Expansions:
         self._api = api
         self._refused: dict[str, str] = {}  # By PersistentVolume, a size that its driver will not grow it to.
 
-    async def due(self, namespace: str, claim_name: str) -> tuple[Obj, str] | None:
+    async def due(self, namespace: str, claim_name: str) -> tuple[PersistentVolumeClaim, str] | None:
         """The claim and the size to grow to, if the claim waits for a node."""
         claim = await self._objects.get("PersistentVolumeClaim", namespace, claim_name)
         conditions = dig(claim, "status", "conditions") or ()
@@ -35,7 +36,7 @@ class Expansions:
             return None
         return (claim, size) if whole(size) > whole(dig(claim, "status", "capacity", "storage") or 0) else None
 
-    async def finish(self, claim: Obj, size: str) -> None:
+    async def finish(self, claim: PersistentVolumeClaim, size: str) -> None:
         """Fails if the claim has changed since it was read, as it may be growing again."""
         others = [each for each in dig(claim, "status", "conditions") or () if each["type"] not in _CONDITIONS]
         status = {
@@ -45,7 +46,7 @@ class Expansions:
         }
         await self._patch(claim, status)
 
-    async def fail(self, claim: Obj, size: str, code: Code, message: str) -> None:
+    async def fail(self, claim: PersistentVolumeClaim, size: str, code: Code, message: str) -> None:
         """Note a driver's refusal, if asking again would not help. Its resizer may take up an infeasible claim anew."""
         if code not in (*_WRONG_REQUEST, *_NOT_RETRIED):
             return
@@ -62,7 +63,7 @@ class Expansions:
         """The PersistentVolume has left the node, and may be grown when it comes back."""
         self._refused.pop(volume, None)
 
-    async def _patch(self, claim: Obj, status: Obj) -> None:
+    async def _patch(self, claim: PersistentVolumeClaim, status: Obj) -> None:
         if self._api is not None:
             metadata = claim["metadata"]
             path = path_of("PersistentVolumeClaim", metadata["namespace"], metadata["name"], "status")
@@ -70,6 +71,5 @@ class Expansions:
             await self._api.request("PATCH", path, {"metadata": precondition, "status": status})
 
 
-def _progress(claim: Obj | None) -> str | None:
-    progress: str | None = dig(claim, "status", "allocatedResourceStatuses", "storage")
-    return progress
+def _progress(claim: PersistentVolumeClaim | None) -> str | None:
+    return dig(claim, "status", "allocatedResourceStatuses", "storage")

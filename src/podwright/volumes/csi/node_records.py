@@ -9,6 +9,8 @@ import json
 from podwright.aio import clock
 from podwright.aio.loops import supervise
 from podwright.kube.api import Api, ApiError, ForbiddenError, InvalidError, NotFoundError, path_of
+from podwright.model.api_types.meta import ObjectMeta
+from podwright.model.api_types.storage import CSINodeDriver
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
@@ -64,7 +66,7 @@ class NodeRecords:
     async def _record(self, api: Api, drivers: dict[str, Driver | None]) -> None:
         node_path = path_of("Node", "", self._facts.name)
         try:
-            node = (await api.request("GET", node_path))["metadata"]
+            node: ObjectMeta = (await api.request("GET", node_path))["metadata"]
         except NotFoundError:  # The Node is not registered yet.
             await clock.wait_for_event(self._changed, 1)
             self._changed.set()
@@ -76,7 +78,7 @@ class NodeRecords:
         if patch := _node_patch(node, drivers):
             await api.request("PATCH", node_path, {"metadata": patch})
         csi_node = await self._csi_node(api, node["uid"])
-        listed = dig(csi_node, "spec", "drivers") or []
+        listed: list[CSINodeDriver] = dig(csi_node, "spec", "drivers") or []
         wanted = {name: _entry(driver) for name, driver in drivers.items() if driver}
         kept = [each for each in listed if each["name"] not in drivers or _same(each, wanted.get(each["name"]))]
         added = [entry for name, entry in wanted.items() if all(each["name"] != name for each in kept)]
@@ -105,14 +107,14 @@ class NodeRecords:
         return await api.request("POST", path_of("CSINode", "", ""), fresh)
 
 
-def _entry(driver: Driver) -> Obj:
-    entry: Obj = {"name": driver.name, "nodeID": driver.node_id, "topologyKeys": sorted(driver.topology)}
+def _entry(driver: Driver) -> CSINodeDriver:
+    entry: CSINodeDriver = {"name": driver.name, "nodeID": driver.node_id, "topologyKeys": sorted(driver.topology)}
     if driver.max_volumes > 0:
         entry["allocatable"] = {"count": min(driver.max_volumes, _MOST_VOLUMES)}
     return entry
 
 
-def _same(listed: Obj, wanted: Obj | None) -> bool:
+def _same(listed: CSINodeDriver, wanted: CSINodeDriver | None) -> bool:
     return listed | {"topologyKeys": sorted(listed.get("topologyKeys") or ())} == wanted
 
 
@@ -126,7 +128,7 @@ def _topology_clash(labels: dict[str, str], driver: Driver) -> str:
     return ""
 
 
-def _node_patch(node: Obj, drivers: dict[str, Driver | None]) -> Obj:
+def _node_patch(node: ObjectMeta, drivers: dict[str, Driver | None]) -> Obj:
     try:
         before = dict(json.loads(dig(node, "annotations", NODE_ID_ANNOTATION) or "{}"))
     except (ValueError, TypeError):

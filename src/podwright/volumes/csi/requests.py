@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from podwright.model.objects import Obj
+from podwright.model.api_types.storage import CSIDriverSpec
 from podwright.model.times import format_time
 from podwright.volumes.base import VolumeError, fs_group
 from podwright.volumes.csi.publication import Publication
@@ -23,7 +23,7 @@ class CsiSpec(VolumeSpec):
 
     @property
     def access_modes(self) -> tuple[str, ...]:
-        return tuple(self.claim.spec.get("accessModes") or ()) if self.claim else ()
+        return tuple(self.claim.settings.get("accessModes") or ()) if self.claim else ()
 
 
 def capability(spec: CsiSpec, capabilities: Collection[int]) -> pb.VolumeCapability:
@@ -46,7 +46,7 @@ def capability(spec: CsiSpec, capabilities: Collection[int]) -> pb.VolumeCapabil
     return pb.VolumeCapability(access_mode=access, mount=mount)
 
 
-def check_lifecycle(publication: Publication, driver_spec: Obj | None) -> None:
+def check_lifecycle(publication: Publication, driver_spec: CSIDriverSpec | None) -> None:
     """`driver_spec` is the spec of the CSIDriver object, if there is one."""
     mode = "Ephemeral" if publication.inline else "Persistent"
     if mode not in ((driver_spec or {}).get("volumeLifecycleModes") or ["Persistent"]):
@@ -56,7 +56,7 @@ def check_lifecycle(publication: Publication, driver_spec: Obj | None) -> None:
         )
 
 
-def node_applies_group(spec: CsiSpec, driver_spec: Obj, capabilities: Collection[int]) -> bool:
+def node_applies_group(spec: CsiSpec, driver_spec: CSIDriverSpec, capabilities: Collection[int]) -> bool:
     if spec.read_only or spec.publication.block or Capability.VOLUME_MOUNT_GROUP in capabilities:
         return False
     if (rule := driver_spec.get("fsGroupPolicy")) in ("File", "None"):
@@ -65,7 +65,7 @@ def node_applies_group(spec: CsiSpec, driver_spec: Obj, capabilities: Collection
     return bool(spec.source.get("fsType") and one_node)
 
 
-def publish_context(spec: CsiSpec, driver_spec: Obj, tokens: Mapping[str, str]) -> dict[str, str]:
+def publish_context(spec: CsiSpec, driver_spec: CSIDriverSpec, tokens: Mapping[str, str]) -> dict[str, str]:
     """The volume's attributes, with what the driver asked to know of the pod. `tokens` is by audience."""
     context = dict(spec.source.get("volumeAttributes") or {})
     if driver_spec.get("podInfoOnMount"):

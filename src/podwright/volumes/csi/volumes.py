@@ -16,8 +16,9 @@ from podwright.aio.threads import in_thread
 from podwright.aio.together import run_all
 from podwright.host.trees import remove_mount_point
 from podwright.kube.api import ConflictError
+from podwright.model.api_types.storage import CSIDriverSpec
 from podwright.model.errors import UnavailableError
-from podwright.model.objects import Obj
+from podwright.model.objects import dig
 from podwright.model.quantity import whole
 from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
@@ -145,13 +146,13 @@ class CsiVolumes(Plugin):
         driver = self.drivers.find(volume.driver)
         return await self._expand_and_schedule(driver, spec, driver_spec) if driver else clock.now() + RENEWAL_S
 
-    async def _driver_spec(self, volume: Publication) -> Obj:
-        driver_spec: Obj = (await self.host.objects.get("CSIDriver", "", volume.driver) or {}).get("spec") or {}
+    async def _driver_spec(self, volume: Publication) -> CSIDriverSpec:
+        driver_spec = dig(await self.host.objects.get("CSIDriver", "", volume.driver), "spec") or {}
         if not _attachable(volume, driver_spec):
             self._attachments.release(volume.uid, volume.unique_name)
         return driver_spec
 
-    async def _mount(self, spec: CsiSpec, driver_spec: Obj, *, renewing: bool) -> Driver:
+    async def _mount(self, spec: CsiSpec, driver_spec: CSIDriverSpec, *, renewing: bool) -> Driver:
         volume = spec.publication
         requests.check_lifecycle(volume, driver_spec)
         context = await self._attachments.wait(volume) if _attachable(volume, driver_spec) else {}
@@ -168,7 +169,7 @@ class CsiVolumes(Plugin):
             await self.apply_fs_group(spec, volume.target, was_mounted=was_mounted)
         return driver
 
-    async def _expand_and_schedule(self, driver: Driver, spec: CsiSpec, driver_spec: Obj) -> float | None:
+    async def _expand_and_schedule(self, driver: Driver, spec: CsiSpec, driver_spec: CSIDriverSpec) -> float | None:
         """Expand the volume if that is due, and say when to look at it again, since a node may not watch claims."""
         expandable = not spec.read_only and Capability.EXPAND_VOLUME in driver.capabilities
         if claim := spec.claim if expandable else None:
@@ -261,9 +262,9 @@ class CsiVolumes(Plugin):
         self._expansions.forget(volume.name)
 
 
-def _attachable(volume: Publication, driver_spec: Obj) -> bool:
+def _attachable(volume: Publication, driver_spec: CSIDriverSpec) -> bool:
     return not volume.inline and bool(driver_spec.get("attachRequired", True))
 
 
-def _republished(volume: Publication, driver_spec: Obj) -> bool:
+def _republished(volume: Publication, driver_spec: CSIDriverSpec) -> bool:
     return not volume.block and bool(driver_spec.get("requiresRepublish"))
