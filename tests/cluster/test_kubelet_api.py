@@ -14,6 +14,7 @@ import pytest
 from support import cluster, lab
 from support.cluster import FOREVER, container
 from support.kubelet_api import (
+    Scrape,
     Terminal,
     admin_tls,
     call,
@@ -24,6 +25,7 @@ from support.kubelet_api import (
     get,
     piped,
 )
+from support.websocket_proxy import passing_websockets_on
 
 SERVE = f"mkdir /www; echo hello > /www/small; httpd -p 127.0.0.1:8080 -h /www; echo one; echo two; {FOREVER}"
 
@@ -37,12 +39,23 @@ def shared():
         yield ns
 
 
-@pytest.fixture(params=["spdy", "websocket"])
+@pytest.fixture(params=["spdy", "websocket", "websocket to the node"])
 def kubectl(request, shared, monkeypatch):
-    """The start of a command line. The API server turns kubectl's WebSocket into SPDY for the node."""
+    """The start of a command line. Before 1.36 the API server turns kubectl's WebSocket into SPDY for the node."""
     for name in ("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", "KUBECTL_PORT_FORWARD_WEBSOCKETS"):
-        monkeypatch.setenv(name, str(request.param == "websocket").lower())
-    return "kubectl", "--namespace", shared.name
+        monkeypatch.setenv(name, str(request.param != "spdy").lower())
+    command = "kubectl", "--namespace", shared.name
+    if request.param != "websocket to the node":
+        yield command
+        return
+    before = websockets_served()
+    with passing_websockets_on() as url:
+        yield *command, "--server", url
+    assert websockets_served() > before
+
+
+def websockets_served():
+    return sum(each.value for each in Scrape(get("/metrics")).all("kubelet_websocket_streaming_requests_total"))
 
 
 @contextlib.contextmanager

@@ -59,6 +59,7 @@ def _never(names: str, note: str) -> dict[str, Gate]:
 
 GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     "AllowDNSOnlyNodeCSR": Gate(False, "Ask for a serving certificate before the Node has an IP address.", True),
+    "ExtendWebSocketsToKubelet": Gate(True, "Serve `v5.channel.k8s.io` and tunnelled SPDY on any runtime.", True),
     "KubeletFineGrainedAuthz": Gate(True, "Also authorize by `nodes/configz`, `nodes/healthz` and `nodes/pods`.", True),
     **_always("ContainerRestartRules ContainerStopSignals SidecarContainers KubeletCrashLoopBackOffMax"),
     **_always("ExecProbeTimeout PodLifecycleSleepAction PodLifecycleSleepActionAllowZero"),

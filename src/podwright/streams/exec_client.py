@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import dig
+from podwright.streams import spdy_frames
 from podwright.streams.spdy import Stream, over_streams, spdy_session
 
 UPGRADE_HEADERS = (
@@ -30,8 +31,23 @@ class Ends:
     sizes: AsyncIterator[tuple[int, int]] | None = None  # Columns and rows; present means a terminal.
 
 
-async def run_remote(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, ends: Ends) -> int:
-    """Run the session on an upgraded connection, and return the command's exit code."""
+async def run_remote(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, ends: Ends, *, keep_alive_s: float | None = None
+) -> int:
+    """Run the session on an upgraded connection, and return the command's exit code.
+
+    The server is pinged whenever it has been silent for `keep_alive_s`. It is never pinged while its output waits to
+    be read: it may have closed its socket by then, and the reset that a ping brings would cut that output.
+    """
+    receive, send = over_streams(reader, writer)
+
+    async def receive_or_ping() -> bytes:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(keep_alive_s):
+                    return await receive()
+            writer.write(spdy_frames.Encoder().encode(spdy_frames.Ping(1)))
+
     sources = {"stdin": ends.stdin, "resize": ends.sizes and _size_messages(ends.sizes)}
     status = bytearray()
 
@@ -39,7 +55,7 @@ async def run_remote(reader: asyncio.StreamReader, writer: asyncio.StreamWriter,
         status.extend(data[: _MAX_STATUS_BYTES - len(status)])
 
     sinks = {"error": keep_status, "stdout": ends.stdout, "stderr": ends.stderr}
-    async with spdy_session(*over_streams(reader, writer), client=True) as session:
+    async with spdy_session(receive_or_ping, send, client=True) as session:
         try:
             # The server starts the command once it has them all, so none fills up while we wait for a reply.
             wanted = [name for name, end in (*sinks.items(), *sources.items()) if end]

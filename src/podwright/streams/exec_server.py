@@ -7,18 +7,19 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from typing import Any
 
 from aiohttp import web
 
 from podwright.aio import clock
 from podwright.model.errors import PodwrightError
-from podwright.streams.accepting import accept_spdy, accept_websocket, next_message, wants_websocket
+from podwright.streams.accepting import accept_spdy, accept_websocket, close_websocket, next_message, wants_websocket
 from podwright.streams.exec_client import Sink
 from podwright.streams.spdy import Stream
 
-_PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
+VERSION_5 = "v5.channel.k8s.io"
+_PROTOCOLS = (VERSION_5, "v4.channel.k8s.io")
 # Before version 4 a failure is plain text, and nothing is sent for a success.
 _WITHOUT_STATUS = ("channel.k8s.io", "base64.channel.k8s.io")
 _WEBSOCKET_PROTOCOLS = (*_PROTOCOLS, "v4.base64.channel.k8s.io", *_WITHOUT_STATUS)
@@ -62,7 +63,7 @@ Command = Callable[[Client], Coroutine[Any, Any, int]]
 async def serve_command(request: web.BaseRequest, streams: Collection[str], command: Command) -> web.StreamResponse:
     """`streams` are among stdin, stdout, stderr and resize. The command is cancelled if the client leaves."""
     if wants_websocket(request):
-        return await _over_websocket(request, streams, command)
+        return await serve_websocket(request, streams, command, _WEBSOCKET_PROTOCOLS)
     async with accept_spdy(request, _PROTOCOLS) as session:
         opened: dict[str, Stream] = {}
         with contextlib.suppress(TimeoutError):
@@ -83,26 +84,34 @@ async def serve_command(request: web.BaseRequest, streams: Collection[str], comm
     return web.Response()
 
 
-async def _over_websocket(request: web.BaseRequest, streams: Collection[str], command: Command) -> web.StreamResponse:
-    socket = await accept_websocket(request, _WEBSOCKET_PROTOCOLS)
+async def serve_websocket(
+    request: web.BaseRequest,
+    streams: Collection[str],
+    command: Command,
+    protocols: Sequence[str],
+    on_traffic: Callable[[], None] = lambda: None,
+) -> web.StreamResponse:
+    """As `serve_command`, for a request that asks for a WebSocket in one of `protocols`."""
+    socket = await accept_websocket(request, protocols)
     as_text = "base64" in str(socket.ws_protocol)  # The channel is then a digit.
     queues = {_CHANNELS[name]: asyncio.Queue[bytes](8) for name in ("stdin", "resize") if name in streams}
 
     async def receive() -> None:
-        while message := await next_message(socket):
+        while message := await next_message(socket, on_traffic):
             channel, data = message[0], message[1:]
             if as_text:
                 try:
                     channel, data = channel - ord("0"), base64.b64decode(data)
                 except binascii.Error:
                     return
-            if channel == _CLOSE and data and socket.ws_protocol == _PROTOCOLS[0]:
+            if channel == _CLOSE and data and socket.ws_protocol == VERSION_5:
                 if queue := queues.pop(data[0], None):
                     await queue.put(b"")
             elif data and channel in queues:
                 await queues[channel].put(data)
 
     async def send(channel: int, data: bytes) -> None:
+        on_traffic()
         if as_text:
             await socket.send_str(f"{channel}{base64.b64encode(data).decode()}")
         else:
@@ -113,7 +122,7 @@ async def _over_websocket(request: web.BaseRequest, streams: Collection[str], co
     client = Client(sources, {name: functools.partial(send, _CHANNELS[name]) for name in names})
     await client.write(names[0], b"")  # Tells the client that the session is open.
     await _run(command, client, receive(), with_status=socket.ws_protocol not in _WITHOUT_STATUS)
-    await socket.close()
+    await close_websocket(request, socket)
     return socket
 
 

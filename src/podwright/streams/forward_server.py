@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from aiohttp import web
 
 from podwright.model.errors import PodwrightError
-from podwright.streams.accepting import accept_spdy, accept_websocket, next_message, wants_websocket
+from podwright.streams.accepting import accept_spdy, accept_websocket, close_websocket, next_message, wants_websocket
 from podwright.streams.exec_client import Sink
 from podwright.streams.exec_server import Source
 from podwright.streams.spdy import MAX_STREAMS, Session, Stream, spdy_session
@@ -32,8 +32,8 @@ async def serve_forwarding(request: web.BaseRequest, ports: Sequence[int], conne
         async with spdy_session(lambda: next_message(socket), socket.send_bytes, client=False) as session:
             await _over_spdy(session, connect)
     else:
-        await _over_channels(socket, ports[:_MAX_CHANNEL_PORTS], connect)
-    await socket.close()
+        await _over_channels(request, socket, ports[:_MAX_CHANNEL_PORTS], connect)
+    await close_websocket(request, socket)
     return socket
 
 
@@ -69,7 +69,9 @@ async def _over_spdy(session: Session, connect: Connect) -> None:
             task.cancel()
 
 
-async def _over_channels(socket: web.WebSocketResponse, ports: Sequence[int], connect: Connect) -> None:
+async def _over_channels(
+    request: web.BaseRequest, socket: web.WebSocketResponse, ports: Sequence[int], connect: Connect
+) -> None:
     """Port number N has channel 2N for data and 2N+1 for errors; each begins with the port."""
     queues = {2 * index: asyncio.Queue[bytes](8) for index in range(len(ports))}
 
@@ -86,7 +88,7 @@ async def _over_channels(socket: web.WebSocketResponse, ports: Sequence[int], co
         while not queue.empty():  # Frees a receiver that waits for room.
             queue.get_nowait()
         if not queues:
-            await socket.close()
+            await close_websocket(request, socket)
 
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(serve(2 * index, port)) for index, port in enumerate(ports)]

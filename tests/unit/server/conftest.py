@@ -56,6 +56,7 @@ class Node:
         self.trouble = ""
         self.stream_requests = []
         self.stream_heads = []
+        self.stream_answer = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n"
         self.on_stream = self._cat
         ports = [stack.enter_context(reserved_port()) for _ in range(3)]
         self.settings = Settings(
@@ -106,6 +107,10 @@ class Node:
         url = f"https://127.0.0.1:{self.settings.port}{path}"
         return self.session.request(method, url, headers=headers, ssl=tls or False)
 
+    def websocket(self, path, *protocols, **options):
+        url, headers = f"wss://127.0.0.1:{self.settings.port}{path}", {"Authorization": "Bearer of-ann"}
+        return self.session.ws_connect(url, protocols=protocols, headers=headers, ssl=False, **options)
+
     async def call(self, *args, **kwargs):
         async with self.request(*args, **kwargs) as response:
             return response.status, await response.text()
@@ -113,7 +118,7 @@ class Node:
     async def _stream(self, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
             self.stream_heads.append(await reader.readuntil(b"\r\n\r\n"))
-            writer.write(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n")
+            writer.write(self.stream_answer)
             await self.on_stream(reader, writer)
 
     async def _cat(self, reader, writer):
