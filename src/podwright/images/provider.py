@@ -39,6 +39,7 @@ class _Plugin:
     cache_s: float
     args: list[str]
     env: dict[str, str] = field(repr=False)
+    needs_token: bool  # It must not be run without a service account token.
     cache: dict[tuple[str, str], tuple[float, Logins]] = field(default_factory=dict, repr=False)
     running: asyncio.Lock = field(default_factory=asyncio.Lock)  # Pods that start together share one run.
 
@@ -106,7 +107,7 @@ class CredentialProviders:
         """The logins to try, the most specific pattern first. A plugin that fails is logged and gives none."""
         found: list[tuple[str, pb.AuthConfig]] = []
         for plugin in self._plugins:
-            if any(matches(pattern, image) for pattern in plugin.patterns):
+            if not plugin.needs_token and any(matches(pattern, image) for pattern in plugin.patterns):
                 name = parse_image_name(image)
                 try:
                     found += (await plugin.logins(name.registry, f"{name.registry}/{name.path}")).items()
@@ -146,7 +147,6 @@ def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
 
     program, args, env = bin_dir.absolute() / name, entry.get("args") or [], entry.get("env") or []
     need(entry.keys() <= _FIELDS, f"unknown field {min(map(str, entry.keys() - _FIELDS), default='')}")
-    need(not entry.get("tokenAttributes"), "tokenAttributes is not supported; plugins get no service account token")
     need(os.path.isfile(program) and os.access(program, os.X_OK), f"{program} is not an executable file")
     need(entry.get("apiVersion") in _PLUGIN_VERSIONS, f"apiVersion must be {_PLUGIN_VERSIONS[0]}")
     need(entry.get("matchImages") and strings(entry["matchImages"]), "matchImages must list at least one pattern")
@@ -160,4 +160,17 @@ def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
     cache_s = parse_duration(entry["defaultCacheDuration"])
     need(cache_s >= 0, "defaultCacheDuration must not be negative")
     variables = {each["name"]: _or_empty(each.get("value")) for each in env}
-    return _Plugin(program, entry["matchImages"], entry["apiVersion"], cache_s, args, variables)
+    needs_token = False
+    if (token := entry.get("tokenAttributes")) is not None:
+        need(
+            isinstance(token, dict) and isinstance(token.get("requireServiceAccount"), bool),
+            "tokenAttributes.requireServiceAccount must be true or false",
+        )
+        needs_token = token["requireServiceAccount"]
+        log.warning(
+            "credential provider %s: tokenAttributes has no effect, as podwright gives plugins no service account "
+            "token. %s Pods that need their own credentials can name imagePullSecrets.",
+            name,
+            "This plugin requires one, so it is never run." if needs_token else "This plugin is run without one.",
+        )
+    return _Plugin(program, entry["matchImages"], entry["apiVersion"], cache_s, args, variables, needs_token)

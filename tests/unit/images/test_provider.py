@@ -52,6 +52,13 @@ async def test_the_plugin_chooses_how_widely_its_answer_is_kept(tmp_path, reply,
     assert len(asked(tmp_path)) == runs
 
 
+@pytest.mark.parametrize("required, logins, said", [(False, 1, "is run without one"), (True, 0, "is never run")])
+async def test_a_plugin_that_asks_for_a_token_runs_only_if_it_can_do_without(tmp_path, caplog, required, logins, said):
+    token = {"serviceAccountTokenAudience": "a", "cacheType": "Token", "requireServiceAccount": required}
+    assert len(await providers(tmp_path, tokenAttributes=token).lookup("eu.corp.example/a")) == logins
+    assert "tokenAttributes has no effect" in caplog.text and said in caplog.text
+
+
 async def test_an_answer_expires(tmp_path):
     found = providers(tmp_path, defaultCacheDuration="1ms")
     for _ in range(2):
@@ -96,7 +103,7 @@ async def test_a_bad_answer_gives_no_login_and_logs_no_password(tmp_path, caplog
         ({"matchImages": []}, "matchImages"),
         ({"defaultCacheDuration": "soon"}, "not a duration"),
         ({"matchImage": ["a"]}, "unknown field matchImage"),
-        ({"tokenAttributes": {"serviceAccountTokenAudience": "a"}}, "tokenAttributes is not supported"),
+        ({"tokenAttributes": {"serviceAccountTokenAudience": "a"}}, "requireServiceAccount must be true or false"),
     ],
 )
 def test_a_bad_configuration_names_its_file(tmp_path, fields, cause):
