@@ -7,15 +7,15 @@ import pytest
 from podwright.config.flags import flag_value
 from podwright.config.knowledge import knowledge
 from podwright.config.values import convert
-from podwright.config.version import FOLLOWED_MINOR, MINORS_WITH_BINARY
+from podwright.config.version import MINORS_WITH_BINARY
 from support import kubelets
 
 TABLE = knowledge()
-FOLLOWED = kubelets.VERSIONS[-1]
+NEWEST = kubelets.VERSIONS[-1]
 FLAG = re.compile(r"^  (?:-\w, |    )--([\w-]+)( \S+)?  +(.*(?:\n\s{10,}\S.*)*)", re.MULTILINE)
 
 each_version = pytest.mark.parametrize(
-    "version", [*(pytest.param(old, marks=pytest.mark.long) for old in kubelets.VERSIONS[:-1]), FOLLOWED]
+    "version", [*(pytest.param(old, marks=pytest.mark.long) for old in kubelets.VERSIONS[:-1]), NEWEST]
 )
 
 
@@ -26,7 +26,6 @@ def listed_flags(version):
 
 def test_the_table_claims_the_binaries_that_are_tested():
     assert set(map(kubelets.minor_of, kubelets.VERSIONS)) == MINORS_WITH_BINARY
-    assert kubelets.minor_of(FOLLOWED) == FOLLOWED_MINOR
 
 
 @each_version
@@ -83,7 +82,7 @@ def test_stages_and_defaults_of_the_gates_that_something_needs(version):
 
 def test_defaults():
     differing, compared = set(), 0
-    for name, (_, text) in listed_flags(FOLLOWED).items():
+    for name, (_, text) in listed_flags(NEWEST).items():
         entry = TABLE.target(TABLE.flags[name])
         shown = re.search(r'\(default ["\[]?([^)]*?)["\]]?\)( \(DEPRECATED|$)', text)
         if shown and entry.setting:
@@ -93,5 +92,5 @@ def test_defaults():
                 differing.add(name)
     assert differing == {"anonymous-auth", "read-only-port"}
     assert compared > 50
-    gates = kubelets.listed_gates(FOLLOWED)
+    gates = kubelets.listed_gates(NEWEST)
     assert {name: TABLE.gates[name].default for name in gates} == gates

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable
 
 from podwright.config.knowledge import Entry, knowledge
-from podwright.config.version import FOLLOWED_MINOR, GATES, OLDEST_MINOR, VERSIONS
+from podwright.config.version import FOLLOWED_MINOR, GATES, LAST_RELEASE_SEEN, NEWEST_MINOR, OLDEST_MINOR, VERSIONS
 
 _WIDTH = 100
 _USAGE = """\
@@ -63,8 +63,8 @@ def help_text() -> str:
 def support_tables() -> str:
     """Markdown: every field and flag as done, different or missing."""
     table = knowledge()
-    fields = [entry for entry in table.fields.values() if entry.exists_in(FOLLOWED_MINOR)]
-    flags = [flag for flag in table.flags.values() if flag.ours or flag.exists_in(FOLLOWED_MINOR)]
+    fields = [entry for entry in table.fields.values() if entry.exists_in(NEWEST_MINOR)]
+    flags = [flag for flag in table.flags.values() if flag.ours or flag.exists_in(NEWEST_MINOR)]
     flag_of = {flag.field: f"`{flag.label}`" for flag in flags}
     retired = [flag for flag in table.flags.values() if flag.removed and flag not in flags]
     return "\n".join(
@@ -99,7 +99,7 @@ def version_tables() -> str:
             f"1.{version.minor}",
             "yes" if version.api_server else "no",
             "keeps them" if version.same_static_uids else "may restart them",
-            "its kubelet" if version.binary else "documents",
+            "its kubelet" if version.binary else "documents" if version.minor <= LAST_RELEASE_SEEN else "announcements",
         )
         for version in VERSIONS
     )

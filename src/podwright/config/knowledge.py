@@ -32,6 +32,7 @@ class Entry:
     dockershim: bool = False  # Only the kubelet's built-in Docker support read it.
     documents: Sequence[Event] = ()  # Dates that the binaries on both sides of them cannot confirm.
     needs: Sequence[str] = ()  # The Go kubelet refuses to start if this is in use while one of these gates is off.
+    needs_from: Mapping[str, int] = field(default_factory=dict)  # For a need that began after both gates did.
     # The version in which each of alpha, beta and stable began, in that order. A deprecated gate counts as stable.
     stages: Mapping[str, int] = field(default_factory=dict)
     on_from: int | None = None  # A gate is on by default from this version.
@@ -63,6 +64,14 @@ class Entry:
     def exists_in(self, minor: int) -> bool:
         """Whether the Go kubelet of that version accepts it."""
         return not self.ours and self.came <= minor and (self.removed is None or minor < self.removed)
+
+    def needs_in(self, minor: int) -> list[str]:
+        return [name for name in self.needs if self.needs_from.get(name, minor) <= minor]
+
+    @property
+    def ends_on(self) -> bool:
+        """The value to which a gate is locked, or with which it was removed."""
+        return self.on_from is not None or bool(self.default)
 
     def stage_in(self, minor: int) -> str:
         """Empty where the table does not say."""

@@ -32,8 +32,12 @@ VERSIONS = (  # Each can be the target of `podwright upgrade`.
     Version(33, api_server=True),
     Version(34, api_server=True, same_static_uids=True),
     Version(35, binary=False),
+    Version(36, binary=False),
+    Version(37, binary=False),
+    Version(38, binary=False),
 )
 OLDEST_MINOR, NEWEST_MINOR = VERSIONS[0].minor, VERSIONS[-1].minor
+LAST_RELEASE_SEEN = 37  # Of a later version, only the plans that this one announces are known.
 MINORS_WITH_BINARY = frozenset(version.minor for version in VERSIONS if version.binary)
 SERVER_MINORS = tuple(version.minor for version in VERSIONS if version.api_server)
 FOLLOWED_MINOR = SERVER_MINORS[-1]
@@ -71,12 +75,25 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_always("ImageMaximumGCAge RecoverVolumeExpansionFailure SizeMemoryBackedVolumes PodLogsQuerySplitStreams"),
     **_always("GracefulNodeShutdown GracefulNodeShutdownBasedOnPodPriority SystemdWatchdog"),
     **_always("RotateKubeletServerCertificate ReloadKubeletServerCertificateFile"),
+    **_always("ReloadKubeletClientCAFile"),
+    **_never("AtomicWriteVolumeUserFields EmptyDirVolumeMode", "A volume's owner and mode cannot be set so."),
+    **_never("DefaultPodSysctls", "A pod gets only the sysctls of its own securityContext."),
+    **_never("GRPCContainerProbeTLS H2CContainerProbe", "Probes use neither gRPC over TLS nor HTTP/2 without TLS."),
+    **_never(
+        "InPlacePodLevelResourcesVerticalScaling InPlacePodVerticalScalingInitContainers "
+        "InPlacePodVerticalScalingMemoryBackedVolumes",
+        "Only containers and sidecars are resized.",
+    ),
+    **_never("RestartAllContainersOnContainerExits VolumeBindMountOptions", "A pod that needs this is rejected."),
     **_never("ClusterTrustBundleProjection PodCertificateRequest", "These sources of projected volumes are missing."),
     **_never("ComponentFlagz ComponentStatusz NodeLogQuery", "/flagz, /statusz and /logs are not served."),
     **_never("ContainerCheckpoint", "Container checkpoints are missing."),
-    **_never("DynamicResourceAllocation DRAExtendedResource", "Dynamic resource allocation is missing."),
+    **_never(
+        "DynamicResourceAllocation DRAExtendedResource DRANodeAllocatableResources DRAOptionalNodeOperations",
+        "Dynamic resource allocation is missing.",
+    ),
     **_never("EnvFiles", "Variables from files are missing."),
-    **_never("GitRepoVolumeDriver ImageVolume", "These kinds of volume are missing."),
+    **_never("GitRepoVolumeDriver ImageVolume ImageVolumeWithDigest", "These kinds of volume are missing."),
     **_never("KubeletEnsureSecretPulledImages", "An image on the node may be used by any pod."),
     **_never("KubeletPSI", "Pressure stall information is not reported."),
     **_never("KubeletServiceAccountTokenForCredentialProviders", "Credential providers get no token."),
@@ -84,9 +101,9 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_never("MemoryManager TopologyManagerPolicyOptions", "The memory and topology managers are missing."),
     **_never("MemoryQoS QOSReserved", "No memory is set aside or throttled by QoS class."),
     **_never("MutableCSINodeAllocatableCount", "A CSI driver's volume limit is read only when it registers."),
-    **_never("ResourceHealthStatus", "A pod's status does not give its devices' health."),
+    **_never("ResourceHealthStatus ResourceHealthStatusMessage", "A pod's status does not give its devices' health."),
     **_never("SELinuxMount SELinuxMountReadWriteOncePod", "No volume is mounted with an SELinux context."),
-    **_never("UserNamespacesSupport", "User namespaces are missing."),
+    **_never("UserNamespacesSupport UserNamespacesHostNetworkSupport", "User namespaces are missing."),
 }
 
 

@@ -39,6 +39,10 @@ class Gates:
         """A gate that this version lacks guards nothing."""
         return [name for name in names if knowledge().gates[name].exists_in(self._minor) and not self.is_on(name)]
 
+    def unmet_needs(self, gate: Entry) -> list[str]:
+        is_in_force = gate.exists_in(self._minor) and self.is_on(gate.name)
+        return self.off_among(gate.needs_in(self._minor)) if is_in_force else []
+
     def describe(self, name: str) -> str:
         return f"{name} ({self._given[name].origin if name in self._given else 'by default'})"
 
@@ -84,9 +88,8 @@ def _first_unmet_dependencies(final: Gates, flags_alone: Gates, defaulting: Sequ
     for gates in (final, flags_alone, *defaulting):
         dependents: dict[str, list[str]] = defaultdict(list)
         for gate in knowledge().gates.values():
-            if gate.needs and gates.is_on(gate.name):
-                for needed in gates.off_among(gate.needs):
-                    dependents[needed].append(gate.name)
+            for needed in gates.unmet_needs(gate):
+                dependents[needed].append(gate.name)
         for needed, names in dependents.items():
             remedy = f"Set {needed}=true, or {','.join(f'{name}=false' for name in names)}."
             yield (

@@ -51,6 +51,7 @@ _RULES = (
         lambda most, setup: most > 1 and setup.value("serializeImagePulls") is True,
         "set serializeImagePulls to false.",
     ),
+    _Rule("imageMinimumGCAge", lambda seconds, _: seconds < 0, "give zero or more.", first=36),
     _Rule("imageMaximumGCAge", _is_within_image_age, "make it longer than imageMinimumGCAge."),
     _Rule(
         "enableSystemLogQuery",

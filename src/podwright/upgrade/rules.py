@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from podwright.config.knowledge import Entry, Event, did_you_mean, knowledge
 from podwright.config.layers import walk_fields
+from podwright.config.version import LAST_RELEASE_SEEN
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.edits import remove_field, rewrite_flag
 from podwright.upgrade.findings import Findings, Target
@@ -20,6 +21,14 @@ def fit_to_target(draft: Draft, target: Target, findings: Findings, *, keeps_doc
     setup = KubeletSetup(draft)
     findings.errors += _unusable_values(setup, target.minor)
     findings.warnings += _unread_fields(setup, target.minor)
+    if target.minor > LAST_RELEASE_SEEN and not target.is_podwright:
+        findings.unchecked.append(
+            f"Flags, fields and gates that 1.{target.minor} added or removed without notice: this plan rests on what "
+            f"1.{LAST_RELEASE_SEEN} announced. Read the release notes."
+        )
+        findings.unchecked += _unknown_gates(setup)
+    else:
+        findings.errors += _unknown_gates(setup)
     if not target.is_podwright:
         findings.errors += [*gate_problems(setup, target.minor), *refused_values(setup, target.minor)]
         check_cgroup_version(draft.root, setup, target.minor, findings)
@@ -74,11 +83,15 @@ def _why_gate_must_go(name: str, enabled: object, minor: int) -> str:
     gate = knowledge().gates.get(name)
     if gate is None:
         return ""
-    overruled = gate.noop is not None and gate.noop <= minor and enabled != gate.default
-    consequence = f" The feature is now always {'on' if gate.default else 'off'}." if overruled else ""
+    overruled = gate.noop is not None and gate.noop <= minor and enabled != gate.ends_on
+    consequence = f" The feature is now always {'on' if gate.ends_on else 'off'}." if overruled else ""
     if not gate.exists_in(minor):
         return f"Feature gate {_why_absent(gate, minor)}{consequence}"
-    return f"Feature gate {name} has been locked since {_date(gate, 'noop')}.{consequence}" if overruled else ""
+    if overruled:
+        return f"Feature gate {name} has been locked since {_date(gate, 'noop')}.{consequence}"
+    if minor > LAST_RELEASE_SEEN and gate.noop is not None and gate.noop < minor:  # Leaving it out changes nothing.
+        return f"Feature gate {name} has been locked since {_date(gate, 'noop')}, and 1.{minor} may have removed it."
+    return ""
 
 
 def _why_absent(entry: Entry, minor: int) -> str:
@@ -91,28 +104,37 @@ def _date(entry: Entry, event: Event) -> str:
     return f"1.{getattr(entry, event)}" + (" (by documents)" if entry.rests_on_documents(event) else "")
 
 
-def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
-    """What stops the target and has no replacement that is sure to mean the same."""
+def _given_values(setup: KubeletSetup) -> Iterator[tuple[str, Entry, object]]:
+    """The place, the entry and the value of each flag and field."""
     table = knowledge()
-    given: list[tuple[str, Entry, object]] = []
     for flag in setup.flags:
         if flag.in_force:
             value = flag.value() if flag.entry.field == "featureGates" else flag.text
-            given.append((flag.place, table.target(flag.entry), value))
+            yield flag.place, table.target(flag.entry), value
     for file in setup.config_files:
         for name, node in walk_fields(file.document):
             if name in table.fields:
-                given.append((f"{file.path}:{node.line}", table.fields[name], node.plain()))
-    for place, entry, raw in given:
+                yield f"{file.path}:{node.line}", table.fields[name], node.plain()
+
+
+def _unknown_gates(setup: KubeletSetup) -> Iterator[str]:
+    gates = knowledge().gates
+    for place, entry, raw in _given_values(setup):
+        if entry.type == "gates" and isinstance(raw, dict):
+            for name in sorted(raw.keys() - gates.keys()):
+                hint = did_you_mean(name, gates) or " Remove it."
+                yield f"{place}: {name[:80]!r} is not a feature gate up to 1.{LAST_RELEASE_SEEN}.{hint}"
+
+
+def _unusable_values(setup: KubeletSetup, minor: int) -> Iterator[str]:
+    """What stops the target and has no replacement that is sure to mean the same."""
+    for place, entry, raw in _given_values(setup):
         if isinstance(raw, str) and entry.retired_values.get(raw, minor + 1) <= minor:
             since = entry.retired_values[raw]
             yield f"{place}: {entry.label} cannot be {raw} from 1.{since}. Use {entry.replaced_by}."
         if entry.name == "config-dir" and minor < entry.came:
             yield f"{place}: {_why_absent(entry, minor)} Merge the drop-ins into --config."
         if entry.type == "gates" and isinstance(raw, dict):
-            for name in sorted(raw.keys() - table.gates.keys()):
-                hint = did_you_mean(name, table.gates) or " Remove it."
-                yield f"{place}: {name[:80]!r} is not a feature gate.{hint}"
             for name in sorted(name for name, on in raw.items() if not isinstance(on, bool | None)):
                 yield f"{place}: feature gate {name[:80]} must be true or false, without quotes."
 

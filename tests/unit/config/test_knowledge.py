@@ -6,6 +6,7 @@ import podwright
 from podwright.config.describe import support_tables
 from podwright.config.knowledge import knowledge
 from podwright.config.settings import Settings
+from podwright.config.version import NEWEST_MINOR
 
 TABLE = knowledge()
 ENTRIES = [*TABLE.fields.values(), *(flag for flag in TABLE.flags.values() if not flag.field)]
@@ -26,7 +27,7 @@ def test_done_means_that_it_feeds_a_setting_and_all_else_has_a_note():
 def test_histories_run_forwards():
     for entry in (*TABLE.fields.values(), *TABLE.flags.values(), *TABLE.gates.values()):
         for date in filter(None, (entry.deprecated, entry.noop)):
-            assert entry.came <= date <= (entry.removed or 35), entry.label
+            assert entry.came <= date <= (entry.removed or NEWEST_MINOR), entry.label
 
 
 def test_a_gate_that_is_needed_or_needs_another_has_its_stages():

@@ -243,7 +243,7 @@ WARNINGS = [
     ("--iptables-drop-bit=3", None, "--iptables-drop-bit was removed in Kubernetes 1.31"),
     ("--pod-infra-container-image=pause", None, "removed in Kubernetes 1.35"),
     ("--topology-manager-policy=restricted", None, "--topology-manager-policy has no effect"),
-    ("--storage-driver-password=secret", None, "--storage-driver-password has no effect"),
+    ("--storage-driver-password=secret", None, "--storage-driver-password was removed in Kubernetes 1.37"),
     ("--feature-gates=SidecarContainers=false", None, "SidecarContainers=false has no effect"),
     ("--feature-gates=UserNamespacesSupport=true", None, "User namespaces are missing"),
     ("--feature-gates=KubeletPSI=true", None, "KubeletPSI=true has no effect in podwright. Pressure stall"),
@@ -258,6 +258,11 @@ WARNINGS = [
     ("", "authorization:\n  mod: x\n", "config.yaml:4: authorization.mod is not"),
     ("", "authorization.mode: AlwaysAllow\n", "config.yaml:3: 'authorization.mode' is not"),
     ("", "port: 1\nport: 2\n", "config.yaml:4: .port. is also set on line 3"),
+    ("--lock-file=secret", None, "--lock-file has no effect"),
+    ("--feature-gates=H2CContainerProbe=true", None, "H2CContainerProbe=true has no effect"),
+    ("", "tlsCurvePreferences: [29]\n", "tlsCurvePreferences has no effect in podwright"),
+    ("", "memoryReservationPolicy: TieredReservation\n", "memoryReservationPolicy has no effect in podwright"),
+    ("", "defaultPodSysctls: {kernel.sem: '1'}\n", "defaultPodSysctls has no effect in podwright"),
     ("", "tracing: {endpoint: a}\n", "config.yaml:3: tracing has no effect"),
 ]
 
