@@ -177,6 +177,7 @@ def _providers(settings: Settings) -> Lookup | None:
 def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGroup) -> None:
     settings, state = agent.settings, agent.layout.state
     if settings.static_pod_path:
+        from podwright.sources.adoption import Adoption
         from podwright.sources.files import FileSource
 
         files = FileSource(
@@ -185,10 +186,12 @@ def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGr
             agent.pods,
             objects,
             state_file=state / "manifests-file.json",
+            adoption=Adoption(FILE, agent.runtime, state / "adopted-file.json"),
             rescan_s=settings.file_check_frequency_s,
         )
         group.create_task(supervise("static pods", files.run))
     if settings.static_pod_url:
+        from podwright.sources.adoption import Adoption
         from podwright.sources.url import UrlSource
 
         url = UrlSource(
@@ -198,6 +201,7 @@ def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGr
             agent.pods,
             objects,
             state_file=state / "manifests-url.json",
+            adoption=Adoption(HTTP, agent.runtime, state / "adopted-url.json"),
             interval_s=settings.http_check_frequency_s,
         )
         group.create_task(supervise("static pods from the URL", url.run))

@@ -38,6 +38,7 @@ class Manifest:
     obj: Obj = field(repr=False)
     source: str
     line: int
+    identity: str = field(default="", repr=False)  # The text of which a static pod's UID is a hash, if it is one.
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -140,11 +141,12 @@ def _read_object(kind: str, tree: Obj, site: Site, origin: Origin | None) -> Man
     if site.findings.counts["error"] > errors:
         return None
     namespace, name = obj["metadata"].get("namespace") or "default", obj["metadata"]["name"]
+    identity = ""
     if kind == "Pod":
         for path, message, remedy in find_unsupported(obj):
             Site(site.findings, site.line_of, site.path + path).warn(message, remedy)
         if origin:
-            make_static(obj, later_fields, origin, site)
+            identity = make_static(obj, later_fields, origin, site)
     elif obj.get("immutable"):
         (site / "immutable").warn("is ignored: an edit of the file changes the object", "remove it")
-    return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line)
+    return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line, identity)

@@ -1,10 +1,10 @@
 """Making a static pod of a manifest, as the Go kubelet does."""
 
-import hashlib
 from dataclasses import dataclass, field
 
 from podwright.manifests import rules
 from podwright.manifests.fingerprint import go_print
+from podwright.manifests.other_uids import uid_of
 from podwright.manifests.problems import Site
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
@@ -30,10 +30,14 @@ class Origin:
     name_suffix: bool = True
 
 
-def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> None:
-    """Give a decoded, defaulted and valid pod its identity on this node. See `print_later_fields`."""
+def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> str:
+    """Give a decoded, defaulted and valid pod its name and UID on this node. See `print_later_fields`.
+
+    Returns the text of which the UID is a hash, or "" if the manifest has its own UID.
+    """
     metadata, spec = pod["metadata"], pod["spec"]
-    uid = metadata.get("uid") or _uid(go_print(pod) + later_fields, origin)
+    identity = "" if metadata.get("uid") else go_print(pod) + later_fields + _print_origin(origin)
+    uid = metadata.get("uid") or uid_of(identity)
     for name in _SERVER_FIELDS:
         metadata.pop(name, None)
     if origin.name_suffix:
@@ -50,12 +54,12 @@ def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> None
     if origin.source == FILE:
         _tolerate_no_execute(spec.setdefault("tolerations", []))
     pod["status"] = {"phase": "Pending"}
+    return identity
 
 
-def _uid(fingerprint: str, origin: Origin) -> str:
+def _print_origin(origin: Origin) -> str:
     prefix = f"host:{origin.node_name}file:" if origin.source == FILE else "url:"
-    identity = (fingerprint + prefix + origin.location).encode(errors="surrogateescape")
-    return hashlib.md5(identity, usedforsecurity=False).hexdigest()
+    return prefix + origin.location
 
 
 def _tolerate_no_execute(tolerations: list[Obj]) -> None:

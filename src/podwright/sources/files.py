@@ -18,6 +18,7 @@ from podwright.manifests.reading import Manifest, Reading, read_manifests
 from podwright.manifests.static import Origin
 from podwright.model.pod import FILE
 from podwright.model.protocols import PodSink
+from podwright.sources.adoption import Adoption
 from podwright.sources.local_files import WRITING_S, StillWrittenError, list_manifests, read_whole, unreadable
 from podwright.sources.local_objects import LocalObjects
 from podwright.sources.local_set import LastGood, Publisher, log_problem
@@ -52,6 +53,7 @@ class FileSource:
         objects: LocalObjects,
         *,
         state_file: Path | None = None,
+        adoption: Adoption | None = None,
         rescan_s: float = 20.0,
         name_suffix: bool = True,
         on_problem: Callable[[Problem], None] = log_problem,
@@ -62,7 +64,7 @@ class FileSource:
         self._paths = list(dict.fromkeys(paths))
         self._rescan_s = rescan_s
         self._last_good = LastGood(read, state_file)
-        self._publisher = Publisher(FILE, sink, objects, on_problem)
+        self._publisher = Publisher(FILE, sink, objects, on_problem, adoption)
         self._changes = Changes()
         self._gone_since: dict[str, float] = {}  # On the monotonic clock.
 
@@ -78,7 +80,7 @@ class FileSource:
                 # The first set has the node remove every pod that is not in it, so it must be complete.
                 incomplete = look.unread or (look.half_written and time.monotonic() < patience_ends)
                 if self._publisher.synced or not incomplete:
-                    self._publisher.publish(look.manifests)
+                    await self._publisher.publish(look.manifests)
                 state_problems = await in_thread(self._last_good.save)
                 self._publisher.report(state_problems + look.problems)
                 await self._changes.wait(look.again_in_s)

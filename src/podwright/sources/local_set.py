@@ -15,6 +15,7 @@ from podwright.model.api_types.pods import RawPod
 from podwright.model.pod import SEEN_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
 from podwright.model.times import format_time
+from podwright.sources.adoption import Adoption
 from podwright.sources.local_objects import LocalObjects
 
 log = logging.getLogger(__name__)
@@ -110,12 +111,18 @@ class Publisher:
     """Passes on one source's objects, pods and problems, each only when it is news."""
 
     def __init__(
-        self, source: str, sink: PodSink, objects: LocalObjects, on_problem: Callable[[Problem], None]
+        self,
+        source: str,
+        sink: PodSink,
+        objects: LocalObjects,
+        on_problem: Callable[[Problem], None],
+        adoption: Adoption | None,
     ) -> None:
         self._source = source
         self._sink = sink
         self._objects = objects
         self._on_problem = on_problem
+        self._adoption = adoption
         self._pods: dict[str, tuple[Manifest, Pod]] | None = None
         self._reported: set[Problem] = set()
 
@@ -131,7 +138,14 @@ class Publisher:
                 self._on_problem(problem)
         self._reported = set(current)
 
-    def publish(self, manifests: Sequence[Manifest]) -> None:
+    async def publish(self, manifests: Sequence[Manifest]) -> None:
+        if self._adoption is None:
+            self._pass_on(manifests)
+        else:
+            self._pass_on(await self._adoption.apply(manifests))
+            await self._adoption.save()
+
+    def _pass_on(self, manifests: Sequence[Manifest]) -> None:
         """Objects go first, so that a new pod finds those of its own file."""
         self._objects.replace(self._source, {each.key: each.obj for each in manifests if each.kind != "Pod"})
         before = self._pods or {}

@@ -18,6 +18,7 @@ from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.pod import HTTP
 from podwright.model.protocols import PodSink
+from podwright.sources.adoption import Adoption
 from podwright.sources.local_objects import LocalObjects
 from podwright.sources.local_set import LastGood, Publisher, log_problem
 
@@ -39,6 +40,7 @@ class UrlSource:
         objects: LocalObjects,
         *,
         state_file: Path | None = None,
+        adoption: Adoption | None = None,
         interval_s: float = 20.0,
         timeout_s: float = 10.0,
         on_problem: Callable[[Problem], None] = log_problem,
@@ -62,7 +64,7 @@ class UrlSource:
         self._interval_s = interval_s
         self._timeout_s = timeout_s
         self._last_good = LastGood(read, state_file)
-        self._publisher = Publisher(HTTP, sink, objects, on_problem)
+        self._publisher = Publisher(HTTP, sink, objects, on_problem, adoption)
 
     async def run(self) -> None:
         """Until cancelled. Nothing is published until there is good content, fetched or remembered."""
@@ -77,7 +79,7 @@ class UrlSource:
             manifests, duplicates = choose([self._last_good.manifests(self._name)])
             self._publisher.report(state_problems + problems + duplicates)
             if self._last_good.names():
-                self._publisher.publish(manifests)
+                await self._publisher.publish(manifests)
             state_problems = await in_thread(self._last_good.save)
             self._publisher.report(state_problems + problems + duplicates)
             await asyncio.sleep(self._interval_s)

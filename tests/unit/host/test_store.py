@@ -11,7 +11,7 @@ from podwright.host.files import BadStateError
 from podwright.host.store import Format
 from podwright.pods import record
 from podwright.resources import device_records
-from podwright.sources import local_set
+from podwright.sources import adoption, local_set
 from podwright.upgrade import journal
 from podwright.volumes import claims
 
@@ -24,6 +24,7 @@ FORMATS = {
     "pod-devices-v1.json": device_records.FORMAT,
     "pod-ports-v1.json": record.PORTS_FORMAT,
     "pod-status-v1.json": record.STATUS_FORMAT,
+    "static-pod-adoption-v1.json": adoption.FORMAT,
     "static-pods-v1.json": local_set.FORMAT,
     "upgrade-journal-1.json": journal.FORMAT,
 }
