@@ -1,6 +1,7 @@
 """How the node proves who it is: to the API server, to its clients and to registries."""
 
 import json
+import math
 import re
 import ssl
 from pathlib import Path
@@ -76,6 +77,12 @@ def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_
     pair = {"client-certificate": str(old), "client-key": str(old)}
     flags = ["--kubeconfig", cluster.write_kubeconfig(tmp_path / "kubelet.conf", pair), "--cert-dir", current.parent]
 
+    def metrics():
+        return cluster.request("GET", cluster.path("nodes", f"{lab.env('LAB_NODE')}/proxy/metrics"))
+
+    def seconds_left():
+        return float(re.search(r"^kubelet_certificate_manager_client_ttl_seconds (.*)", metrics(), re.M)[1])
+
     with lab.agent_configured({"rotateCertificates": True}, flags):
         lab.wait_for(lambda: certificate_in(current).public_key() != certificate_in(old).public_key())
         assert certificate_in(current).not_valid_after_utc > certificate_in(old).not_valid_after_utc
@@ -84,11 +91,10 @@ def test_the_client_certificate_is_replaced_at_first_and_when_it_is_old(ns, tmp_
             current.write_bytes(Authority(lab.env("LAB_PKI")).pair(user, from_s=-7200, until_s=600))
             ageing = certificate_in(current)
         lab.wait_for(lambda: certificate_in(current).not_valid_after_utc > ageing.not_valid_after_utc)
+        lab.wait_for(lambda: 600 < seconds_left() < math.inf, "the agent to load the stored certificate")
         ns.pod("web")
         ns.running("web")
-        metrics = cluster.request("GET", cluster.path("nodes", f"{lab.env('LAB_NODE')}/proxy/metrics"))
-        assert float(re.search(r"^kubelet_certificate_manager_client_ttl_seconds (.*)", metrics, re.M)[1]) > 600
-        assert re.search(r'^rest_client_requests_total{code="200",host="[0-9.:]+",method="PATCH"}', metrics, re.M)
+        assert re.search(r'^rest_client_requests_total{code="200",host="[0-9.:]+",method="PATCH"}', metrics(), re.M)
     assert [each["spec"]["username"] for each in requests_for("client-kubelet")] == [user] * 2
 
 
