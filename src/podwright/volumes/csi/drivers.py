@@ -12,8 +12,6 @@ from podwright.volumes.base import VolumeError, quoted
 from podwright.volumes.csi.publication import Publication
 from podwright.wire import csi_pb2 as pb
 
-PLUGIN_TYPE = "CSIPlugin"
-
 _NODE = "csi.v1.Node"
 GET_INFO = Method(_NODE, "NodeGetInfo", pb.NodeGetInfoRequest, pb.NodeGetInfoResponse)
 GET_CAPABILITIES = Method(_NODE, "NodeGetCapabilities", pb.NodeGetCapabilitiesRequest, pb.NodeGetCapabilitiesResponse)
