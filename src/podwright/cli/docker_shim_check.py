@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 from pathlib import Path
+from typing import cast
 
 from podwright.config.settings import host_name
 from podwright.dockershim.engine import Engine
@@ -15,8 +16,8 @@ from podwright.kube.credentials import Credentials, open_access
 from podwright.kube.kubeconfig import load_kubeconfig
 from podwright.manifests.reading import read_manifests
 from podwright.manifests.static import Origin
+from podwright.model.api_types.pods import RawPod
 from podwright.model.errors import ConfigError
-from podwright.model.objects import Obj
 from podwright.model.pod import FILE
 from podwright.model.text import printable
 from podwright.sources.local_files import list_manifests
@@ -52,17 +53,17 @@ async def check(settings: ShimSettings, options: argparse.Namespace) -> int:
     return int(any(each.outcome == RERUN for each in outcomes))
 
 
-def _static_pods(path: Path, node: str) -> list[Obj]:
+def _static_pods(path: Path, node: str) -> list[RawPod]:
     pods = []
     for file in list_manifests(path).files:
         reading = read_manifests(file.read_bytes(), str(file), Origin(node, FILE, str(file)))
         if errors := [str(problem) for problem in reading.problems if problem.severity == "error"]:
             raise ConfigError("\n".join(errors))
-        pods += [manifest.obj for manifest in reading.manifests if manifest.kind == "Pod"]
+        pods += [cast(RawPod, manifest.obj) for manifest in reading.manifests if manifest.kind == "Pod"]
     return pods
 
 
-async def _api_pods(kubeconfig: Path, node: str) -> list[Obj]:
+async def _api_pods(kubeconfig: Path, node: str) -> list[RawPod]:
     credentials = Credentials()
     credentials.use(open_access(load_kubeconfig(kubeconfig)))
     api = ApiClient(credentials)

@@ -4,17 +4,23 @@ import enum
 import json
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
 from podwright.aio.threads import in_thread
 from podwright.dockershim import ports
+from podwright.dockershim.cni_types import PortMapping
 from podwright.dockershim.inventory import is_id
 from podwright.host.store import MALFORMED, Format
 from podwright.model.objects import Obj
 
 log = logging.getLogger(__name__)
+
+if TYPE_CHECKING:
+    _StoredPort = PortMapping
+else:
+    _StoredPort = Obj  # A port from a legacy label is stored as it came, so msgspec must not check its fields.
 
 
 class Stage(enum.Enum):
@@ -32,7 +38,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     created_ns: Annotated[int, msgspec.Meta(ge=0)] = 0
     labels: dict[str, str] = {}
     network_mode: str = "none"  # Docker's NetworkMode. Only "none" has a CNI network.
-    ports: list[Obj] = []
+    ports: list[_StoredPort] = []
     addresses: list[str] = []
 
 

@@ -9,8 +9,10 @@ import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from podwright.aio.threads import in_thread
+from podwright.dockershim.cni_types import NetworkConfig, PluginConfig, Result
 from podwright.host.commands import CommandError, run_command
 from podwright.host.files import write_atomic
 from podwright.model.errors import PodwrightError
@@ -48,10 +50,10 @@ class CniError(PodwrightError):
 @dataclass(frozen=True)
 class Attachment:
     sandbox_id: str
-    network: Obj  # A configuration list.
+    network: NetworkConfig
     args: Sequence[Sequence[str]]
     capabilities: Obj
-    result: Obj | None = None
+    result: Result | None = None
 
     @property
     def addresses(self) -> list[str]:
@@ -74,12 +76,12 @@ class CachedAttachment:
     has_namespace: bool  # The entry names a network namespace, and that exists.
 
 
-def allows(network: Obj, command: str) -> bool:
+def allows(network: NetworkConfig, command: str) -> bool:
     """Whether the network's version has CHECK, STATUS or GC, and its configuration does not forbid it."""
     return _numbers(network.get("cniVersion")) >= _FIRST_VERSION_WITH[command] and not is_disabled(network, command)
 
 
-def is_disabled(network: Obj, command: str) -> bool:
+def is_disabled(network: NetworkConfig, command: str) -> bool:
     """libcni takes the string "true" as well as the boolean."""
     return command in _DISABLED_BY and str(network.get(_DISABLED_BY[command])).lower() == "true"
 
@@ -96,7 +98,7 @@ class Cni:
         self._changes = 0  # How many ADDs and DELs are under way.
         self._no_gc = asyncio.Condition()  # Its lock is held during a GC, which may overlap with neither.
 
-    def network(self) -> Obj:
+    def network(self) -> NetworkConfig:
         """The first usable configuration by file name. It is read anew each time, and blocks."""
         failures = []
         for path in sorted(self._conf_dir.glob("*")):
@@ -117,10 +119,10 @@ class Cni:
         network = self.network()
         return any(allows(network | {"cniVersion": version}, "GC") for version in _offered_versions(network))
 
-    async def agreed_network(self) -> Obj:
+    async def agreed_network(self) -> NetworkConfig:
         """`network`, at the newest of its versions that each of its plugins speaks."""
 
-        def read() -> tuple[Obj, dict[str, os.stat_result]]:
+        def read() -> tuple[NetworkConfig, dict[str, os.stat_result]]:
             network = self.network()
             return network, {each["type"]: self._program(each["type"]).stat() for each in network["plugins"]}
 
@@ -137,7 +139,7 @@ class Cni:
                 )
         return {**network, "cniVersion": max(versions, key=_numbers)}
 
-    async def check_status(self, network: Obj) -> None:
+    async def check_status(self, network: NetworkConfig) -> None:
         """Raises if a plugin says that it cannot add a pod now."""
         if allows(network, "STATUS"):
             for plugin in network["plugins"]:
@@ -153,7 +155,7 @@ class Cni:
                 return Attachment(sandbox_id, network, args, capabilities, entry.get("result"))
         return None
 
-    def cached(self, network: Obj) -> list[CachedAttachment]:
+    def cached(self, network: NetworkConfig) -> list[CachedAttachment]:
         """Every attachment to a network that the cache knows. It blocks."""
         found = []
         for path in self._results.glob(f"{network['name']}-*"):
@@ -171,7 +173,7 @@ class Cni:
             for plugin in attachment.network["plugins"]:
                 output = await self._run("ADD", plugin, attachment, netns)
                 try:
-                    attachment = replace(attachment, result=dict(read_json(output, _RESULT)))
+                    attachment = replace(attachment, result=cast(Result, dict(read_json(output, _RESULT))))
                 except (ValueError, TypeError):
                     raise CniError(f"the CNI plugin {plugin['type']} answered {output[:200]!r}, not a result") from None
             await in_thread(self._record, attachment)
@@ -193,7 +195,7 @@ class Cni:
                     if error.code != _UNKNOWN_CONTAINER:
                         raise
 
-    async def collect_garbage(self, network: Obj, sandbox_ids: Iterable[str]) -> None:
+    async def collect_garbage(self, network: NetworkConfig, sandbox_ids: Iterable[str]) -> None:
         """Let each plugin free what it holds for anything but these sandboxes and the cache's attachments.
 
         The cache is read when no ADD is under way or can begin, so an attachment that is being made is never missed.
@@ -262,7 +264,7 @@ class Cni:
             self._versions[name] = stamp, spoken
         return self._versions[name][1]
 
-    async def _run(self, command: str, plugin: Obj, attachment: Attachment, netns: str) -> bytes:
+    async def _run(self, command: str, plugin: PluginConfig, attachment: Attachment, netns: str) -> bytes:
         config, offered = _request(plugin, attachment.network), plugin.get("capabilities") or {}
         if granted := {name: value for name, value in attachment.capabilities.items() if offered.get(name)}:
             config["runtimeConfig"] = granted
@@ -294,12 +296,12 @@ def _numbers(version: object) -> tuple[int, ...]:
     return tuple(map(int, re.findall("[0-9]{1,9}", str(version))))
 
 
-def _offered_versions(network: Obj) -> list[str]:
+def _offered_versions(network: NetworkConfig) -> list[str]:
     known = [each for each in network.get("cniVersions") or () if _numbers(each) <= _NEWEST_VERSION]
     return [*known, network.get("cniVersion", "")]
 
 
-def _request(plugin: Obj, network: Obj) -> Obj:
+def _request(plugin: PluginConfig, network: NetworkConfig) -> Obj:
     kept = {k: v for k, v in plugin.items() if k not in ("capabilities", "prevResult") and not k.startswith("cni.dev/")}
     return {**kept, "name": network["name"], "cniVersion": network.get("cniVersion", "")}
 
@@ -316,10 +318,10 @@ def _with_plugin_files(config: Obj, directory: Path) -> Obj:
     return {**config, "plugins": [*config.get("plugins", ()), *more]}
 
 
-def _as_list(config: Obj) -> Obj:
+def _as_list(config: Obj) -> NetworkConfig:
     if "plugins" not in config:
         of_list = {key: config[key] for key in _DISABLED_BY.values() if key in config}
         config = {"name": config["name"], "cniVersion": config.get("cniVersion", ""), **of_list, "plugins": [config]}
     if not config["plugins"] or not config["name"] or "/" in config["name"]:
         raise ValueError("it needs at least one plugin, and a name without '/'")
-    return config
+    return cast(NetworkConfig, config)

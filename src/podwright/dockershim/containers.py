@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from podwright.aio.threads import in_thread
 from podwright.dockershim import create_options, naming
+from podwright.dockershim.docker_types import HostConfig, Mount, MountPoint
 from podwright.dockershim.engine import Engine, ignoring
 from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory
@@ -17,7 +18,6 @@ from podwright.dockershim.oom_kills import OomKills
 from podwright.dockershim.operations import Operations
 from podwright.dockershim.processes import Processes
 from podwright.dockershim.security import invalid
-from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -212,8 +212,8 @@ def _stop_signal(text: str) -> str:
     return name if name in pb.Signal.keys() else "RUNTIME_DEFAULT"  # noqa: SIM118
 
 
-def _mount(mount: Obj, host: Obj) -> pb.Mount:
-    asked: Obj = next((each for each in host.get("Mounts") or () if each["Target"] == mount["Destination"]), {})
+def _mount(mount: MountPoint, host: HostConfig) -> pb.Mount:
+    asked = next((each for each in host.get("Mounts") or () if each["Target"] == mount["Destination"]), Mount())
     return pb.Mount(
         container_path=mount["Destination"],
         host_path=mount["Source"],
@@ -224,7 +224,7 @@ def _mount(mount: Obj, host: Obj) -> pb.Mount:
     )
 
 
-def _resources(host: Obj) -> pb.LinuxContainerResources:
+def _resources(host: HostConfig) -> pb.LinuxContainerResources:
     return pb.LinuxContainerResources(
         cpu_shares=host.get("CpuShares"),
         cpu_period=host.get("CpuPeriod"),

@@ -4,21 +4,20 @@ import json
 import os
 import re
 import time
-from typing import Any
 
 import msgspec
 
 from podwright.dockershim import naming, ports, security
+from podwright.dockershim.docker_types import BindOptions, CreateBody, HostConfig, LogConfig, Mount
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.security import invalid, unsupported
 from podwright.model import labels as keys
-from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 API_WITH_RECURSIVE_MOUNTS = API_WITH_CDI = (1, 44)
 
 # Docker's own log is only a buffer for the copy in the CRI format: it must cover a restart of the shim.
-_LOG_BUFFER = {"Type": "json-file", "Config": {"max-size": "10m", "max-file": "3", "compress": "false"}}
+_LOG_BUFFER = LogConfig(Type="json-file", Config={"max-size": "10m", "max-file": "3", "compress": "false"})
 _CGROUP_FILE = re.compile(r"(cpu|cpuset|memory|io|pids|hugetlb|rdma|misc)(\.\w+)+")
 _NO_HEALTHCHECK = {"Test": ["NONE"]}
 _PROPAGATION = {pb.PROPAGATION_HOST_TO_CONTAINER: "rslave", pb.PROPAGATION_BIDIRECTIONAL: "rshared"}
@@ -40,14 +39,14 @@ def cgroup_parent(path: str, driver: str) -> str:
     return os.path.basename(path) if driver == "systemd" else path
 
 
-def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, network_mode: str) -> Obj:
+def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, network_mode: str) -> CreateBody:
     """Reads the seccomp profile, so it may block."""
     config, handler = request.config, request.runtime_handler
     context = config.linux.security_context
     namespaces = context.namespace_options
     on_host = namespaces.network == pb.NODE
     bindings = {} if on_host else ports.to_bindings(ports.from_cri(config.port_mappings))
-    host: Obj = security.shared_options(context) | {
+    host: HostConfig = security.shared_options(context) | {
         "NetworkMode": "host" if on_host else network_mode,
         "IpcMode": "host" if namespaces.ipc == pb.NODE else "shareable",
         "PidMode": "host" if namespaces.pid == pb.NODE else "",
@@ -79,7 +78,7 @@ def sandbox_body(request: pb.RunPodSandboxRequest, image: str, driver: str, netw
 
 def container_body(
     request: pb.CreateContainerRequest, sandbox: Entry, api: tuple[int, ...], *, selinux: bool = True
-) -> Obj:
+) -> CreateBody:
     """Makes missing mount sources and reads profiles, so it may block."""
     config, directory = request.config, request.sandbox_config.log_directory
     context, joined = config.linux.security_context, f"container:{sandbox.id}"
@@ -87,7 +86,7 @@ def container_body(
     if config.CDI_devices and api < API_WITH_CDI:
         raise unsupported("CDI devices before version 25")
     pid_modes = {pb.POD: joined, pb.NODE: "host", pb.TARGET: f"container:{namespaces.target_id}"}
-    host: Obj = {
+    host: HostConfig = {
         **security.container_options(context),
         **resource_fields(config.linux.resources),
         **_mounts(config, api, selinux),
@@ -136,7 +135,7 @@ def container_body(
     }
 
 
-def resource_fields(resources: pb.LinuxContainerResources) -> dict[str, Any]:
+def resource_fields(resources: pb.LinuxContainerResources) -> HostConfig:
     """A zero leaves the field as it is. Docker's default would add as much swap as memory."""
     return {
         "CpuShares": resources.cpu_shares,
@@ -179,8 +178,9 @@ def _signal_name(signal: pb.Signal) -> str:
     return pb.Signal.Name(signal).replace("PLUS", "+").replace("MINUS", "-") if signal else ""
 
 
-def _mounts(config: pb.ContainerConfig, api: tuple[int, ...], selinux: bool) -> Obj:
-    mounts, binds = [], []
+def _mounts(config: pb.ContainerConfig, api: tuple[int, ...], selinux: bool) -> HostConfig:
+    mounts: list[Mount] = []
+    binds = []
     for mount in {each.container_path: each for each in config.mounts}.values():
         _check_mount(mount, api)
         if not os.path.lexists(mount.host_path):
@@ -194,7 +194,7 @@ def _mounts(config: pb.ContainerConfig, api: tuple[int, ...], selinux: bool) -> 
             flags = ",".join(filter(None, ("ro" if mount.readonly else "rw", "Z", propagation)))
             binds.append(f"{mount.host_path}:{mount.container_path}:{flags}")
             continue
-        options: dict[str, Any] = {"Propagation": propagation}
+        options: BindOptions = {"Propagation": propagation}
         if mount.readonly and api >= API_WITH_RECURSIVE_MOUNTS:
             options["ReadOnlyForceRecursive" if mount.recursive_read_only else "ReadOnlyNonRecursive"] = True
         mounts.append(

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
+from podwright.dockershim.docker_types import ExecState
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.hijack import Hijacked
 from podwright.dockershim.inventory import Inventory
 from podwright.dockershim.processes import Processes
 from podwright.dockershim.security import invalid
-from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.streams.exec_server import Client
 from podwright.wire import cri_pb2 as pb
@@ -65,7 +65,7 @@ class Execs:
             raise
         if not state["Pid"]:  # It never ran, and the output was Docker's explanation.
             raise RpcError(Code.UNKNOWN, f"failed to exec in container: {first.decode(errors='replace').strip()}")
-        return int(state["ExitCode"])
+        return state["ExitCode"] or 0
 
     async def attach(self, container_id: str, client: Client, *, stdin: bool, resize: bool) -> int:
         container = await self._inventory.container(container_id, running=True)
@@ -75,11 +75,11 @@ class Execs:
         await self._relay(streams, client, stdin, ("resize_container", f"{path}/resize") if resize else None)
         return 0
 
-    async def _await_state(self, path: str, *, ended: bool) -> Obj:
+    async def _await_state(self, path: str, *, ended: bool) -> ExecState:
         """Wait for an exit code, or else only for a PID. Docker may learn either just after the stream does."""
         backoff = Backoff(0.01, 1)
         while True:
-            state: Obj = await self._engine.call("inspect_exec", "GET", f"{path}/json")
+            state: ExecState = await self._engine.call("inspect_exec", "GET", f"{path}/json")
             if (state["ExitCode"] is not None and not state["Running"]) or (state["Pid"] and not ended):
                 return state
             await backoff.sleep()

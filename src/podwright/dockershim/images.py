@@ -6,12 +6,12 @@ import json
 import re
 import time
 
+from podwright.dockershim.docker_types import Image, PullMessage
 from podwright.dockershim.engine import Engine, filters, ignoring
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
 from podwright.dockershim.system import System
 from podwright.model.image_names import full_image_name, repository_of
-from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -37,9 +37,9 @@ class Images:
         self._names: dict[str, tuple[str, str]] = {}
         self.sandbox_image_name = settings.sandbox_image
 
-    async def _inspect(self, reference: str) -> Obj | None:
+    async def _inspect(self, reference: str) -> Image | None:
         with ignoring(Code.NOT_FOUND):
-            image: Obj = await self._engine.call("inspect_image", "GET", f"/images/{_checked(reference)}/json")
+            image: Image = await self._engine.call("inspect_image", "GET", f"/images/{_checked(reference)}/json")
             return image
         return None
 
@@ -57,9 +57,10 @@ class Images:
             names = self._names[image_id] = next(iter(image.repo_tags), ""), reference
         return names
 
-    def _describe(self, found: Obj) -> pb.Image:
+    def _describe(self, found: Image) -> pb.Image:
         tags, digests = (
-            sorted(name for name in found.get(key) or () if "<none>" not in name) for key in ("RepoTags", "RepoDigests")
+            sorted(name for name in names or () if "<none>" not in name)
+            for names in (found.get("RepoTags"), found.get("RepoDigests"))
         )
         pause = self._settings.sandbox_image
         pinned = pause == found["Id"] or full_image_name(pause) in map(full_image_name, tags + digests)
@@ -91,7 +92,8 @@ class Images:
         repository, last = repository_of(name), "no answer"
         query = {"fromImage": repository, "tag": name[len(repository) + 1 :]}
         headers, loop = {"X-Registry-Auth": _auth_header(request.auth)}, asyncio.get_running_loop()
-        latest: dict[str, Obj] = {}  # By layer. On containerd's image store, Docker repeats itself while stalled.
+        # By layer. On containerd's image store, Docker repeats itself while stalled.
+        latest: dict[str, PullMessage] = {}
         try:
             async with (
                 asyncio.timeout(stall_s) as stall,

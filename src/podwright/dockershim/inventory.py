@@ -8,12 +8,12 @@ from collections.abc import Mapping
 
 from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
+from podwright.dockershim.docker_types import ContainerDetails, CreateBody
 from podwright.dockershim.engine import Engine, filters, ignoring
 from podwright.dockershim.legacy_records import LegacyRecords
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.processes import Processes
 from podwright.model import labels as keys
-from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ class Inventory:
         """The legacy containers that Docker still has, sandboxes included."""
         return [entry for entry in await self._list("list_legacy_containers", [keys.POD_UID]) if entry.legacy]
 
-    async def create(self, name: str, body: Obj) -> str:
+    async def create(self, name: str, body: CreateBody) -> str:
         """A name that one of ours holds is refused: the caller must look before it tries again."""
         try:
             created = await self._engine.call("create_container", "POST", "/containers/create", {"name": name}, body)
@@ -159,8 +159,8 @@ class Inventory:
         self._running.pop(docker_id, None)
         return None
 
-    async def _inspect(self, reference: str) -> Obj:
-        details: Obj = await self._engine.call("inspect_container", "GET", f"/containers/{reference}/json")
+    async def _inspect(self, reference: str) -> ContainerDetails:
+        details: ContainerDetails = await self._engine.call("inspect_container", "GET", f"/containers/{reference}/json")
         return details
 
     async def _list(self, operation: str, labels: list[str]) -> list[Entry]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from podwright.dockershim import ports
 from podwright.dockershim.legacy_records import is_static_uid
 from podwright.dockershim.naming import Entry
-from podwright.model.objects import Obj, dig
+from podwright.model.api_types.pods import RawPod
+from podwright.model.objects import dig
 from podwright.model.pod import FILE, HTTP, SOURCE_ANNOTATION
 
 RESTART, END, ENDED, RERUN, REMOVE, UNKNOWN = "restarts", "ends", "has ended", "RUNS AGAIN", "is removed", "unknown"
@@ -23,7 +24,7 @@ class PodOutcome:
     note: str
 
 
-def predict_outcomes(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> list[PodOutcome]:
+def predict_outcomes(legacy: Iterable[Entry], pods: Sequence[RawPod] | None) -> list[PodOutcome]:
     """`legacy` are inspected entries. `pods` are those that the next kubelet will be given, if known."""
     by_uid: dict[str, list[Entry]] = defaultdict(list)
     for entry in legacy:
@@ -31,7 +32,7 @@ def predict_outcomes(legacy: Iterable[Entry], pods: Sequence[Obj] | None) -> lis
     return sorted((_of_pod(entries, pods) for entries in by_uid.values()), key=lambda each: each.pod)
 
 
-def _of_pod(entries: Sequence[Entry], pods: Sequence[Obj] | None) -> PodOutcome:
+def _of_pod(entries: Sequence[Entry], pods: Sequence[RawPod] | None) -> PodOutcome:
     metadata = entries[0].pod
     name = metadata.namespace, metadata.name
     same_name = [pod for pod in pods or () if (dig(pod, "metadata", "namespace"), dig(pod, "metadata", "name")) == name]

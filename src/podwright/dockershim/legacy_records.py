@@ -15,12 +15,14 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.dockershim import naming
+from podwright.dockershim.docker_types import ContainerDetails
 from podwright.dockershim.log_copy import LogCopy
 from podwright.dockershim.naming import Entry
 from podwright.host.store import Format
@@ -95,7 +97,7 @@ def _with_uid(entry: Entry, uid: str) -> Entry:
     def new_id(docker_id: str) -> str:
         return hashlib.sha256(f"{docker_id}/{uid}".encode()).hexdigest()
 
-    details: Obj = entry.details | {
+    details = entry.details | {
         "Id": new_id(entry.id),
         "Name": entry.details["Name"].replace(f"_{entry.pod.uid}_", f"_{uid}_"),
         "Config": {"Image": entry.image, "Labels": {**entry.raw_labels, keys.POD_UID: uid}},
@@ -106,7 +108,7 @@ def _with_uid(entry: Entry, uid: str) -> Entry:
     return _as_record(details)
 
 
-def _as_record(details: Obj) -> Entry:
+def _as_record(details: ContainerDetails) -> Entry:
     entry = naming.from_details(details)
     if entry is None:
         raise ValueError("its name and labels are not a kubelet's")
@@ -115,10 +117,13 @@ def _as_record(details: Obj) -> Entry:
 
 
 class _Stored(msgspec.Struct):
-    container: Obj
+    container: Obj  # As a TypedDict, it would lose the fields that the type does not list when it is read.
+
+    def record(self) -> Entry:
+        return _as_record(cast(ContainerDetails, self.container))
 
 
-FORMAT = Format(_Stored, check=lambda stored: _as_record(stored.container))
+FORMAT = Format(_Stored, check=_Stored.record)
 
 
 class _Directory:
@@ -131,14 +136,14 @@ class _Directory:
     def load(self) -> None:
         for path in self._path.glob("*.json"):
             if stored := FORMAT.read_or_set_aside(path, "its container is not listed"):
-                entry = _as_record(stored.container)
+                entry = stored.record()
                 self.entries[entry.id] = entry
 
     def older_than(self, age_s: float) -> list[str]:
         return [path.stem for path in self._path.glob("*.json") if clock.now() - path.stat().st_mtime > age_s]
 
     async def add(self, entry: Entry) -> None:
-        self.entries[entry.id] = _as_record(await in_thread(self._write, entry))
+        self.entries[entry.id] = (await in_thread(self._write, entry)).record()
 
     async def remove(self, docker_id: str) -> None:
         if docker_id in self.entries:
@@ -149,7 +154,7 @@ class _Directory:
         for suffix in (".log", ".json"):
             (self._path / f"{docker_id}{suffix}").unlink(missing_ok=True)
 
-    def _write(self, entry: Entry) -> Obj:
+    def _write(self, entry: Entry) -> _Stored:
         """Only what a status needs: the environment, which may hold secrets, is left out."""
         details, log_path = entry.details, self._path / f"{entry.id}.log"
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -166,5 +171,5 @@ class _Directory:
             "HostConfig": {"NetworkMode": entry.network_mode},
             "LogPath": str(log_path),
         }
-        FORMAT.write(self._path / f"{entry.id}.json", _Stored(kept))
-        return kept
+        FORMAT.write(self._path / f"{entry.id}.json", stored := _Stored(kept))
+        return stored

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from podwright.dockershim.docker_types import ContainerDetails, ContainerRow
 from podwright.model import labels as keys
-from podwright.model.objects import Obj
 from podwright.model.times import parse_time
 from podwright.wire import cri_pb2 as pb
 
@@ -75,7 +75,7 @@ class Entry:
     network_mode: str = ""
     image: str = ""
     image_id: str = ""
-    details: Obj = field(default_factory=dict)
+    details: ContainerDetails = field(default_factory=ContainerDetails)
 
     @property
     def running(self) -> bool:
@@ -83,7 +83,7 @@ class Entry:
 
     @property
     def pid(self) -> int:
-        return int(self.details["State"]["Pid"]) if self.running else 0
+        return self.details["State"]["Pid"] if self.running else 0
 
     @property
     def labels(self) -> dict[str, str]:
@@ -133,7 +133,7 @@ def _number(text: str, max_digits: int) -> int:
     return int(text) if text.isdecimal() and len(text) <= max_digits else 0
 
 
-def from_row(row: Obj) -> Entry | None:
+def from_row(row: ContainerRow) -> Entry | None:
     name = next((name for name in row["Names"] or () if name.count("/") == 1), "")
     if entry := recognise(row["Id"], name, row["Labels"] or {}, row["HostConfig"].get("NetworkMode", "")):
         entry.created_ns = entry.created_ns or row["Created"] * 10**9
@@ -141,7 +141,7 @@ def from_row(row: Obj) -> Entry | None:
     return entry
 
 
-def from_details(details: Obj) -> Entry | None:
+def from_details(details: ContainerDetails) -> Entry | None:
     config, state = details["Config"], details["State"]
     mode = details["HostConfig"]["NetworkMode"]
     if entry := recognise(details["Id"], details["Name"], config["Labels"] or {}, mode):

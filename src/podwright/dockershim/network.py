@@ -17,18 +17,18 @@ from podwright.aio.threads import in_thread
 from podwright.dockershim import netns, ports
 from podwright.dockershim.checkpoints import Checkpoint, Checkpoints, Stage
 from podwright.dockershim.cni import INTERFACE, Attachment, Cni, CniError, allows, is_disabled
+from podwright.dockershim.cni_types import NetworkConfig, PortMapping
 from podwright.dockershim.inventory import is_whole_id
 from podwright.dockershim.naming import Entry
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
 from podwright.host.store import Format
-from podwright.model.objects import Obj
 from podwright.model.quantity import parse_quantity
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-FreePorts = Callable[[str, Sequence[Obj]], Awaitable[None]]
+FreePorts = Callable[[str, Sequence[PortMapping]], Awaitable[None]]
 
 _BURST_BITS = 2**31 - 1
 # portmap removes a sandbox's rules by its ID, but does nothing unless it is given some mapping.
@@ -79,11 +79,11 @@ class Network:
             return str(error)
         return ""
 
-    async def usable(self) -> Obj | None:
+    async def usable(self) -> NetworkConfig | None:
         """The network for a new pod, or None without CNI."""
         return await self._usable_network() if self._settings.use_cni else None
 
-    async def set_up(self, sandbox: Entry, config: pb.PodSandboxConfig, network: Obj | None = None) -> None:
+    async def set_up(self, sandbox: Entry, config: pb.PodSandboxConfig, network: NetworkConfig | None = None) -> None:
         """The sandbox's checkpoint is already written, and says PENDING."""
         checkpoint, addresses = self._checkpoints.by_id[sandbox.id], []
         if sandbox.network_mode == "none":
@@ -128,7 +128,7 @@ class Network:
                 return
         await self._cni.check(attachment, await self._namespace_of(sandbox.id, sandbox))
 
-    async def collectable(self) -> Obj | None:
+    async def collectable(self) -> NetworkConfig | None:
         """The network, if there is one and its plugins may be asked to collect garbage."""
         with contextlib.suppress(CniError):  # The Status call reports what is wrong with the network.
             if self._settings.use_cni and await in_thread(self._cni.may_have_gc):
@@ -136,7 +136,7 @@ class Network:
                 return network if allows(network, "GC") else None
         return None
 
-    async def cached_without_namespace(self, network: Obj) -> list[str]:
+    async def cached_without_namespace(self, network: NetworkConfig) -> list[str]:
         """The IDs in the CNI cache that could be our sandboxes', and show no sign of being in use."""
         return [
             each.container_id
@@ -144,7 +144,7 @@ class Network:
             if each.interface == INTERFACE and is_whole_id(each.container_id) and not each.has_namespace
         ]
 
-    async def collect_garbage(self, network: Obj, in_docker: Collection[str]) -> None:
+    async def collect_garbage(self, network: NetworkConfig, in_docker: Collection[str]) -> None:
         await self._cni.collect_garbage(network, {*in_docker, *self._checkpoints.by_id, *self._checkpoints.damaged})
 
     async def tear_down(self, sandbox_id: str, sandbox: Entry | None) -> None:
@@ -199,7 +199,7 @@ class Network:
         pinned = await in_thread(self._namespaces.pinned, sandbox_id)
         return pinned or (netns.of_process(sandbox.pid) if sandbox and sandbox.running else "")
 
-    async def _usable_network(self) -> Obj:
+    async def _usable_network(self) -> NetworkConfig:
         network = await self._cni.agreed_network()
         needs_cidr = any((plugin.get("capabilities") or {}).get("ipRanges") for plugin in network["plugins"])
         if needs_cidr and not self.pod_cidr:

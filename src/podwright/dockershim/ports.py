@@ -4,17 +4,18 @@ import contextlib
 import json
 from collections.abc import Iterable
 
+from podwright.dockershim.cni_types import PortMapping
+from podwright.dockershim.docker_types import PortBinding
 from podwright.dockershim.naming import Entry
 from podwright.model import labels as keys
-from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 
-def mapping(host_port: int, container_port: int, protocol: str, host_ip: str) -> Obj:
+def mapping(host_port: int, container_port: int, protocol: str, host_ip: str) -> PortMapping:
     return {"hostPort": host_port, "containerPort": container_port, "protocol": protocol.lower(), "hostIP": host_ip}
 
 
-def from_cri(ports: Iterable[pb.PortMapping]) -> list[Obj]:
+def from_cri(ports: Iterable[pb.PortMapping]) -> list[PortMapping]:
     return [
         mapping(port.host_port, port.container_port, pb.Protocol.Name(port.protocol), port.host_ip)
         for port in ports
@@ -22,15 +23,15 @@ def from_cri(ports: Iterable[pb.PortMapping]) -> list[Obj]:
     ]
 
 
-def to_bindings(ports: Iterable[Obj]) -> dict[str, list[Obj]]:
-    bindings: dict[str, list[Obj]] = {}
+def to_bindings(ports: Iterable[PortMapping]) -> dict[str, list[PortBinding]]:
+    bindings: dict[str, list[PortBinding]] = {}
     for port in ports:
-        binding = {"HostIp": port["hostIP"], "HostPort": str(port["hostPort"])}
+        binding = PortBinding(HostIp=port["hostIP"], HostPort=str(port["hostPort"]))
         bindings.setdefault(f"{port['containerPort']}/{port['protocol']}", []).append(binding)
     return bindings
 
 
-def recover(sandbox: Entry) -> list[Obj]:
+def recover(sandbox: Entry) -> list[PortMapping]:
     """From the container alone: its bindings, or else the label that kubelet 1.5 wrote."""
     found = []
     for port, bindings in (sandbox.details["HostConfig"].get("PortBindings") or {}).items():

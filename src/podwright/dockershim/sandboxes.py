@@ -14,7 +14,9 @@ from podwright.aio.threads import in_thread
 from podwright.dockershim import create_options, naming, ports
 from podwright.dockershim.checkpoints import Checkpoints, Stage
 from podwright.dockershim.cni import CniError
+from podwright.dockershim.cni_types import NetworkConfig
 from podwright.dockershim.containers import Containers
+from podwright.dockershim.docker_types import CreateBody
 from podwright.dockershim.engine import Engine, ignoring
 from podwright.dockershim.images import Images
 from podwright.dockershim.inventory import Inventory, is_whole_id
@@ -25,7 +27,6 @@ from podwright.dockershim.operations import Operations
 from podwright.dockershim.security import invalid
 from podwright.dockershim.system import System
 from podwright.model.errors import PodwrightError
-from podwright.model.objects import Obj
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -86,14 +87,14 @@ class Sandboxes:
         self.on_started(sandbox)
         return pb.RunPodSandboxResponse(pod_sandbox_id=sandbox_id)
 
-    async def _create(self, name: str, body: Obj) -> str:
+    async def _create(self, name: str, body: CreateBody) -> str:
         with ignoring(Code.NOT_FOUND):
             return await self._inventory.create(name, body)
         await self._images.sandbox_image()
         return await self._inventory.create(name, body)
 
     async def _bring_up(
-        self, planned: Entry, config: pb.PodSandboxConfig, resolv_conf: str, network: Obj | None
+        self, planned: Entry, config: pb.PodSandboxConfig, resolv_conf: str, network: NetworkConfig | None
     ) -> Entry:
         checkpoint = replace(checkpoint_of(planned), ports=ports.from_cri(config.port_mappings))
         await self._checkpoints.write(planned.id, checkpoint)

@@ -3,8 +3,8 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Any
 
+from podwright.dockershim.docker_types import HostConfig
 from podwright.rpc.calls import Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -34,7 +34,7 @@ def user_of(context: Context) -> str:
     return f"{user}:{context.run_as_group.value}"
 
 
-def shared_options(context: Context) -> dict[str, Any]:
+def shared_options(context: Context) -> HostConfig:
     """The part of HostConfig that sandboxes and containers have in common."""
     namespaces = context.namespace_options
     if namespaces.HasField("userns_options") and namespaces.userns_options.mode != pb.NODE:
@@ -49,7 +49,7 @@ def shared_options(context: Context) -> dict[str, Any]:
     }
 
 
-def container_options(context: pb.LinuxContainerSecurityContext) -> dict[str, Any]:
+def container_options(context: pb.LinuxContainerSecurityContext) -> HostConfig:
     """Reads the seccomp profile, so it may block."""
     if context.capabilities.add_ambient_capabilities:
         raise unsupported("ambient capabilities")
@@ -57,7 +57,7 @@ def container_options(context: pb.LinuxContainerSecurityContext) -> dict[str, An
         [name.upper().removeprefix("CAP_") for name in names]
         for names in (context.capabilities.add_capabilities, context.capabilities.drop_capabilities)
     )
-    options: dict[str, Any] = shared_options(context) | {
+    options: HostConfig = shared_options(context) | {
         "Privileged": context.privileged,
         "CapAdd": [name for name in added if name not in dropped],  # In Docker the addition would win.
         "CapDrop": dropped,

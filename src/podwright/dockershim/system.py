@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 
 from podwright.dockershim.create_options import API_WITH_RECURSIVE_MOUNTS
+from podwright.dockershim.docker_types import SystemFacts
 from podwright.dockershim.engine import Engine
 from podwright.dockershim.network import Network
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
-from podwright.model.objects import Obj
 from podwright.rpc.calls import RpcError
 from podwright.wire import cri_pb2 as pb
 
@@ -24,23 +24,23 @@ class System:
         self._engine = engine
         self._network = network
         self._settings = settings
-        self._answers: dict[str, Obj] = {}
+        self._answers: dict[str, SystemFacts] = {}
 
     def forget(self) -> None:
         """dockerd may have come back with another version or configuration."""
         self._answers.clear()
 
-    async def _cached(self, what: str) -> Obj:
+    async def _cached(self, what: str) -> SystemFacts:
         """Docker's /info or /version, which is asked once because dockerd runs several programs to answer."""
         if (answer := self._answers.get(what)) is None:
             answer = self._answers[what] = await self._engine.call(what, "GET", f"/{what}")
         return answer
 
     async def cgroup_driver(self) -> str:
-        return str((await self._cached("info"))["CgroupDriver"])
+        return (await self._cached("info"))["CgroupDriver"]
 
     async def docker_root(self) -> str:
-        return str((await self._cached("info"))["DockerRootDir"])
+        return (await self._cached("info"))["DockerRootDir"]
 
     async def has_selinux(self) -> bool:
         return "name=selinux" in ((await self._cached("info")).get("SecurityOptions") or ())
@@ -83,12 +83,12 @@ class System:
         return pb.UpdateRuntimeConfigResponse()
 
 
-def _handlers(info: Obj, api: tuple[int, ...]) -> Iterator[pb.RuntimeHandler]:
+def _handlers(info: SystemFacts, api: tuple[int, ...]) -> Iterator[pb.RuntimeHandler]:
     """No name, and cri-dockerd's "docker", stand for Docker's default runtime."""
     runtimes = info.get("Runtimes") or {}
     kernel = tuple(map(int, re.findall(r"\d+", info.get("KernelVersion", ""))[:2]))
     for name in sorted({"", "docker", *runtimes}):
-        runtime = runtimes.get(info.get("DefaultRuntime") if name in ("", "docker") else name) or {}
+        runtime = runtimes.get(info.get("DefaultRuntime", "") if name in ("", "docker") else name) or {}
         offered = '"rro"' in (runtime.get("status") or {}).get("org.opencontainers.runtime-spec.features", "")
         recursive = offered and api >= API_WITH_RECURSIVE_MOUNTS and kernel >= _KERNEL_WITH_RECURSIVE_MOUNTS
         yield pb.RuntimeHandler(name=name, features=pb.RuntimeHandlerFeatures(recursive_read_only_mounts=recursive))

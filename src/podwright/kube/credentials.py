@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.host.commands import CommandError, run_command
-from podwright.kube.kubeconfig import Kubeconfig
+from podwright.kube.kubeconfig import ExecPlugin, Kubeconfig
 from podwright.kube.pem import load_pair, without_keys
 from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError, UnavailableError
@@ -138,10 +138,10 @@ class Credentials:
         return self._access
 
 
-async def _run_plugin(access: Access, plugin: Obj) -> _ExecCredential:
+async def _run_plugin(access: Access, plugin: ExecPlugin) -> _ExecCredential:
     config = access.config
     spec: Obj = {"interactive": False}
-    if plugin.get("provideClusterInfo"):
+    if plugin.provide_cluster_info:
         spec["cluster"] = {
             "server": config.server,
             "tls-server-name": config.server_name,
@@ -149,24 +149,24 @@ async def _run_plugin(access: Access, plugin: Obj) -> _ExecCredential:
             "certificate-authority-data": base64.b64encode(access.pem[0]).decode(),
             "proxy-url": config.proxy_url,
         }
-    info = json.dumps({"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec})
-    command = config.path.parent / plugin["command"] if "/" in plugin["command"] else plugin["command"]
-    env = {**os.environ, **plugin["env"], "KUBERNETES_EXEC_INFO": info}
+    info = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
+    command = config.path.parent / plugin.command if "/" in plugin.command else plugin.command
+    env = {**os.environ, **plugin.env, "KUBERNETES_EXEC_INFO": info}
     try:
-        output = await run_command(command, *plugin["args"], env=env, timeout_s=_PLUGIN_TIMEOUT_S)
+        output = await run_command(command, *plugin.args, env=env, timeout_s=_PLUGIN_TIMEOUT_S)
         reply = respelled(read_first_mapping(output).plain(), _REPLY)
         status = reply["status"]
         token = status.get("token") or ""
         pair = "\n".join(status.get(key) or "" for key in ("clientCertificateData", "clientKeyData")).strip()
-        if reply["apiVersion"] != plugin["apiVersion"] or not isinstance(token, str) or not (token or pair):
+        if reply["apiVersion"] != plugin.api_version or not isinstance(token, str) or not (token or pair):
             raise ValueError
         expiry = status.get("expirationTimestamp")
         return _ExecCredential(token, pair.encode(), parse_time(expiry) if expiry else math.inf)
     except CommandError as error:
-        hint = plugin.get("installHint") or "Correct the plugin or its exec entry."
+        hint = plugin.install_hint or "Correct the plugin or its exec entry."
         raise UnavailableError(f"the exec plugin of {config.path} gave no credentials: {error}. {hint}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise UnavailableError(
-            f"the exec plugin of {config.path} must print an ExecCredential of {plugin['apiVersion']} "
+            f"the exec plugin of {config.path} must print an ExecCredential of {plugin.api_version} "
             "with a token or a certificate in its status"
         ) from None

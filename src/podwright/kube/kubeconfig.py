@@ -40,6 +40,18 @@ class DataOrFile:
 
 
 @dataclass(frozen=True)
+class ExecPlugin:
+    """A program that prints credentials."""
+
+    api_version: str
+    command: str
+    args: list[str]
+    env: dict[str, str]
+    provide_cluster_info: bool
+    install_hint: str
+
+
+@dataclass(frozen=True)
 class Kubeconfig:
     """The current context of one file."""
 
@@ -52,7 +64,7 @@ class Kubeconfig:
     certificate: DataOrFile | None = None
     key: DataOrFile | None = None
     token: DataOrFile | None = None
-    exec_plugin: Obj | None = field(default=None, repr=False)
+    exec_plugin: ExecPlugin | None = field(default=None, repr=False)
 
 
 def read_limited(file: Path, origin: str) -> bytes:
@@ -162,7 +174,7 @@ def _token(path: Path, user: Obj) -> DataOrFile | None:
     return _file(path, user, "tokenFile") or (DataOrFile(f"token in {path}", inline.encode()) if inline else None)
 
 
-def _exec_plugin(section: Any) -> Obj | None:
+def _exec_plugin(section: Any) -> ExecPlugin | None:
     if section is None:
         return None
     if not isinstance(section, dict) or not _text(section, "command") or not _text(section, "apiVersion"):
@@ -174,7 +186,14 @@ def _exec_plugin(section: Any) -> Obj | None:
         raise ValueError("exec.args must be a list of strings")
     if not isinstance(env, list) or not all(isinstance(each, dict) and _text(each, "name") for each in env):
         raise ValueError("exec.env must be a list of names and values")
-    return {**section, "args": [arg or "" for arg in args], "env": {each["name"]: _text(each, "value") for each in env}}
+    return ExecPlugin(
+        api_version=section["apiVersion"],
+        command=section["command"],
+        args=[arg or "" for arg in args],
+        env={each["name"]: _text(each, "value") for each in env},
+        provide_cluster_info=bool(section.get("provideClusterInfo")),
+        install_hint=str(section.get("installHint") or ""),
+    )
 
 
 def write_kubeconfig(path: Path, cluster_of: Kubeconfig, pair: Path) -> None:

@@ -2,12 +2,24 @@
 
 import re
 from collections.abc import Callable
+from typing import Any, cast
 
 from podwright.manifests import rules
-from podwright.manifests.defaults import is_image_name
+from podwright.manifests.defaults import Resources, is_image_name
 from podwright.manifests.problems import Site, one_of
 from podwright.manifests.quantities import Quantity
-from podwright.model.objects import Obj
+from podwright.model.api_types.containers import (
+    ContainerResizePolicy,
+    ContainerRestartRuleOnExitCodes,
+    EnvVar,
+    ObjectFieldSelector,
+    RawContainer,
+    ResourceFieldSelector,
+    VolumeMount,
+)
+from podwright.model.api_types.probes import Lifecycle
+from podwright.model.api_types.security import SecurityContext, SecurityProfile
+from podwright.model.objects import dig
 from podwright.model.quantity import parse_quantity
 from podwright.model.text import quoted
 
@@ -30,7 +42,7 @@ _MAX_RESTART_RULES = 20
 _MAX_EXIT_CODES = 255
 
 
-def _container(container: Obj, site: Site) -> None:
+def _container(container: RawContainer, site: Site) -> None:
     image = container.get("image", "")
     if image != image.strip():
         (site / "image").error("has a space at its start or end", "remove the space")
@@ -47,7 +59,7 @@ def _container(container: Obj, site: Site) -> None:
             remedy = "set securityContext.privileged, or use HostToContainer"
             (at / "mountPropagation").error("Bidirectional needs a privileged container", remedy)
     for name in ("livenessProbe", "startupProbe"):
-        if container.get(name, {}).get("successThreshold", 1) != 1:
+        if dig(container, name, "successThreshold") not in (None, 1):
             (site / name / "successThreshold").error(f"must be 1 in a {name}", "remove it")
     if "terminationGracePeriodSeconds" in container.get("readinessProbe", ()):
         at = site / "readinessProbe" / "terminationGracePeriodSeconds"
@@ -59,22 +71,22 @@ def _container(container: Obj, site: Site) -> None:
             (site / "restartPolicyRules").error(f"has more than {_MAX_RESTART_RULES} rules", "combine some")
 
 
-def _exit_codes(codes: Obj, site: Site) -> None:
+def _exit_codes(codes: ContainerRestartRuleOnExitCodes, site: Site) -> None:
     if len(codes.get("values", ())) > _MAX_EXIT_CODES:
         (site / "values").error(f"has more than {_MAX_EXIT_CODES} codes", "list the others with NotIn")
 
 
-def _resize_policy(policy: Obj, site: Site) -> None:
+def _resize_policy(policy: ContainerResizePolicy, site: Site) -> None:
     if policy.get("resourceName", "cpu") not in ("cpu", "memory"):
         (site / "resourceName").error("cannot be resized", "use cpu or memory")
 
 
-def _lifecycle(lifecycle: Obj, site: Site) -> None:
+def _lifecycle(lifecycle: Lifecycle, site: Site) -> None:
     if not _SIGNAL.fullmatch(signal := lifecycle.get("stopSignal", "SIGTERM")):
         (site / "stopSignal").error(f"{quoted(signal)} is not a signal", "write one such as SIGQUIT")
 
 
-def _mount(mount: Obj, site: Site) -> None:
+def _mount(mount: VolumeMount, site: Site) -> None:
     if mount.get("subPath") and mount.get("subPathExpr"):
         (site / "subPathExpr").error("cannot be used together with subPath", "keep one of them")
     if mount.get("recursiveReadOnly", "Disabled") != "Disabled":
@@ -84,12 +96,12 @@ def _mount(mount: Obj, site: Site) -> None:
             (site / "recursiveReadOnly").error("cannot be used with mountPropagation", "keep one of them")
 
 
-def _env_var(variable: Obj, site: Site) -> None:
+def _env_var(variable: EnvVar, site: Site) -> None:
     if variable.get("value") and "valueFrom" in variable:
         (site / "valueFrom").error("cannot be used together with value", "keep one of them")
 
 
-def _field_selector(selector: Obj, site: Site) -> None:
+def _field_selector(selector: ObjectFieldSelector, site: Site) -> None:
     if selector["apiVersion"] != "v1":
         (site / "apiVersion").error("must be v1", "remove it")
     path = selector.get("fieldPath")
@@ -101,20 +113,20 @@ def _field_selector(selector: Obj, site: Site) -> None:
         (site / "fieldPath").error(f"{quoted(path)} is not available here", f"use {choices}")
 
 
-def _resource_selector(selector: Obj, site: Site) -> None:
+def _resource_selector(selector: ResourceFieldSelector, site: Site) -> None:
     if "valueFrom" not in site.path and not selector.get("containerName"):
         (site / "containerName").error("is required in a volume", "name the container whose resource it is")
     if not (resource := selector.get("resource")):
         return
     if not (match := _SELECTED.fullmatch(resource)):
         (site / "resource").error(f"{quoted(resource)} is not available", "write one such as limits.memory")
-    elif (divisor := selector.get("divisor")) and divisor.digits:
+    elif (divisor := cast(Quantity | None, selector.get("divisor"))) and divisor.digits:
         allowed = ("1m", "1") if match[1] == "cpu" else _BYTE_DIVISORS
         if str(divisor) not in allowed:
             (site / "divisor").error(f"{divisor} is not a unit of {match[1]}", f"use {one_of(allowed)}")
 
 
-def _resources(resources: Obj, site: Site) -> None:
+def _resources(resources: Resources, site: Site) -> None:
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     for name, amount in limits.items():
         _resource(name, amount, site / "limits" / name)
@@ -153,7 +165,7 @@ def _resource(name: str, amount: Quantity, site: Site) -> None:
         site.warn(f"{amount} is in thousandths of a byte", "use a whole number of M or Mi")
 
 
-def _security_context(context: Obj, site: Site) -> None:
+def _security_context(context: SecurityContext, site: Site) -> None:
     if context.get("allowPrivilegeEscalation") is False:
         at = site / "allowPrivilegeEscalation"
         if context.get("privileged"):
@@ -162,7 +174,7 @@ def _security_context(context: Obj, site: Site) -> None:
             at.error("cannot be false with CAP_SYS_ADMIN", "remove one of the two")
 
 
-def _profile(profile: Obj, site: Site) -> None:
+def _profile(profile: SecurityProfile, site: Site) -> None:
     local = profile.get("type") == "Localhost"
     if local and not profile.get("localhostProfile"):
         (site / "localhostProfile").error("is required for the type Localhost", "name the profile")
@@ -170,7 +182,7 @@ def _profile(profile: Obj, site: Site) -> None:
         (site / "localhostProfile").error("needs the type Localhost", "change the type or remove it")
 
 
-CHECKS: dict[str, Callable[[Obj, Site], None]] = {
+CHECKS: dict[str, Callable[[Any, Site], None]] = {
     "Container": _container,
     "ContainerRestartRuleOnExitCodes": _exit_codes,
     "ContainerResizePolicy": _resize_policy,

@@ -4,11 +4,18 @@ import base64
 import copy
 import re
 from collections.abc import Callable
+from typing import Any, cast
 
 from podwright.manifests.problems import Site
 from podwright.manifests.quantities import Quantity
 from podwright.manifests.schema import FIELDS, walk
+from podwright.model.api_types.containers import RawContainer
+from podwright.model.api_types.pods import PodSpec
+from podwright.model.api_types.referenced import DataObject
+from podwright.model.api_types.volumes import Volume
 from podwright.model.objects import Obj
+
+Resources = dict[str, dict[str, Quantity]]  # The amounts under "requests" and "limits".
 
 _COMPONENT = r"[a-z0-9]++(?:(?:[._]|__|-++)[a-z0-9]++)*+"
 _IMAGE = re.compile(
@@ -43,16 +50,21 @@ def is_pod_level(resource: str) -> bool:
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def container_totals(spec: Obj, side: str) -> dict[str, Quantity]:
+def resources_of(owner: PodSpec | RawContainer) -> Resources:
+    """Until a manifest is encoded, its amounts are Quantity objects and not the API's strings."""
+    return cast(Resources, owner.get("resources", {}))
+
+
+def container_totals(spec: PodSpec, side: str) -> dict[str, Quantity]:
     """The most that a pod's containers have at one time, of `requests` or of `limits`."""
     running: dict[str, Quantity] = {}
     sidecars: dict[str, Quantity] = {}
     starting: dict[str, Quantity] = {}
     for container in spec.get("containers", ()):
-        for name, amount in container.get("resources", {}).get(side, {}).items():
+        for name, amount in resources_of(container).get(side, {}).items():
             running[name] = _plus(running.get(name), amount)
     for container in spec.get("initContainers", ()):
-        for name, amount in container.get("resources", {}).get(side, {}).items():
+        for name, amount in resources_of(container).get(side, {}).items():
             starting[name] = _larger(starting.get(name), amount + sidecars[name] if name in sidecars else amount)
             if container.get("restartPolicy") == "Always":
                 running[name] = _plus(running.get(name), amount)
@@ -69,22 +81,22 @@ def _larger(first: Quantity | None, second: Quantity) -> Quantity:
     return second if first is None or second.value > first.value else first
 
 
-def _pod_spec(spec: Obj) -> None:
+def _pod_spec(spec: PodSpec) -> None:
     if account := spec.get("serviceAccountName") or spec.get("serviceAccount"):
         spec["serviceAccountName"] = spec["serviceAccount"] = account
     if spec["terminationGracePeriodSeconds"] < 0:
         spec["terminationGracePeriodSeconds"] = 1
     for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
-        resources = container.get("resources", {})
+        resources = resources_of(container)
         if "limits" in resources:
             resources["requests"] = resources["limits"] | resources.get("requests", {})
         for port in container.get("ports", ()) if spec.get("hostNetwork") else ():
             port["hostPort"] = port.get("hostPort") or port.get("containerPort", 0)
-    if spec.get("resources"):
-        _pod_resources(spec, spec["resources"])
+    if resources := resources_of(spec):
+        _pod_resources(spec, resources)
 
 
-def _pod_resources(spec: Obj, resources: Obj) -> None:
+def _pod_resources(spec: PodSpec, resources: Resources) -> None:
     requests, limits = resources.get("requests", {}), resources.get("limits", {})
     if requests or limits:
         totals = container_totals(spec, "limits")
@@ -95,24 +107,24 @@ def _pod_resources(spec: Obj, resources: Obj) -> None:
         resources["requests"] = {n: a for n, a in limits.items() if is_pod_level(n)} | needed | requests
 
 
-def _container(container: Obj) -> None:
+def _container(container: RawContainer) -> None:
     if not container.get("imagePullPolicy"):
         name = _IMAGE.fullmatch(container.get("image", ""))
         latest = name and (name["tag"] == "latest" or not (name["tag"] or name["digest"]))
         container["imagePullPolicy"] = "Always" if latest else "IfNotPresent"
 
 
-def _volume(volume: Obj) -> None:
+def _volume(volume: Volume) -> None:
     if volume.keys() <= {"name"}:
         volume["emptyDir"] = {}
 
 
-def _secret(secret: Obj) -> None:
+def _secret(secret: DataObject) -> None:
     plain = {key: base64.b64encode(text.encode()).decode() for key, text in secret.pop("stringData", {}).items()}
     secret["data"] = dict(sorted((secret.get("data", {}) | plain).items()))
 
 
-_COMPUTED: dict[str, Callable[[Obj], None]] = {
+_COMPUTED: dict[str, Callable[[Any], None]] = {
     "PodSpec": _pod_spec,
     "Container": _container,
     "Volume": _volume,

@@ -6,6 +6,7 @@ follow it, but only those that the manifest sets, so that a new field changes no
 """
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from podwright.manifests.problems import Site
@@ -39,7 +40,7 @@ _EMPTY_STATUS = (
 )
 
 
-def go_print(pod: Obj) -> str:
+def go_print(pod: Mapping[str, Any]) -> str:
     """The print of a pod that has been decoded and defaulted."""
     spec = pod["spec"]
     context = spec["securityContext"] | {name: spec[name] for name in _MOVED if name in spec}
@@ -61,7 +62,7 @@ def print_later_fields(pod: Obj, site: Site) -> str:
     return "".join(sorted(lines))
 
 
-def _field(field: Field, struct: Obj) -> str:
+def _field(field: Field, struct: Mapping[str, Any]) -> str:
     value: Any = struct.get(field.name) if field.name else struct
     if value is None and field.shape:
         text = "<nil>"

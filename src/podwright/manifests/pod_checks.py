@@ -1,11 +1,17 @@
 """Checks that look across a pod's containers and volumes."""
 
 from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 from podwright.manifests import rules
-from podwright.manifests.defaults import container_totals, is_pod_level
+from podwright.manifests.defaults import container_totals, is_pod_level, resources_of
 from podwright.manifests.problems import MAX_PROBLEMS, Site
-from podwright.model.objects import Obj
+from podwright.manifests.quantities import Quantity
+from podwright.model.api_types.containers import RawContainer
+from podwright.model.api_types.pods import PodDNSConfig, PodSpec
+from podwright.model.api_types.scheduling import NodeSelectorRequirement, Toleration
+from podwright.model.api_types.volumes import ContentSource, EmptyDirVolumeSource, Volume
+from podwright.model.objects import dig
 from podwright.model.text import quoted
 
 _MAX_NAMESERVERS = 3
@@ -16,7 +22,7 @@ _CLAIMS = ("persistentVolumeClaim", "ephemeral")
 _ONLY_FOR_LASTING = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 
 
-def _pod_spec(spec: Obj, site: Site) -> None:
+def _pod_spec(spec: PodSpec, site: Site) -> None:
     inits, apps = list(rules.items(spec, "initContainers", site)), list(rules.items(spec, "containers", site))
     rules.unique(((c.get("name"), at / "name") for c, at in inits + apps), "give each container its own name")
     rules.unique_field(spec, "volumes", "name", site)
@@ -42,7 +48,7 @@ def _pod_spec(spec: Obj, site: Site) -> None:
             (at / claim).warn("a static pod cannot use a volume claim, so it will not start", "use hostPath")
 
 
-def _volume_references(container: Obj, volumes: dict[str, Obj], site: Site) -> None:
+def _volume_references(container: RawContainer, volumes: dict[str, Volume], site: Site) -> None:
     for field in ("volumeMounts", "volumeDevices"):
         for use, at in rules.items(container, field, site):
             name = use.get("name")
@@ -54,13 +60,13 @@ def _volume_references(container: Obj, volumes: dict[str, Obj], site: Site) -> N
                 (at / "name").error("only a volume claim can be a block device", "use volumeMounts")
 
 
-def _in_this_pod(container: Obj, spec: Obj, site: Site) -> None:
+def _in_this_pod(container: RawContainer, spec: PodSpec, site: Site) -> None:
     for port, at in rules.items(container, "ports", site):
         if spec.get("hostNetwork") and port["hostPort"] != port.get("containerPort", 0):
             (at / "hostPort").error("must equal containerPort with hostNetwork", "remove it")
     grace_s = spec["terminationGracePeriodSeconds"]
     for hook in ("postStart", "preStop"):
-        sleep = container.get("lifecycle", {}).get(hook, {}).get("sleep")
+        sleep = dig(container, "lifecycle", hook, "sleep")
         if sleep and not 0 <= sleep["seconds"] <= grace_s:
             at = site / "lifecycle" / hook / "sleep" / "seconds"
             at.error(f"must be from 0 to the grace period of {grace_s}", "raise terminationGracePeriodSeconds")
@@ -69,7 +75,7 @@ def _in_this_pod(container: Obj, spec: Obj, site: Site) -> None:
             (at / "restartPolicy").error("cannot restart a container of a Never pod", "use NotRequired")
 
 
-def _host_ports(containers: Iterable[tuple[Obj, Site]]) -> None:
+def _host_ports(containers: Iterable[tuple[RawContainer, Site]]) -> None:
     taken = (
         (f"{port.get('hostIP', '')}:{port['hostPort']}/{port['protocol']}".lstrip(":"), at / "hostPort")
         for container, site in containers
@@ -79,7 +85,7 @@ def _host_ports(containers: Iterable[tuple[Obj, Site]]) -> None:
     rules.unique(taken, "use another host port")
 
 
-def _namespaces(spec: Obj, site: Site) -> None:
+def _namespaces(spec: PodSpec, site: Site) -> None:
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):
         (site / "shareProcessNamespace").error("cannot be used together with hostPID", "keep one of them")
     if spec["dnsPolicy"] == "None" and not spec.get("dnsConfig", {}).get("nameservers"):
@@ -93,8 +99,8 @@ def _namespaces(spec: Obj, site: Site) -> None:
     rules.unique_field(spec["securityContext"], "sysctls", "name", site / "securityContext")
 
 
-def _pod_resources(spec: Obj, site: Site) -> None:
-    limits, requests = (spec["resources"].get(side, {}) for side in ("limits", "requests"))
+def _pod_resources(spec: PodSpec, site: Site) -> None:
+    limits, requests = (resources_of(spec).get(side, {}) for side in ("limits", "requests"))
     for side, amounts in (("limits", limits), ("requests", requests)):
         for name in amounts:
             if not is_pod_level(name):
@@ -104,13 +110,13 @@ def _pod_resources(spec: Obj, site: Site) -> None:
             at = site / "resources" / "requests" / name
             at.error(f"{requests[name]} is less than the {total} that the containers request", "raise it")
     for container, at in rules.items(spec, "containers", site):
-        for name, limit in container.get("resources", {}).get("limits", {}).items():
+        for name, limit in resources_of(container).get("limits", {}).items():
             if name in limits and limit.value > limits[name].value:
                 message = f"{limit} is more than the pod's limit of {limits[name]}"
                 (at / "resources" / "limits" / name).error(message, "lower it or raise the pod's")
 
 
-def _dns_config(config: Obj, site: Site) -> None:
+def _dns_config(config: PodDNSConfig, site: Site) -> None:
     if len(config.get("nameservers", ())) > _MAX_NAMESERVERS:
         (site / "nameservers").error(f"has more than {_MAX_NAMESERVERS} servers", "remove some")
     searches = config.get("searches", ())
@@ -119,7 +125,7 @@ def _dns_config(config: Obj, site: Site) -> None:
         (site / "searches").error(message, "remove some")
 
 
-def _toleration(toleration: Obj, site: Site) -> None:
+def _toleration(toleration: Toleration, site: Site) -> None:
     if toleration.get("operator") != "Exists" and not toleration.get("key"):
         (site / "key").error("is required unless the operator is Exists", "add a key or operator: Exists")
     if toleration.get("operator") == "Exists" and toleration.get("value"):
@@ -128,7 +134,7 @@ def _toleration(toleration: Obj, site: Site) -> None:
         (site / "tolerationSeconds").error("needs the effect NoExecute", "add effect: NoExecute")
 
 
-def _requirement(requirement: Obj, site: Site) -> None:
+def _requirement(requirement: NodeSelectorRequirement, site: Site) -> None:
     operator, count = requirement.get("operator"), len(requirement.get("values", ()))
     if operator in ("In", "NotIn") and not count:
         (site / "values").error(f"is required for the operator {operator}", "add at least one")
@@ -138,8 +144,8 @@ def _requirement(requirement: Obj, site: Site) -> None:
         (site / "values").error(f"must have one value for the operator {operator}", "keep exactly one")
 
 
-def _empty_dir(volume: Obj, site: Site) -> None:
-    if "sizeLimit" in volume and volume["sizeLimit"].value < 0:
+def _empty_dir(volume: EmptyDirVolumeSource, site: Site) -> None:
+    if "sizeLimit" in volume and cast(Quantity, volume["sizeLimit"]).value < 0:
         (site / "sizeLimit").error("is negative", "use 0 or more")
     medium = volume.get("medium", "")
     if medium not in ("", "Memory", "HugePages") and not medium.startswith("HugePages-"):
@@ -147,7 +153,7 @@ def _empty_dir(volume: Obj, site: Site) -> None:
         (site / "medium").warn(message, "use Memory or HugePages, or leave it out for the disk")
 
 
-def _projected(volume: Obj, site: Site) -> None:
+def _projected(volume: ContentSource, site: Site) -> None:
     paths = []
     for source, at in rules.items(volume, "sources", site):
         if source:
@@ -160,7 +166,7 @@ def _projected(volume: Obj, site: Site) -> None:
     rules.unique(paths, "give each file its own path")
 
 
-CHECKS: dict[str, Callable[[Obj, Site], None]] = {
+CHECKS: dict[str, Callable[[Any, Site], None]] = {
     "PodSpec": _pod_spec,
     "PodDNSConfig": _dns_config,
     "Toleration": _toleration,

@@ -1,7 +1,7 @@
 """Turning the bytes of one manifest file into its objects and its problems."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
@@ -10,6 +10,7 @@ from podwright.manifests.problems import Findings, Problem, Site, nearest, one_o
 from podwright.manifests.static import Origin, make_static
 from podwright.manifests.support import find_unsupported
 from podwright.manifests.validation import validate
+from podwright.model.api_types.pods import RawPod
 from podwright.model.documents.events import UnreadableError, decode_text
 from podwright.model.documents.reader import Node, read_documents
 from podwright.model.objects import Obj
@@ -144,7 +145,7 @@ def _read_object(kind: str, tree: Obj, site: Site, origin: Origin | None) -> Man
         for path, message, remedy in find_unsupported(obj):
             Site(site.findings, site.line_of, site.path + path).warn(message, remedy)
         if origin:
-            make_static(obj, later_fields, origin, site)
+            make_static(cast(RawPod, obj), later_fields, origin, site)
     elif obj.get("immutable"):
         (site / "immutable").warn("is ignored: an edit of the file changes the object", "remove it")
     return Manifest(kind, namespace, name, encode(kind, obj), site.findings.source, site.line)

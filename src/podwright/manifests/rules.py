@@ -1,13 +1,12 @@
 """The forms that single values must have, and small checks that several structs share."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from podwright.manifests.problems import Site, nearest, one_of
 from podwright.model.addresses import is_ip
-from podwright.model.objects import Obj
 from podwright.model.text import quoted
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -117,12 +116,12 @@ def labels(pairs: dict[str, str], site: Site) -> None:
         LABEL_VALUE(value, site / key)
 
 
-def items(obj: Obj, name: str, site: Site) -> Iterator[tuple[Any, Site]]:
+def items(obj: Mapping[str, Any], name: str, site: Site) -> Iterator[tuple[Any, Site]]:
     """The items of a list field, each with its site."""
     return ((item, site / name / index) for index, item in enumerate(obj.get(name, ())))
 
 
-def exactly_one(obj: Obj, names: Iterable[str], site: Site) -> None:
+def exactly_one(obj: Mapping[str, Any], names: Iterable[str], site: Site) -> None:
     choices = list(names)
     chosen = [name for name in choices if name in obj]
     if not chosen:
@@ -139,7 +138,7 @@ def unique(entries: Iterable[tuple[Hashable, Site]], remedy: str) -> None:
             site.error(f"{quoted(value)} is already used on line {first[value].line}", remedy)
 
 
-def unique_field(obj: Obj, name: str, key: str, site: Site) -> None:
+def unique_field(obj: Mapping[str, Any], name: str, key: str, site: Site) -> None:
     entries = ((item.get(key), at / key) for item, at in items(obj, name, site))
     unique(entries, f"give each of the {name} its own {key}")
 

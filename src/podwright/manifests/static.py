@@ -2,10 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import cast
 
 from podwright.manifests import rules
 from podwright.manifests.fingerprint import go_print
 from podwright.manifests.problems import Site
+from podwright.model.api_types.pods import RawPod
+from podwright.model.api_types.scheduling import Toleration
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
 from podwright.model.text import quoted
@@ -30,12 +33,12 @@ class Origin:
     name_suffix: bool = True
 
 
-def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> None:
+def make_static(pod: RawPod, later_fields: str, origin: Origin, site: Site) -> None:
     """Give a decoded, defaulted and valid pod its identity on this node. See `print_later_fields`."""
     metadata, spec = pod["metadata"], pod["spec"]
     uid = metadata.get("uid") or _uid(go_print(pod) + later_fields, origin)
     for name in _SERVER_FIELDS:
-        metadata.pop(name, None)
+        cast(Obj, metadata).pop(name, None)
     if origin.name_suffix:
         metadata["name"] += f"-{origin.node_name.lower()}"
         rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
@@ -58,9 +61,9 @@ def _uid(fingerprint: str, origin: Origin) -> str:
     return hashlib.md5(identity, usedforsecurity=False).hexdigest()
 
 
-def _tolerate_no_execute(tolerations: list[Obj]) -> None:
+def _tolerate_no_execute(tolerations: list[Toleration]) -> None:
     """So that no trouble of the node gets the pod's mirror evicted."""
-    for_ever = {"operator": "Exists", "effect": "NoExecute"}
+    for_ever = Toleration(operator="Exists", effect="NoExecute")
     same = [each for each in tolerations if for_ever.items() <= each.items() and not each.get("key")]
     for toleration in same:
         toleration.pop("tolerationSeconds", None)

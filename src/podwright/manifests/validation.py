@@ -8,6 +8,8 @@ from typing import Any
 from podwright.manifests import container_checks, pod_checks, rules
 from podwright.manifests.problems import Site, one_of
 from podwright.manifests.schema import FIELDS, walk
+from podwright.model.api_types.meta import ObjectMeta
+from podwright.model.api_types.referenced import DataObject
 from podwright.model.objects import Obj
 
 _MAX_DATA_BYTES = 2**20
@@ -133,7 +135,7 @@ def _check_fields(struct: str, obj: Obj, site: Site) -> None:
                 rule(item, at)
 
 
-def _metadata(metadata: Obj, site: Site) -> None:
+def _metadata(metadata: ObjectMeta, site: Site) -> None:
     annotations = metadata.get("annotations", {})
     for key in annotations:
         rules.QUALIFIED(key.lower(), site / "annotations" / key)
@@ -141,17 +143,17 @@ def _metadata(metadata: Obj, site: Site) -> None:
         (site / "annotations").error("are larger than 256 KiB in all", "move the content into a ConfigMap")
 
 
-def _config_map(config_map: Obj, site: Site) -> None:
+def _config_map(config_map: DataObject, site: Site) -> None:
     text, binary = config_map.get("data", {}), config_map.get("binaryData", {})
-    for name in ("data", "binaryData"):
-        for key in config_map.get(name, ()):
+    for name, keys in (("data", text), ("binaryData", binary)):
+        for key in keys:
             rules.DATA_KEY(key, site / name / key)
     for key in sorted(text.keys() & binary.keys()):
         (site / "binaryData" / key).error("is also a key of data", "keep one of them")
     _check_size([*map(str.encode, text.values()), *map(base64.b64decode, binary.values())], site)
 
 
-def _secret(secret: Obj, site: Site) -> None:
+def _secret(secret: DataObject, site: Site) -> None:
     data = {key: base64.b64decode(value) for key, value in secret["data"].items()}
     for key in data:
         # By now stringData is part of data. The one that has a line for the key is where it was written.
@@ -177,7 +179,7 @@ def _is_json_object(data: bytes) -> bool:
         return False
 
 
-_CHECKS: dict[str, Callable[[Obj, Site], None]] = {
+_CHECKS: dict[str, Callable[[Any, Site], None]] = {
     "v1.ObjectMeta": _metadata,
     "ConfigMap": _config_map,
     "Secret": _secret,

@@ -1,8 +1,10 @@
 """What the API server has to say about an upgrade: its version, and kubeadm's note on the Node."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from podwright.config.settings import host_name
+from podwright.model.api_types.nodes import RawNode
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import dig
 from podwright.upgrade.findings import parse_minor
@@ -50,7 +52,7 @@ async def ask_cluster(root: NodeRoot, setup: KubeletSetup) -> tuple[ClusterFacts
     try:
         credentials.use(open_access(load_kubeconfig(root.locate(kubeconfig))))
         minor = parse_minor(str((await api.request("GET", "/version", timeout_s=10)).get("gitVersion")))
-        node = await api.request("GET", path_of("Node", "", name), timeout_s=10)
+        node = cast(RawNode, await api.request("GET", path_of("Node", "", name), timeout_s=10))
     except PodwrightError as error:
         return ClusterFacts(minor), f"{str(error).removesuffix('.')}."
     finally:
