@@ -33,7 +33,7 @@ class _Unfinished(msgspec.Struct):
     failed: bool = False  # The hook is not to run again, and the container is to be stopped.
 
 
-_FORMAT = Format(_Unfinished, directory_mode=None)  # Never forced to disk: a power cut ends the container too.
+FORMAT = Format(_Unfinished, directory_mode=None)  # Never forced to disk: a power cut ends the container too.
 
 
 def target_of(context: Context, slot: Slot, container: Container, container_id: str) -> Target:
@@ -58,7 +58,7 @@ class PostStartHooks:
         }
         for container in slot.pod.all_containers:
             if container.lifecycle.get("postStart"):
-                found = await in_thread(_FORMAT.read_or_warn, self._path(container), "the hook counts as finished")
+                found = await in_thread(FORMAT.read_or_warn, self._path(container), "the hook counts as finished")
                 if found and found.container_id not in reported_running:
                     slot.work.awaiting_hook.add(found.container_id)
                     if found.failed:
@@ -66,7 +66,7 @@ class PostStartHooks:
 
     async def expect(self, container: Container, container_id: str) -> None:
         """Call this before the container is started."""
-        await in_thread(_FORMAT.write, self._path(container), _Unfinished(container_id), sync=False)
+        await in_thread(FORMAT.write, self._path(container), _Unfinished(container_id), sync=False)
         self._slot.work.awaiting_hook.add(container_id)
 
     async def run(self, job: Job, container: Container, container_id: str) -> None:
@@ -82,7 +82,7 @@ class PostStartHooks:
                 if result.ok:
                     await in_thread(path.unlink, missing_ok=True)
                 else:
-                    await in_thread(_FORMAT.write, path, _Unfinished(container_id, failed=True), sync=False)
+                    await in_thread(FORMAT.write, path, _Unfinished(container_id, failed=True), sync=False)
             except OSError as error:
                 log.warning("pod %s: cannot record the end of a postStart hook: %s", slot.pod, error)
             if result.ok:

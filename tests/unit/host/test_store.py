@@ -9,7 +9,7 @@ import pytest
 from podwright.dockershim import checkpoints, legacy_records, network
 from podwright.host.files import BadStateError
 from podwright.host.store import Format
-from podwright.pods import record
+from podwright.pods import hooks, record
 from podwright.resources import device_records
 from podwright.sources import local_set
 from podwright.upgrade import journal
@@ -19,11 +19,13 @@ FIXTURES = Path(__file__).parents[2] / "fixtures/formats"
 FORMATS = {
     "claims-v1.json": claims.FORMAT,
     f"docker-shim-v1/legacy/{'b' * 64}.json": legacy_records.FORMAT,
+    f"docker-shim-v1/legacy-static/{'d' * 64}.json": legacy_records.FORMAT,
     "docker-shim-v1/network.json": network.FORMAT,
     f"docker-shim-v1/sandboxes/{'a' * 64}.json": checkpoints.FORMAT,
     "pod-devices-v1.json": device_records.FORMAT,
     "pod-ports-v1.json": record.PORTS_FORMAT,
     "pod-status-v1.json": record.STATUS_FORMAT,
+    "post-start-v1.json": hooks.FORMAT,
     "static-pods-v1.json": local_set.FORMAT,
     "upgrade-journal-1.json": journal.FORMAT,
 }
