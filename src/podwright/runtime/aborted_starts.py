@@ -13,10 +13,19 @@ from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import containerd_tasks_pb2 as tasks
 from podwright.wire import cri_pb2 as pb
 
-# "signal: killed" is how a cancellation ends a helper program, such as the one that starts the task's shim.
+# The steps of a start that come before the command runs.
+_EARLY_STEPS = (
+    "failed to get container info",
+    "failed to update container IO owner",
+    "failed to create containerd task",
+    "failed to wait for containerd task",
+    "NRI container start failed",
+)
+# "signal: killed" is how a cancellation ends a helper program, such as the one that starts the task's shim. In a report
+# of the OCI runtime it is the container's own failure, as under too low a memory limit, and would happen again.
 _BEFORE_THE_COMMAND = re.compile(
-    r"(failed to get container info|failed to create containerd task): (.*: )?"
-    r"(context canceled|context deadline exceeded|signal: killed)(: unknown)?",
+    rf"({'|'.join(_EARLY_STEPS)}): "
+    r"((.*: )?context (canceled|deadline exceeded)|(?!.*OCI runtime)(.*: )?signal: killed)(: unknown)?",
     re.DOTALL,
 )
 

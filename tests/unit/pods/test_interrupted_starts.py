@@ -58,13 +58,17 @@ async def test_a_stop_gives_up_on_a_runtime_that_hangs(rig):
 
 
 CREATE = "failed to create containerd task: "
-MESSAGES = {  # As containerd 1.6 words them, and whether each proves that the command never ran.
+MESSAGES = {  # As containerd words them, and whether each shows a sound container that never ran.
     CREATE + "failed to create shim task: context canceled: unknown": True,
     CREATE + "failed to create shim task: context canceled": True,
     CREATE + "failed to start shim: start failed: : signal: killed: unknown": True,
     CREATE + "failed to start shim: start failed: unix:///run/containerd/s/0a: context canceled": True,
     CREATE + "failed to get task pid: context canceled: unknown": True,
     CREATE + "context deadline exceeded": True,
+    "failed to update container IO owner: failed to get spec: context canceled": True,
+    "NRI container start failed: context canceled": True,
+    "NRI container start failed: the plugin refuses this container": False,
+    CREATE + "OCI runtime create failed: runc did not terminate successfully: signal: killed: unknown": False,
     'failed to start containerd task "0a": context canceled: unknown': False,
     CREATE + 'OCI runtime create failed: exec: "app": executable file not found in $PATH: unknown': False,
     CREATE + 'OCI runtime create failed: exec: "context canceled": executable file not found in $PATH': False,
