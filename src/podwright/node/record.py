@@ -13,7 +13,7 @@ from podwright.model.api_types.nodes import RawNode
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
-from podwright.model.quantity import whole
+from podwright.model.quantity import saturated, whole
 from podwright.model.reasons import Reason
 from podwright.node.addresses import host_ips
 
@@ -71,7 +71,7 @@ class NodeRecord:
         facts.volumes_reported = frozenset(dig(node, "status", "volumesInUse") or ())
         facts.volumes_attached = frozenset(each["name"] for each in dig(node, "status", "volumesAttached") or ())
         capacity = dig(node, "status", "capacity") or {}
-        facts.advertised = {name: whole(quantity) for name, quantity in capacity.items() if "/" in name}
+        facts.advertised = {name: whole(saturated(quantity)) for name, quantity in capacity.items() if "/" in name}
         if known != _LEARNT(facts):
             facts.changed()
         if bool(dig(node, "spec", "unschedulable")) != self._unschedulable:

@@ -122,6 +122,15 @@ async def test_a_refused_claim_grows_once_it_was_unmounted_or_its_resizer_asks_a
     assert (rig.claim["status"]["capacity"], rig.claim["status"]["conditions"]) == ({"storage": "2Mi"}, [])
 
 
+@pytest.mark.parametrize("size", ["10E", "1e200"])
+async def test_a_size_beyond_what_csi_can_carry_asks_for_the_largest(rig, renew, size):
+    volume = rig.objects.stored["PersistentVolume", "", rig.claim["spec"]["volumeName"]]
+    volume["spec"]["capacity"] = {"storage": size}
+    rig.resizer_is_done()
+    await renew(1)
+    assert [each.capacity_range.required_bytes for each in rig.asked(drivers.EXPAND)] == [2**63 - 1]
+
+
 async def test_a_conflict_on_the_claim_is_no_failure(rig, renew):
     rig.resizer_is_done()
     rig.conflicts = 1

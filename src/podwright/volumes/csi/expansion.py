@@ -5,7 +5,7 @@ from podwright.kube.api import Api, path_of, replacing
 from podwright.model.api_types.storage import PersistentVolumeClaim
 from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Objects
-from podwright.model.quantity import whole
+from podwright.model.quantity import saturated, whole
 from podwright.model.times import format_time
 from podwright.rpc.calls import Code
 
@@ -34,7 +34,8 @@ class Expansions:
         size = dig(volume, "spec", "capacity", "storage") or "0"
         if self._refused.get(claim["spec"]["volumeName"]) == size:
             return None
-        return (claim, size) if whole(size) > whole(dig(claim, "status", "capacity", "storage") or 0) else None
+        has = dig(claim, "status", "capacity", "storage") or 0
+        return (claim, size) if whole(saturated(size)) > whole(saturated(has)) else None
 
     async def finish(self, claim: PersistentVolumeClaim, size: str) -> None:
         """Fails if the claim has changed since it was read, as it may be growing again."""

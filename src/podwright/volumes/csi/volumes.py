@@ -19,7 +19,7 @@ from podwright.kube.api import ConflictError
 from podwright.model.api_types.storage import CSIDriverSpec
 from podwright.model.errors import UnavailableError
 from podwright.model.objects import dig
-from podwright.model.quantity import whole
+from podwright.model.quantity import saturated, whole
 from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.rpc.calls import Code, RpcError
@@ -194,7 +194,7 @@ class CsiVolumes(Plugin):
     async def _expand_if_due(self, driver: Driver, spec: CsiSpec, claim: str) -> None:
         if due := await self._expansions.due(spec.pod.namespace, claim):
             try:
-                await self._calls.expand(driver, spec, whole(due[1]))
+                await self._calls.expand(driver, spec, whole(saturated(due[1])))
             except DriverError as error:
                 with contextlib.suppress(*FAILURES):  # The driver's error is the one to show.
                     await self._expansions.fail(*due, error.code, str(error))
