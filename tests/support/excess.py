@@ -203,7 +203,7 @@ CASES = {  # What is tried, and words of its refusal or of its bounded result.
     "volume: path": (lambda: clean_path("a" * 4097), "at most 4096 bytes"),
     "volume: depth": (lambda: clean_path("a/" * 65), "64 names deep"),
     "subPath: depth": (lambda: open_beneath(".", "a/" * 257), "more than 256 directories"),
-    "subPath: links": (_chain_of_links, "Too many levels of symbolic links"),
+    "subPath: links": (_chain_of_links, "more than 40 symbolic links"),
 }
 
 

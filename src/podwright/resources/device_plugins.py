@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 VERSION = "v1beta1"
 SOCKET_NAME = "kubelet.sock"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_RESOURCE = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*/[A-Za-z0-9](?:[-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?")
-_MAX_RESOURCE_LENGTH = 308
+_RESOURCE = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*/[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
+_MAX_DOMAIN_LENGTH, _MAX_NAME_LENGTH = 244, 63  # With the prefix `requests.`, a domain must fit in 253.
+_MAX_RESOURCE_LENGTH = _MAX_DOMAIN_LENGTH + 1 + _MAX_NAME_LENGTH
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ class DevicePlugins:
         if VERSION not in versions:
             cause = f"requested API version {', '.join(versions)!r} is not supported; use {VERSION}"
             raise self._refusal(resource, Code.INVALID_ARGUMENT, cause)
+        domain, _, name = resource.partition("/")
+        if len(domain) > _MAX_DOMAIN_LENGTH or len(name) > _MAX_NAME_LENGTH:
+            limits = f"{_MAX_DOMAIN_LENGTH} characters before the slash and {_MAX_NAME_LENGTH} after it"
+            raise self._refusal(resource, Code.INVALID_ARGUMENT, f"the resource name is invalid; use at most {limits}")
         if not _is_extended(resource):
             cause = "the resource name is invalid; use one such as example.com/device"
             raise self._refusal(resource, Code.INVALID_ARGUMENT, cause)
@@ -204,7 +209,7 @@ class DevicePlugins:
 
 def _is_extended(resource: str) -> bool:
     native = "kubernetes.io/" in resource or resource.startswith("requests.")
-    return len(resource) <= _MAX_RESOURCE_LENGTH and not native and _RESOURCE.fullmatch(resource) is not None
+    return not native and _RESOURCE.fullmatch(resource) is not None
 
 
 def _remove_sockets(directory: Path) -> None:

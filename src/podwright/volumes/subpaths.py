@@ -38,7 +38,7 @@ def open_beneath(volume: str, sub_path: str) -> int:
                 continue
             links += 1
             if links > _MOST_LINKS:
-                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), sub_path)
+                raise OSError(errno.ELOOP, f"leads through more than {_MOST_LINKS} symbolic links", sub_path[:100])
             target = os.readlink("", dir_fd=trail[-1])
             os.close(trail.pop())
             if target.startswith("/"):

@@ -395,6 +395,8 @@ REFUSED = {
     "requested API version": {"version": "v1alpha"},
     "resource name is invalid": {"resource_name": "cpu"},
     "name is invalid": {"resource_name": "kubernetes.io/widget"},
+    "at most 244 characters before the slash": {"resource_name": "a" * 245 + "/widget"},
+    "and 63 after it": {"resource_name": "example.com/" + "a" * 64},
     "name of a socket in": {"endpoint": "../widget.sock"},
     "absent.sock does not answer": {"endpoint": "absent.sock"},
 }
