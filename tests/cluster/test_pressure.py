@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-from pathlib import Path
 
 import pytest
 
@@ -94,7 +93,7 @@ def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes
         assert [ns.get("pods", name)["status"]["phase"] for name in ("quiet", "modest")] == ["Running"] * 2
         uid = pods["greedy"]["metadata"]["uid"]
         assert not runtime.containers("io.kubernetes.pod.uid", uid)
-        assert not list(Path("/var/lib/kubelet/pods", uid).glob("volumes/*/*"))
+        assert not lab.find("/var/lib/kubelet/pods", f"{uid}/volumes/*/*")
 
 
 def test_hard_eviction_kills_at_once_and_soft_after_the_maximum_grace(disk, tmp_path):

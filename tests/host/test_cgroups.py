@@ -172,10 +172,10 @@ async def test_a_resize_grows_shrinks_and_never_goes_below_what_is_in_use(cri, t
             (at("1", "256Mi"), (1126, 110_000, 320 * MIB), (1024, 100_000, 256 * MIB)),
             (at("100m", "64Mi", "128Mi"), (204, 20_000, 192 * MIB), (102, 10_000, 64 * MIB)),
         ]:
-            await node.resources.resize(pod, new, attempts)
+            await node.resources.resize(pod, new, attempts, lambda attempt: None)
             assert (values(tree, cgroup)[:3], values(tree, app)[:3]) == (of_pod, of_app)
             pod = new
         with pytest.raises(BlockedError, match=r'container "app" memory limit .* below current usage'):
-            await node.resources.resize(pod, at("100m", "32Mi", "128Mi"), attempts)
+            await node.resources.resize(pod, at("100m", "32Mi", "128Mi"), attempts, lambda attempt: None)
         assert values(tree, app)[2] == 64 * MIB
         assert (await cri.status(attempts[0].id)).state == pb.CONTAINER_RUNNING

@@ -44,7 +44,7 @@ class Rig(VolumeRig):
         self.objects.put("CSIDriver", NAME, spec=spec)
 
     def clean(self):
-        files = [path for path in (self.layout.root / "plugins/kubernetes.io").rglob("*") if not path.is_dir()]
+        files = [path for path in lab.find(self.layout.root, "plugins/kubernetes.io/**") if not path.is_dir()]
         return not (mounts.mounts_below(self.layout.root) or files or self.facts.volumes_in_use)
 
 

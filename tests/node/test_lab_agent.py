@@ -36,7 +36,7 @@ def test_a_simulated_reboot_ends_containers_and_loses_memory_volumes(tmp_path):
     starts.touch()
     manifest.write_text(json.dumps(pod))
     try:
-        lab.wait_for(lambda: any(Path("/var/lib/kubelet/pods").glob("*/volumes/*/memory/survived")))
+        lab.wait_for(lambda: lab.find("/var/lib/kubelet/pods", "*/volumes/*/memory/survived"))
         lab.reboot()
         lab.wait_for(lambda: starts.read_text().count("started") == 2)
         assert starts.read_text() == "started\nstarted\n"

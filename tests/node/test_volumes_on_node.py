@@ -26,12 +26,12 @@ def shell(pod, script):
 @contextlib.contextmanager
 def running(name, sources, mounts, *, env=(), wait=True, **spec):
     """Yields the pod's directory, and at the end checks that it goes."""
-    before = set(ROOT.glob("pods/*/volumes/*/*"))
+    before = lab.find(ROOT, "pods/*/volumes/*/*")
     volumes = [{"name": each, **source} for each, source in sources.items()]
     app = container(volumeMounts=mounts, env=list(env))
     manifest = put(name, "Pod", name, spec=pod_spec(containers=[app], volumes=volumes, **spec))
     try:
-        made = lab.wait_for(lambda: set(ROOT.glob(f"pods/*/volumes/*/{next(iter(sources))}")) - before)
+        made = lab.wait_for(lambda: lab.find(ROOT, f"pods/*/volumes/*/{next(iter(sources))}") - before)
         pod_dir = made.pop().parents[2]
         if wait:
             lab.wait_for(lambda: shell(name, "echo up"))

@@ -2,18 +2,25 @@
 
 import asyncio
 import contextlib
+import glob
 import inspect
+import json
 import os
 import shlex
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
+from podwright.cri import methods
 from podwright.host.image_archive import busybox_files, write_image
+from podwright.rpc.client import SocketChannel
+from podwright.wire import cri_pb2 as pb
 
 BUSYBOX = "lab.local/busybox:1"
 PAUSE = "lab.local/pause:1"
@@ -88,6 +95,11 @@ def on_node(*argv, **options):
     return run("lab-node", *argv, **options)
 
 
+def find(root, pattern):
+    """The paths that match, in a tree that the node may be changing. `Path.glob` fails if a directory goes."""
+    return {Path(root, name) for name in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)}
+
+
 def forward_socket(direction, listening, target):
     """Join Unix sockets across the guest's link: with -L the tests reach the guest's, and with -R the reverse."""
     run("ssh", "-F", "/run/lab/ssh_config", "-O", "forward", f"{direction}{listening}:{target}", "guest")
@@ -128,8 +140,23 @@ def load_archive(archive):
     """Put an archive from under /tmp or the checkout into the node's runtime."""
     if DOCKER:
         on_node("docker", "load", "--input", archive)
-    else:
-        on_node("ctr", "images", "import", archive)
+        return
+    on_node("ctr", "images", "import", archive)
+    with tarfile.open(archive) as members:
+        [image] = json.load(members.extractfile("manifest.json"))
+    with ThreadPoolExecutor() as pool:  # The caller's thread may have an event loop already.
+        pool.submit(asyncio.run, _await_in_cri(image["RepoTags"][0], Path(image["Config"]).stem)).result()
+
+
+async def _await_in_cri(name, digest):
+    """containerd's CRI side learns of an import by an event, which may come after `ctr` has ended."""
+    with contextlib.closing(SocketChannel(env("LAB_RUNTIME_ENDPOINT"))) as channel:
+
+        async def is_known():
+            reply = await channel.call(methods.IMAGE_STATUS, pb.ImageStatusRequest(image=pb.ImageSpec(image=name)))
+            return reply.image.id == f"sha256:{digest}"
+
+        await eventually(is_known, f"CRI to know {name}")
 
 
 def load_image(name, files=None, **settings):
