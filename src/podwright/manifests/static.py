@@ -1,11 +1,14 @@
 """Making a static pod of a manifest, as the Go kubelet does."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 from podwright.manifests import rules
 from podwright.manifests.fingerprint import go_print
 from podwright.manifests.other_uids import uid_of
 from podwright.manifests.problems import Site
+from podwright.model.api_types.pods import RawPod
+from podwright.model.api_types.scheduling import Toleration
 from podwright.model.objects import Obj
 from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
 from podwright.model.text import quoted
@@ -30,7 +33,7 @@ class Origin:
     name_suffix: bool = True
 
 
-def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> str:
+def make_static(pod: RawPod, later_fields: str, origin: Origin, site: Site) -> str:
     """Give a decoded, defaulted and valid pod its name and UID on this node. See `print_later_fields`.
 
     Returns the text of which the UID is a hash, or "" if the manifest has its own UID.
@@ -39,7 +42,7 @@ def make_static(pod: Obj, later_fields: str, origin: Origin, site: Site) -> str:
     identity = "" if metadata.get("uid") else go_print(pod) + later_fields + _print_origin(origin)
     uid = metadata.get("uid") or uid_of(identity)
     for name in _SERVER_FIELDS:
-        metadata.pop(name, None)
+        cast(Obj, metadata).pop(name, None)
     if origin.name_suffix:
         metadata["name"] += f"-{origin.node_name.lower()}"
         rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
@@ -62,9 +65,9 @@ def _print_origin(origin: Origin) -> str:
     return prefix + origin.location
 
 
-def _tolerate_no_execute(tolerations: list[Obj]) -> None:
+def _tolerate_no_execute(tolerations: list[Toleration]) -> None:
     """So that no trouble of the node gets the pod's mirror evicted."""
-    for_ever = {"operator": "Exists", "effect": "NoExecute"}
+    for_ever = Toleration(operator="Exists", effect="NoExecute")
     same = [each for each in tolerations if for_ever.items() <= each.items() and not each.get("key")]
     for toleration in same:
         toleration.pop("tolerationSeconds", None)
