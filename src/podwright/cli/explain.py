@@ -10,6 +10,9 @@ from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 from podwright.model.times import format_duration, parse_time
 
+_DUE = "due; it is repeated until the cause is gone"
+_MESSAGE_CHARS = 200
+
 
 def main(argv: Sequence[str]) -> int:
     parser = local_parser(
@@ -49,7 +52,7 @@ def _wait_rows(wait: Obj, now: float, pod_name: str) -> list[list[str]]:
     retry = ""
     if wait["retryAt"]:
         left_s = parse_time(wait["retryAt"]) - now
-        retry = f"in {span(left_s)}; to try now, run: podwright retry {pod_name}" if left_s >= 1 else "now"
+        retry = f"in {span(left_s)}; to try now, run: podwright retry {pod_name}" if left_s >= 1 else _DUE
     facts = {
         "Container": wait["container"],
         "Since": f"{_clock(wait['since'])} ({span(now - parse_time(wait['since']))} ago)",
@@ -75,7 +78,10 @@ def _container_row(container: ContainerStatus) -> list[str]:
 
 
 def _ending(terminated: ContainerStateTerminated) -> str:
-    why = ": ".join(filter(None, (terminated.get("reason"), terminated.get("message", "").strip()[-200:])))
+    message = terminated.get("message", "").strip()
+    if len(message) > _MESSAGE_CHARS:
+        message = "..." + message[-_MESSAGE_CHARS:]
+    why = ": ".join(filter(None, (terminated.get("reason"), message)))
     return f"exited with {terminated.get('exitCode')}" + (f" ({why})" if why else "")
 
 

@@ -87,11 +87,12 @@ class Display:
         pod, status = state.pod, state.status
         told = self._told.setdefault(pod.uid, {})
         lines = {entry["name"]: _exit_line(pod, entry) for entry in container_statuses(status)}
-        lines[""] = _pod_line(state)
+        cut_short = _stopped_while_pending(state)
+        lines[""] = f"{pod.name}: stopped before it had started" if cut_short else _pod_line(state)
         for key, line in lines.items():
             if line and told.get(key) != line:
                 told[key] = line
-                say(line, "red" if status.get("phase") == "Failed" and not key else "dim")
+                say(line, "red" if status.get("phase") == "Failed" and not (key or cut_short) else "dim")
         followed = self._followed.get(pod.uid, set())
         begun = [each for each in state.observed.attempts if each.log_path and each.state is not State.CREATED]
         self._followed[pod.uid] = {attempt.id for attempt in begun}
@@ -126,6 +127,17 @@ class Display:
                 await in_thread(write)
         except OSError:
             self._on_closed_output()
+
+
+def _stopped_while_pending(state: PodState) -> bool:
+    """Kubernetes gives a pod that is removed while Pending the phase Failed, though nothing in it has failed."""
+    status = state.status
+    if state.stage is not Stage.STOPPED or status.get("phase") != "Failed" or status.get("reason"):
+        return False
+    inits = status.get("initContainerStatuses") or ()
+    return not any(entry.get("containerID") for entry in status.get("containerStatuses") or ()) and not any(
+        entry.get("containerID") and dig(entry, "state", "terminated", "exitCode") for entry in inits
+    )
 
 
 def _pod_line(state: PodState) -> str:

@@ -80,6 +80,8 @@ def _exit(run: Attempt, work: Work) -> tuple[str, str, str]:
         message += f": {detail}"
     if run.reason == Reason.OOM_KILLED:
         return run.reason, message, "Raise the container's memory limit, or make it use less."
+    if run.reason == Reason.START_ERROR:
+        return run.reason, message, "It never ran, so it has no log. Check its command, working directory and mounts."
     return run.reason or Reason.ERROR, message, "Read its last log with `podwright logs`, and correct the cause."
 
 

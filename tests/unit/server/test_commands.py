@@ -113,6 +113,21 @@ async def test_explain_gives_the_step_cause_retry_remedy_and_timeline(node, podw
     assert await podwright("retry", "web") == "default/web: trying again now: pull the image\n"
 
 
+async def test_explain_does_not_offer_a_try_that_is_due_as_the_cure(node, podwright):
+    now = time.time()
+    node.pods.waiting["uid-web"] = [Wait("start container app", "CreateContainerConfigError", "no key", now, "", now)]
+    assert "Next try due; it is repeated until the cause is gone" in " ".join(
+        (await podwright("explain", "web")).split()
+    )
+
+
+async def test_explain_marks_a_message_that_it_shortens(node, podwright):
+    state = running_state(make_pod("long"))
+    state.status["containerStatuses"][0]["state"] = {"terminated": {"exitCode": 1, "message": "a" + "z" * 200}}
+    node.pods.put(state)
+    assert f"exited with 1 (...{'z' * 200})" in await podwright("explain", "long")
+
+
 async def test_logs_are_exact_in_a_pipe_and_harmless_on_a_terminal(node, podwright):
     node.log.write_bytes(b"2025-01-01T00:00:00Z stdout F old\n2025-01-01T00:00:00Z stdout F \x1b[2Ja\rb\tend\n")
     assert await podwright("logs", "web", "--tail", "1") == "\x1b[2Ja\rb\tend\n"
