@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 from podlab import api, layout
 from podlab.layout import PKI
@@ -94,9 +95,11 @@ def _launch_apiserver() -> None:
         "--enable-admission-plugins=NodeRestriction",
         "--enable-bootstrap-token-auth",
         "--allow-privileged",
+        f"--runtime-config={os.environ['LAB_RUNTIME_CONFIG']}",
     )
 
 
 def _launch(name: str, *flags: str) -> None:
-    binary = layout.kubernetes_bin(os.environ["LAB_KUBERNETES"]) / f"kube-{name}"
-    Daemon(name).start(["env", "GOGC=400", binary, *flags])  # Rarer collections shorten the start.
+    binary = Path(os.environ["LAB_CONTROL_PLANE_BIN"], f"kube-{name}")
+    gates = f"--feature-gates={os.environ['LAB_FEATURE_GATES']}"
+    Daemon(name).start(["env", "GOGC=400", binary, gates, *flags])  # Rarer collections shorten the start.

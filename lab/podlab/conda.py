@@ -1,6 +1,7 @@
 """Kubernetes' own binaries from conda-forge, and the distribution's etcd, kept in the lab's cache."""
 
 import importlib.util
+import platform
 import subprocess
 import sys
 import tempfile
@@ -24,15 +25,23 @@ def ensure_kubernetes(version: str) -> None:
         say(f"installing Kubernetes {version} from conda-forge into {bin_dir}")
         bin_dir.mkdir(parents=True, exist_ok=True)
         if version == layout.KUBERNETES:
-            subprocess.run([layout.LAB / "etcd-install", bin_dir / "etcd"], check=True)
+            _unpack_etcd(bin_dir / "etcd")
         with tempfile.TemporaryDirectory(dir=layout.CACHE) as prefix:
-            _install(specs, Path(prefix))
+            install(specs, Path(prefix))
             # Go binaries need nothing else from the prefix.
             for binary in sorted(Path(prefix, "bin").iterdir(), key=lambda each: each.name == _LAST_BINARY):
                 binary.replace(bin_dir / binary.name)
 
 
-def _install(specs: list[str], prefix: Path) -> None:
+def _unpack_etcd(target: Path) -> None:
+    """kubeadm's probes need /livez and /readyz, which Debian 12's etcd lacks. There, Debian 13's is taken."""
+    suite = "trixie" if platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm" else "own"
+    with tempfile.TemporaryDirectory(dir=layout.CACHE) as work:
+        subprocess.run([layout.LAB / "unpack", suite, work, "etcd-server"], check=True)
+        Path(work, "usr/bin/etcd").replace(target)
+
+
+def install(specs: list[str], prefix: Path) -> None:
     if importlib.util.find_spec("rattler") is None:
         raise LabError(f"py-rattler is missing. Run: {sys.executable} -m pip install py-rattler")
     # In a process of its own, so that the installer's threads do not outlive the install.

@@ -6,6 +6,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 LAB = CHECKOUT / "lab"
 CACHE = Path("/var/cache/podwright-lab")
+CONTAINERD2_BIN = CACHE / "containerd2" / "bin"
 ALL_LOGS = Path("/tmp/podwright-lab")
 
 # Private to one throwaway host.
@@ -22,6 +23,7 @@ AGENT_CONFIG_DIR = Path("/etc/kubernetes/lab/conf.d")
 AGENT_KUBECONFIG = Path("/etc/kubernetes/lab/kubeconfig")
 AGENT_CLIENT_CA = Path("/etc/kubernetes/lab/ca.crt")
 CONTAINERD_CONFIG = Path("/etc/containerd/config.toml")
+REGISTRY_HOSTS = Path("/etc/containerd/certs.d")
 CNI_BIN_DIR = Path("/var/lib/cni/bin")
 CNI_CONF_DIR = Path("/etc/cni/net.d")
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from podlab import agent_config, conda, guest_image, layout, options, turns
+from podlab import agent_config, conda, containerd2, guest_image, layout, options, turns
 from podlab.errors import TIMED_OUT, LabError, say, tail
 
 KEPT_LOG_DIRS = 100
@@ -45,8 +45,11 @@ def main(arguments: list[str]) -> int:
 def _install(chosen: argparse.Namespace) -> None:
     with turns.exclusive(layout.CACHE / "packages.lock"):  # apt fails beside another apt.
         subprocess.run([layout.LAB / "install", "guest" if chosen.guest else "host"], check=True)
-    for version in {layout.KUBERNETES, chosen.kubernetes}:
-        conda.ensure_kubernetes(version)
+    conda.ensure_kubernetes(layout.KUBERNETES)
+    if not chosen.own_binaries:
+        conda.ensure_kubernetes(chosen.kubernetes)
+    if chosen.runtime == "containerd2":
+        containerd2.ensure()
 
 
 def _make_log_dir(wanted: Path | None) -> Path:

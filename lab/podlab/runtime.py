@@ -27,7 +27,40 @@ CNI_NETWORK = {
 }
 
 
-def containerd_config(*, guest: bool) -> str:
+def containerd_config(*, guest: bool, major: int = 1) -> str:
+    return _containerd_2_config(guest) if major == 2 else _containerd_1_config(guest)
+
+
+def _containerd_2_config(guest: bool) -> str:
+    """CDI is on by default, with specifications in /etc/cdi and /var/run/cdi."""
+    return f"""\
+version = 3
+disabled_plugins = [
+  "io.containerd.internal.v1.opt",
+  "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper",
+]
+
+[plugins."io.containerd.cri.v1.images"]
+pinned_images = {{ sandbox = "{layout.PAUSE_IMAGE}" }}
+registry = {{ config_path = "{layout.REGISTRY_HOSTS}" }}
+
+[plugins."io.containerd.cri.v1.runtime"]
+disable_apparmor = true
+restrict_oom_score_adj = {json.dumps(not guest)}
+disable_hugetlb_controller = {json.dumps(not guest)}
+
+[plugins."io.containerd.cri.v1.runtime".cni]
+bin_dirs = ["{layout.CNI_BIN_DIR}"]
+conf_dir = "{layout.CNI_CONF_DIR}"
+
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {{ SystemdCgroup = {json.dumps(guest)} }}
+"""
+
+
+def _containerd_1_config(guest: bool) -> str:
     return f"""\
 version = 2
 disabled_plugins = [
@@ -55,7 +88,7 @@ options = {{ SystemdCgroup = {json.dumps(guest)} }}
 
 
 def set_up_confined() -> None:
-    layout.write(layout.CONTAINERD_CONFIG, containerd_config(guest=False))
+    layout.write(layout.CONTAINERD_CONFIG, containerd_config(guest=False, major=int(os.environ["LAB_CONTAINERD"])))
     layout.write(layout.CNI_CONF_DIR / "10-lab.conflist", json.dumps(CNI_NETWORK, indent=2))
     # An overlay, so that a test may add or replace a plugin without touching the machine's.
     upper, work = layout.STATE / "cni-upper", layout.STATE / "cni-work"

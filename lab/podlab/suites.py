@@ -21,13 +21,17 @@ class Suite:
     in_guest: bool = False
 
 
+# Where the runtimes differ most: events, restarts, streams, logs and exits.
+_ON_CONTAINERD_1 = [f"tests/cluster/test_{name}.py" for name in ("exit_reports", "runtime_restart", "workloads")]
+
 SUITES = {  # The longest come first, so that short ones fill the gaps at the end.
     "cluster": Suite("tests/cluster", "--cluster", shards=4),
     "node": Suite("tests/node", ""),
+    "containerd1": Suite(" ".join(_ON_CONTAINERD_1), "--cluster --runtime containerd"),
     "fast": Suite("tests/unit tests/simulation", None),
-    "host": Suite("tests/host", "--agent none"),
-    "kubeadm-init": Suite("tests/kubeadm/test_init.py", "--agent none"),
-    "kubeadm-join": Suite("tests/kubeadm/test_join.py", "--cluster --agent none"),
+    "host": Suite("tests/host", "--agent none --runtime containerd"),
+    "kubeadm-init": Suite("tests/kubeadm/test_init.py", "--agent none --runtime containerd"),
+    "kubeadm-join": Suite("tests/kubeadm/test_join.py", "--cluster --agent none --runtime containerd"),
     "docker": Suite("tests/docker", "--runtime docker --agent none", in_guest=True),
 }
 

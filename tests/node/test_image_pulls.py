@@ -39,7 +39,7 @@ def test_a_pull_secret_opens_the_registry_and_a_refusal_shows_through_the_back_o
         pods.put("refused", using(refused))
         assert pods.output("allowed") == allowed
         pod = pods.until("refused", lambda pod: waiting(pod)["reason"] == "ImagePullBackOff")
-        assert ("no basic auth credentials" if lab.DOCKER else "failed to resolve reference") in waiting(pod)["message"]
+        assert ("no basic auth credentials" if lab.DOCKER else "failed to resolve") in waiting(pod)["message"]
 
 
 def test_dockers_configuration_file_and_one_pull_for_two_pods(registry, logged_in):

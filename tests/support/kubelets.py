@@ -1,7 +1,6 @@
 """Real kubelets of several versions. Outside the guest they are only asked for --help or --version."""
 
 import functools
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -14,8 +13,7 @@ def minor_of(version):
 
 
 def binary(version):
-    in_lab = os.environ.get("LAB_KUBERNETES_BIN")
-    cache = Path(in_lab).parents[1] if in_lab else Path("/var/cache/podwright-lab")
+    cache = Path("/var/cache/podwright-lab")
     found = sorted(cache.glob(f"*-{version}/bin/kubelet"))
     assert found, f"first run: lab/conda-install {cache}/kubelet-{version} kubernetes-node=={version}"
     return found[0]

@@ -143,6 +143,9 @@ def _basic(password):
 
 
 class _Front(http.server.BaseHTTPRequestHandler):
+    # containerd 2 tries TLS first, and falls back only when the refusal begins with a status line.
+    default_request_version = "HTTP/1.0"
+
     def do_GET(self):
         self.server.requests.append((time.monotonic(), self.command, self.path))
         # Docker sends one Accept header for each type, in no fixed order.

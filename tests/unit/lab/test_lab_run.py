@@ -59,3 +59,17 @@ def test_a_config_merges_mappings_replaces_lists_and_removes_nulls(podlab):
     overrides = {"evictionHard": {"b": 3}, "clusterDNS": ["y"], "failSwapOn": None}
     merged = podlab("agent_config").merged(base, overrides)
     assert merged == {"evictionHard": {"a": 1, "b": 3}, "clusterDNS": ["y"]}
+
+
+def test_a_directory_of_binaries_gives_the_version_and_gets_only_the_callers_gates(podlab, tmp_path, capsys):
+    def parse():
+        return podlab("options").parse(["--cluster", f"--kubernetes={tmp_path}", "--feature-gates=A=true", "true"])
+
+    with pytest.raises(SystemExit):
+        parse()
+    assert f"{tmp_path} has no kube-apiserver" in capsys.readouterr().err
+    for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"):
+        (tmp_path / name).write_text("#!/bin/sh\necho Kubernetes v1.36.2\n")
+        (tmp_path / name).chmod(0o755)
+    assert (parse().kubernetes, parse().control_plane_bin) == ("1.36.2", tmp_path)
+    assert podlab("control_plane_features").chosen(parse()) == ("A=true", "")
