@@ -8,7 +8,7 @@ MINUTES ?= 30
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long lint lock simulate soak wire
+.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-upstream lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -65,6 +65,10 @@ test-long: test-events-off test-docker
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_go_http_exchanges.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
+
+# UPSTREAM is a directory with Kubernetes' own suites and binaries, and FLAGS chooses cases. See docs/conformance.md.
+test-upstream: $(VENV)/installed
+	PYTHONPATH=$(CURDIR)/tests $(BIN)/python -m upstream $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR)) $(value FLAGS)
 
 soak: $(VENV)/installed
 	SOAK_MINUTES=$(MINUTES) lab/run --cluster --alone -- $(PYTEST) -s tests/soak

@@ -9,7 +9,7 @@ from support import lab
 HOSTS = ("registry.k8s.io", "gcr.io")
 
 
-def _web_server(directory, name, port):
+def web_server(directory, name, port):
     """Its process is called `name`, and like nginx it has a PID file and "master process" in its arguments."""
     script = directory / f"{name}-{port}"
     script.write_text(
@@ -21,7 +21,7 @@ def _web_server(directory, name, port):
     return {"files": files, "cmd": [f"/opt/{name}", "master process"]}
 
 
-def _effective_uid_printer(directory):
+def effective_uid_printer(directory):
     """busybox would drop a set-user-ID bit, so this is the machine's `id`."""
     program = Path(shutil.copy(shutil.which("id"), directory))
     program.chmod(0o4755)
@@ -46,7 +46,7 @@ def push_all(registry, directory):
         "/etc/group": b"root:x:0:\ndefault-user:x:1000:\ngroup-defined-in-image:x:50000:default-user\n",
     }
     tools = {
-        "hostnet-nginx-amd64:latest": _web_server(directory, "nginx", 12003),
+        "hostnet-nginx-amd64:latest": web_server(directory, "nginx", 12003),
         "test-image-predefined-group:latest": {"files": in_a_group, "user": "1000"},
         "test-image-user-uid:latest": {"user": "1002"},
         "test-image-user-username:latest": {"user": "www-data"},
@@ -57,9 +57,9 @@ def push_all(registry, directory):
     }
     e2e = {
         "busybox:1.29-2": _toolbox(directory),
-        "nginx:1.14-2": _web_server(directory, "nginx", 80),
-        "httpd:2.4.39-4": _web_server(directory, "httpd", 80),
-        "nonewprivs:1.3": _effective_uid_printer(directory),
+        "nginx:1.14-2": web_server(directory, "nginx", 80),
+        "httpd:2.4.39-4": web_server(directory, "httpd", 80),
+        "nonewprivs:1.3": effective_uid_printer(directory),
     }
     for prefix, images in (("k8s-staging-cri-tools", tools), ("e2e-test-images", e2e)):
         for name, settings in images.items():

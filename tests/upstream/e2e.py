@@ -1,0 +1,47 @@
+"""e2e.test, on a cluster of one node."""
+
+import tempfile
+from pathlib import Path
+
+from support import lab
+from upstream import addons, ginkgo, images
+
+BINARIES = ["e2e.test", "ginkgo", "agnhost", "kube-proxy"]
+HOST = ["--cluster", "--runtime=containerd2"]
+
+# Cases that neither skip themselves nor can pass here, whatever the node agent does.
+OBSTACLES = {
+    r"\[Feature:GPUDevicePlugin\]": "needs a GPU",
+    r"\[Feature:DownwardAPIHugePages\]": "needs huge pages, which the lab cannot reserve",
+    r"\[Feature:KubeletCredentialProviders\]": "needs Google Cloud's credential provider and registry",
+    r"\[Feature:\w+ResourceUsageTracking\]": "measures the Go kubelet's own use of CPU and memory",
+}
+
+
+def group_of(case):
+    if "Feature:OffByDefault" in case.labels:
+        return None
+    if "NodeConformance" in case.labels:
+        return "NodeConformance"
+    if "sig-node" in case.labels:
+        return "DRA" if "DRA" in case.labels else "other sig-node"
+    if "Conformance" in case.labels:
+        return next((f"{sig} Conformance" for sig in ("sig-storage", "sig-cli") if sig in case.labels), None)
+    return None
+
+
+def run(chosen):
+    obstacles = dict(OBSTACLES)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        directory = Path(name)
+        addons.add_runtime_handler()
+        addons.start_kube_proxy(directory)
+        if (coredns := chosen.binaries / "coredns").exists():
+            addons.start_dns(coredns, directory)
+        else:
+            obstacles["Guestbook application"] = f"needs {coredns}"
+        # With no provider, no case tries to reach a node by ssh.
+        flags = ["--provider=skeleton", f"--kubeconfig={lab.env('KUBECONFIG')}", "--disable-log-dump"]
+        flags += [f"--kubectl-path={chosen.binaries / 'kubectl'}", "--dump-logs-on-failure=false"]
+        with images.served(chosen.binaries, directory):
+            return ginkgo.judge(chosen.binaries / "e2e.test", flags, chosen, group_of=group_of, obstacles=obstacles)
