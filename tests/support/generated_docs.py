@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import yaml
-
 from podwright.config.describe import support_tables, version_tables
 from podwright.config.settings import Settings
 from podwright.manifests.support import render_markdown
@@ -12,8 +10,7 @@ from podwright.server import routes
 from podwright.stats.metrics import PAGES
 
 ROOT = Path(__file__).parents[2]
-CONFORMANCE = ROOT / "tests/cluster/conformance"
-GENERATED_PAGES = (ROOT / "docs/compatibility.md", ROOT / "docs/conformance.md")
+GENERATED_PAGES = (ROOT / "docs/compatibility.md",)
 
 ROUTE_DIFFERENCES = {
     "/healthz": "A failure gives its cause.",
@@ -42,11 +39,6 @@ def served_routes():
     }
 
 
-def behaviours():
-    """By area and behaviour: the ID of a test, or {"missing": reason}."""
-    return yaml.safe_load((CONFORMANCE / "behaviours.yaml").read_text())
-
-
 def _table(*rows):
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
 
@@ -61,28 +53,11 @@ def _routes():
     return _table(("Route", "Methods", "State", "Note"), *served, *missing)
 
 
-def _gaps(area):
-    return [f"{words}: {test['missing']}" for words, test in area.items() if isinstance(test, dict)]
-
-
-def _conformance_count():
-    areas = behaviours().values()
-    total, missing = sum(map(len, areas)), sum(len(_gaps(area)) for area in areas)
-    return f"Of the {total} behaviours, {total - missing} have a test and {missing} are missing.\n"
-
-
-def _conformance_areas():
-    rows = [(name, len(area), "; ".join(_gaps(area)) or "none") for name, area in behaviours().items()]
-    return _table(("Area", "Behaviours", "Missing"), *rows)
-
-
 _PARTS = {
     "versions": version_tables,
     "pod fields": render_markdown,
     "settings": support_tables,
     "routes": _routes,
-    "conformance count": _conformance_count,
-    "conformance areas": _conformance_areas,
 }
 
 

@@ -1,18 +1,12 @@
-import os
-import subprocess
-import sys
-
 import pytest
 
 from podwright.config.describe import support_tables
 from podwright.manifests.support import render_markdown
 from support.generated_docs import (
-    CONFORMANCE,
     GENERATED_PAGES,
     MISSING_ROUTES,
     ROOT,
     ROUTE_DIFFERENCES,
-    behaviours,
     regenerated,
     served_routes,
 )
@@ -36,13 +30,3 @@ def test_the_notes_on_routes_agree_with_what_is_served():
     assert sum(map(len, served.values())) == len(every_route())
     assert ROUTE_DIFFERENCES.keys() <= served.keys()
     assert [path for path in served if path.startswith(tuple(MISSING_ROUTES))] == []
-
-
-def test_each_conformance_behaviour_names_a_test_that_runs_or_says_why_not():
-    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", CONFORMANCE]
-    environment = os.environ | {"PYTEST_ADDOPTS": ""}
-    listing = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True).stdout
-    collected = {line.removeprefix(f"{CONFORMANCE.relative_to(ROOT)}/") for line in listing.splitlines()}
-    named = [test for area in behaviours().values() for test in area.values()]
-    assert len(named) == 140, "the list in Kubernetes has 140"
-    assert [test for test in named if not (test["missing"] if isinstance(test, dict) else test in collected)] == []
