@@ -53,6 +53,7 @@ class MemoryApi:
         self.objects = {}  # By (plural, namespace, name).
         self.requests = []  # (method, path, body)
         self.lists = []  # (path, params)
+        self.version = "v1.34.3"
         self.cache = None  # An earlier copy of `objects`, which answers a list that takes any version.
         self.watches_frozen = False  # They stay open and say nothing.
         self.watches = []  # The path of each that is open.
@@ -125,7 +126,7 @@ class MemoryApi:
 
     def _answer(self, method, path, body, params):
         if path == "/version":
-            return {"gitVersion": "v1.34.3"}
+            return {"gitVersion": self.version}
         plural, namespace, name, subresource = _address(path)
         if subresource == "token":
             life_s = body["spec"]["expirationSeconds"] or 3600

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
+from podwright.config.skew import minor_in, node_version
 from podwright.cri.listing import SplittingChannel
 from podwright.cri.metered import MeteredChannel
 from podwright.host.machine import Machine
@@ -16,6 +17,7 @@ from podwright.kube.api import Api
 from podwright.model.errors import UnavailableError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj
 from podwright.model.protocols import Events, Objects, Reporter
 from podwright.pods.context import Context
 from podwright.pods.table import PodTable
@@ -74,7 +76,7 @@ class Agent:
         self.resources = NodeResources(
             settings, layout, facts, self.runtime, outside.events, device_dir=device_dir, machine=machine
         )
-        self.handlers = Handlers(self.runtime)
+        self.handlers = Handlers(self.runtime, self.version)
         context = Context(
             settings=settings,
             layout=layout,
@@ -117,4 +119,14 @@ class Agent:
             tree=resources.tree,
             names=resources.names,
             volumes=self.volumes,
+            version=self.version,
         )
+
+    def version(self) -> str:
+        """The Kubernetes version that this node reports."""
+        return node_version(self.facts.server_version, self.settings.reported_minor)
+
+    async def answer_version(self, _: Mapping[str, str]) -> Obj:
+        """For `kubelet --version`: null while neither the operator nor an API server has settled it."""
+        is_settled = self.facts.server_version or self.settings.reported_minor
+        return {"settledMinor": minor_in(self.version()) if is_settled else None}

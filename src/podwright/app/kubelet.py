@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import Mapping
 
+from podwright import __version__
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.app.agent import Agent, Outside, channels
@@ -19,7 +20,6 @@ from podwright.app.memory_release import MemoryRelease
 from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
 from podwright.config.settings import Settings
-from podwright.config.version import KUBELET_VERSION
 from podwright.host.mounts import make_shared
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.host.service_manager import notify, watchdog_s
@@ -57,7 +57,7 @@ def run_kubelet(settings: Settings, output: LogOutput) -> None:
     """Returns once a signal has stopped it."""
     layout = Layout(settings.root_dir, settings.pod_logs_dir)
     _claim(layout)
-    log.info("starting %s on node %s", KUBELET_VERSION, settings.node_name)
+    log.info("starting podwright %s on node %s", __version__, settings.node_name)
     with contextlib.suppress(asyncio.CancelledError):
         run_to_the_end(_be_the_kubelet(settings, layout, output))
     output.tell_counts(time.time(), final=True)
@@ -145,7 +145,10 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             api=outside.api,
             stats=stats,
             health=agent.monitor.problem,
-            local_routes={"POST /podwright/v1/gc": protection.answer_gc},
+            local_routes={
+                "POST /podwright/v1/gc": protection.answer_gc,
+                "GET /podwright/v1/version": agent.answer_version,
+            },
         )
         async with serving(served):
             gc.collect()

@@ -14,8 +14,10 @@ import aiohttp
 
 from podwright.aio import clock
 from podwright.aio.http_limits import REPLY_LIMITS
+from podwright.aio.threads import in_thread
+from podwright.cli.kubelet_version import kubeadm_minor
 from podwright.config.settings import Settings
-from podwright.config.version import SERVER_MINORS
+from podwright.config.skew import MOST_SKEW, node_minor, server_minor, server_problem
 from podwright.cri import methods
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import read_machine
@@ -172,21 +174,27 @@ async def check_api_server(settings: Settings) -> list[Finding]:
             ) as answer,
         ):
             their_time = email.utils.parsedate_to_datetime(answer.headers["Date"]).timestamp()
-            minor = int((await answer.json())["minor"].rstrip("+"))
+            if (minor := server_minor(await answer.json())) is None:
+                raise ValueError("its answer has no Kubernetes version")
     except (PodwrightError, aiohttp.ClientError, OSError, LookupError, ValueError) as error:
         message = f"cannot ask the API server: {str(error) or 'it did not answer in time'}"
         remedy = f"Check {settings.kubeconfig}, this machine's clock, and its way to the server."
         return [Finding(check, "failed", message, remedy) for check in ("clock", "skew")]
     ahead_s = clock.now() - their_time
-    supported = f"1.{SERVER_MINORS[0]} to 1.{SERVER_MINORS[-1]}"
     return [
         _verdict(
             "clock", abs(ahead_s) <= MOST_CLOCK_ERROR_S, f"{ahead_s:+.0f} s from the API server's", "Turn on NTP."
         ),
-        _verdict(
-            "skew",
-            minor in SERVER_MINORS,
-            f"the API server is 1.{minor}",
-            f"This podwright follows {supported}. Upgrade whichever of the two is older.",
-        ),
+        check_skew(minor, await in_thread(kubeadm_minor), settings.reported_minor),
     ]
+
+
+def check_skew(server: int, kubeadm: int | None, chosen: int | None) -> Finding:
+    ours, remedy = node_minor(server, chosen), server_problem(server, chosen)
+    if kubeadm and ours < kubeadm - MOST_SKEW and not remedy:
+        remedy = f"This kubeadm refuses a kubelet before 1.{kubeadm - MOST_SKEW}. Install kubeadm 1.{server}"
+        remedy += ", or remove --reported-version." if chosen else "."
+    with_kubeadm = f", kubeadm is 1.{kubeadm}" if kubeadm else ""
+    return _verdict(
+        "skew", not remedy, f"the API server is 1.{server}{with_kubeadm}; podwright reports 1.{ours}", remedy
+    )

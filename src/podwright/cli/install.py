@@ -2,10 +2,10 @@
 
 import argparse
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from podwright.cli import node_files
-from podwright.upgrade.install import plan_install
+from podwright.upgrade.install import plan_checked_install
 from podwright.upgrade.report import Plan
 from podwright.upgrade.root import NodeRoot
 from podwright.upgrade.units import own_program
@@ -13,10 +13,10 @@ from podwright.upgrade.units import own_program
 
 def main(argv: Sequence[str]) -> int:
     summary = "Make kubelet.service start podwright. If that is not healthy, the old kubelet comes back."
-    return switch(argv, "podwright install", summary, lambda root: plan_install(root, own_program()))
+    return switch(argv, "podwright install", summary, lambda root: plan_checked_install(root, own_program()))
 
 
-def switch(argv: Sequence[str], prog: str, summary: str, make_plan: Callable[[NodeRoot], Plan]) -> int:
+def switch(argv: Sequence[str], prog: str, summary: str, make_plan: Callable[[NodeRoot], Awaitable[Plan]]) -> int:
     parser = argparse.ArgumentParser(prog=prog, description=summary)
     parser.add_argument("--dry-run", action="store_true", help="show the changes, and write nothing")
     node_files.add_root_option(parser)
@@ -24,13 +24,13 @@ def switch(argv: Sequence[str], prog: str, summary: str, make_plan: Callable[[No
     options = parser.parse_args(argv)
 
     async def apply() -> None:
+        if options.dry_run:
+            node_files.show(await make_plan(options.root))
+            return
         transactions = node_files.open_transactions(options, "install")
         await transactions.recover()
-        await node_files.carry_out(make_plan(options.root), transactions)
+        await node_files.carry_out(await make_plan(options.root), transactions)
 
     with node_files.plain_errors():
-        if options.dry_run:
-            node_files.show(make_plan(options.root))
-        else:
-            asyncio.run(apply())
+        asyncio.run(apply())
     return 0

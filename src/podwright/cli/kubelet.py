@@ -6,13 +6,18 @@ from collections.abc import Sequence
 
 from podwright.app.kubelet import run_kubelet
 from podwright.app.log_output import set_up_logging
-from podwright.config.load import load_settings
+from podwright.config.load import asks_for_version, load_settings, read_flags
 from podwright.model.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str]) -> int:
+    if asks_for_version(flags := read_flags(argv)):
+        from podwright.cli.kubelet_version import print_version
+
+        print_version(flags)
+        return 0
     settings, warnings = load_settings(argv)
     output = set_up_logging(
         as_json=settings.logging_format == "json", level=logging.DEBUG if settings.verbosity >= 4 else logging.INFO

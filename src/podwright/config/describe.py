@@ -32,6 +32,7 @@ _SHAPES = {
     "ips": "IP,...",
     "labels": "KEY=VALUE,...",
     "map": "KEY=VALUE,...",
+    "minor": "1.N",
     "repeated": "PATTERN",
     "reservation": "RESOURCE=AMOUNT,...",
     "string": "TEXT",

@@ -14,17 +14,28 @@ from podwright.config.knowledge import knowledge
 from podwright.config.layers import API_VERSION, KIND, Given, Layers
 from podwright.config.settings import Settings, host_name
 from podwright.config.support import support_warnings
-from podwright.config.version import KUBELET_VERSION
 from podwright.model.objects import Obj
 
 
+def read_flags(argv: Sequence[str]) -> Layers:
+    """The flags alone, with no file read. Raises ConfigError."""
+    flags = Layers([])
+    flags.add_flags(list(scan_flags(argv)))
+    return flags
+
+
+def asks_for_version(flags: Layers) -> bool:
+    return flags.value("--version") in ("true", "raw") and not flags.value("--help")
+
+
 def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
-    """The settings and the warnings to log. Raises ConfigError, or SystemExit after --help or --version."""
+    """The settings and the warnings to log. Raises ConfigError, or SystemExit after --help."""
     uses = list(scan_flags(argv))
     warnings: list[str] = []
-    flags_alone = Layers(warnings)
-    flags_alone.add_flags(uses)
-    _exit_after_help_or_version(flags_alone)
+    flags_alone = read_flags(argv)
+    if flags_alone.value("--help"):
+        sys.stdout.write(help_text())
+        raise SystemExit(0)
 
     layers = Layers(warnings)
     if config := flags_alone.value("--config"):
@@ -39,15 +50,6 @@ def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
     for label, problem in find_problems(settings):
         raise layers.refuse(label, problem)
     return settings, [*warnings, *support_warnings(layers, uses)]
-
-
-def _exit_after_help_or_version(flags: Layers) -> None:
-    if flags.value("--help"):
-        sys.stdout.write(help_text())
-        raise SystemExit(0)
-    if flags.value("--version") in ("true", "raw"):
-        print(f"Kubernetes {KUBELET_VERSION}")
-        raise SystemExit(0)
 
 
 def _build(layers: Layers) -> Settings:

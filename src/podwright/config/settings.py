@@ -73,6 +73,7 @@ class Settings:
     # Identity and registration.
     node_name: str = field(default_factory=host_name)
     hostname_override: str = ""
+    reported_minor: int | None = None  # 35 is Kubernetes 1.35. None leaves the choice to `skew`.
     node_ips: tuple[str, ...] = ()  # At most one of each family.
     node_labels: Mapping[str, str] = field(default_factory=dict)
     cloud_provider: str = ""  # Or "external".

@@ -11,6 +11,8 @@ from typing import Any
 
 from podwright.config.knowledge import Entry, did_you_mean
 from podwright.config.settings import ShutdownStage, Taint
+from podwright.config.skew import SERVER_RANGE
+from podwright.config.version import SERVER_MINORS
 from podwright.model.addresses import is_ip, parse_ip, without_leading_zeros
 from podwright.model.quantity import amount_of, whole
 from podwright.model.spans import covered
@@ -147,6 +149,14 @@ def _ip(raw: Any) -> str:
         raise ValueError(f"{text[:80]!r} is not an IP address; write one such as 10.0.0.1") from None
 
 
+def _minor(raw: Any) -> int | None:
+    text = _string(raw)
+    match = re.fullmatch(r"v?1\.([0-9]{2})(?:\.0)?", text)
+    if text and not (match and int(match[1]) in SERVER_MINORS):
+        raise ValueError(f"{text[:40]!r} is not a version from {SERVER_RANGE}; write one with no patch, such as 1.35")
+    return int(match[1]) if match else None
+
+
 def _cidrs(raw: Any) -> str:
     text = without_leading_zeros(_string(raw))
     for part in text.split(",") if text else ():
@@ -226,6 +236,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "ips": lambda raw: tuple(map(_ip, filter(is_ip, _strings(raw)))),
     "labels": _map,
     "map": _map,
+    "minor": _minor,
     "optional": _string,
     "path": _path,
     "quantity": lambda raw: whole(_string(raw)),

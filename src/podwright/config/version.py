@@ -1,19 +1,17 @@
 """What differs between Kubernetes versions, and what each feature gate does in podwright.
 
-podwright has one behaviour, that of the newest version whose API server it supports. The code and the manual both
-take their facts from the two tables here. The history of each flag, field and gate is in knowledge.toml.
+podwright has one behaviour, that of the newest version that could be checked. The code and the manual both
+take their facts from the tables here. The history of each flag, field and gate is in knowledge.toml.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from podwright import __version__
-
 
 @dataclass(frozen=True)
 class Version:
     minor: int  # 34 is Kubernetes 1.34.
-    api_server: bool = False  # podwright can be a node of such a cluster, and then reports this version.
+    api_server: bool = False  # podwright can be a node of such a cluster.
     same_static_uids: bool = False  # Taking over from its Go kubelet is known to restart no static pod.
     binary: bool = True  # The tests hold knowledge.toml against its Go kubelet. Otherwise that rests on documents.
 
@@ -31,19 +29,17 @@ VERSIONS = (  # Each can be the target of `podwright upgrade`.
     Version(32, api_server=True),
     Version(33, api_server=True),
     Version(34, api_server=True, same_static_uids=True),
-    Version(35, binary=False),
-    Version(36, binary=False),
-    Version(37, binary=False),
-    Version(38, binary=False),
+    Version(35, api_server=True, binary=False),
+    Version(36, api_server=True, binary=False),
+    Version(37, api_server=True, binary=False),
+    Version(38, api_server=True, binary=False),
 )
 OLDEST_MINOR, NEWEST_MINOR = VERSIONS[0].minor, VERSIONS[-1].minor
 LAST_RELEASE_SEEN = 37  # Of a later version, only the plans that this one announces are known.
 MINORS_WITH_BINARY = frozenset(version.minor for version in VERSIONS if version.binary)
 SERVER_MINORS = tuple(version.minor for version in VERSIONS if version.api_server)
-FOLLOWED_MINOR = SERVER_MINORS[-1]
-
-# kubeadm parses this as a semantic version, so our own name can only be build metadata.
-KUBELET_VERSION = f"v1.{FOLLOWED_MINOR}.0+podwright.{__version__}"
+FOLLOWED_MINOR = 36  # The newest that podwright reports unless it is told to. See `skew`.
+DEFAULT_MINOR = 34  # What it reports while nothing says which version is wanted.
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_always("ImageMaximumGCAge RecoverVolumeExpansionFailure SizeMemoryBackedVolumes PodLogsQuerySplitStreams"),
     **_always("GracefulNodeShutdown GracefulNodeShutdownBasedOnPodPriority SystemdWatchdog"),
     **_always("RotateKubeletServerCertificate ReloadKubeletServerCertificateFile"),
-    **_always("ReloadKubeletClientCAFile"),
+    **_always("NodeDeclaredFeatures ReloadKubeletClientCAFile TaintTolerationComparisonOperators"),
     **_never("AtomicWriteVolumeUserFields EmptyDirVolumeMode", "A volume's owner and mode cannot be set so."),
     **_never("DefaultPodSysctls", "A pod gets only the sysctls of its own securityContext."),
     **_never("GRPCContainerProbeTLS H2CContainerProbe", "Probes use neither gRPC over TLS nor HTTP/2 without TLS."),
@@ -111,3 +107,23 @@ def is_on(name: str, given: Mapping[str, bool]) -> bool:
     """Whether podwright does what a gate of the table stands for. `given` has the gates that were set."""
     gate = GATES[name]
     return given.get(name, gate.on) if gate.is_switch else gate.on
+
+
+# The features that a Node can declare, each named after its gate. The scheduler keeps a pod that needs one off the
+# other nodes, and the API server refuses a resize, or translates a stream, that a pod's node does not declare.
+DECLARABLE_FEATURES = (
+    "DRANodeAllocatableResources",
+    "DRAOptionalNodeOperations",
+    "ExtendWebSocketsToKubelet",
+    "InPlacePodLevelResourcesVerticalScaling",
+    "InPlacePodVerticalScalingInitContainers",
+    "InPlacePodVerticalScalingMemoryBackedVolumes",
+    "RestartAllContainersOnContainerExits",
+    "UserNamespacesHostNetworkSupport",
+    "VolumeBindMountOptions",
+)
+
+
+def declared_features(given: Mapping[str, bool]) -> list[str]:
+    """In order, as the API server requires."""
+    return sorted(name for name in DECLARABLE_FEATURES if is_on(name, given))

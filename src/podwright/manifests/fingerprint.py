@@ -2,7 +2,7 @@
 
 It is the Go kubelet 1.34's debug print of its internal Pod, after defaults: `(type)value`, with a struct as
 `{Name:(type)value ...}`, and the items of lists and maps without their types. The fields that 1.34 does not have
-follow it, but only those that the manifest sets, so that a new field changes no other pod's UID.
+follow it, but only those that the manifest sets and podwright acts on, so that a new field restarts no other pod.
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import Any
 from podwright.manifests.problems import Site
 from podwright.manifests.quantities import Quantity
 from podwright.manifests.schema import FIELDS, FIELDS_1_34, LAYOUTS_1_34, Field, walk, zero_of
+from podwright.manifests.support import State, row_of
 from podwright.model.objects import Obj
 from podwright.model.times import parse_time
 
@@ -52,10 +53,15 @@ def go_print(pod: Mapping[str, Any]) -> str:
 def print_later_fields(pod: Obj, site: Site) -> str:
     """Of a pod that has been decoded but not defaulted. Empty if it sets only fields of 1.34."""
     lines = []
+    idle: set[tuple[str | int, ...]] = set()  # Paths of the fields that podwright does not act on.
     for struct, part, at in walk("Pod", pod, site):
+        if any(at.path[: len(path)] == path for path in idle):
+            continue
         for name, value in part.items():
-            field = FIELDS[struct][name]
-            if name not in FIELDS_1_34.get(struct, ()) and (value or field.shape == "*"):
+            field, row = FIELDS[struct][name], row_of(struct, name)
+            if row and row.state in (State.MISSING, State.ELSEWHERE):
+                idle.add((*at.path, name))
+            elif name not in FIELDS_1_34.get(struct, ()) and (value or field.shape == "*"):
                 # The walk reaches a struct's own fields, so only its presence or a list's length is printed here.
                 shown = value if field.type not in FIELDS else len(value) if field.shape == "[]" else True
                 lines.append(json.dumps([*at.path[len(site.path) :], name, shown], default=str))

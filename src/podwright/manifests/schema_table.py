@@ -5,9 +5,26 @@ An entry is a type's name and its words; indented lines continue it. A field is 
 `*` means that absent differs from zero, `[]` a list and `{}` a map.
 """
 
-# Types and fields that came after 1.34, such as `PodSpec workloadRef:*WorkloadReference`. An entry for a type
-# of `schema_1_34` adds to it. Such a field goes into a static pod's UID only if the manifest sets it.
+# Types and fields that came after 1.34, up to the beta of 1.37. An entry for a type of `schema_1_34` adds to it.
+# Such a field goes into a static pod's UID only if the manifest sets it and podwright acts on it.
 LATER_STRUCTS = """
+ClusterTrustBundleProjection user:*int64
+ConfigMapVolumeSource defaultUser:*int64
+DownwardAPIVolumeFile user:*int64
+DownwardAPIVolumeSource defaultUser:*int64
+EmptyDirVolumeSource mode:*int32
+EvictionResponder name:string priority:*int32
+GRPCAction mode:*string
+HTTPGetAction protocol:*string
+KeyToPath user:*int64
+PodCertificateProjection userAnnotations:{}string user:*int64
+PodSchedulingGroup podGroupName:*string
+PodSpec workloadRef:*WorkloadReference schedulingGroup:*PodSchedulingGroup evictionResponders:[]EvictionResponder
+ProjectedVolumeSource defaultUser:*int64
+SecretVolumeSource defaultUser:*int64
+ServiceAccountTokenProjection user:*int64
+VolumeMount bindMountOptions:[]string
+WorkloadReference name:string podGroup:string podGroupReplicaKey:string
 """
 
 # Named strings and the values that they may take. One with none listed takes any.
@@ -17,7 +34,7 @@ AzureDataDiskCachingMode
 AzureDataDiskKind
 Capability
 ContainerRestartPolicy Always OnFailure Never
-ContainerRestartRuleAction Restart
+ContainerRestartRuleAction Restart RestartAllContainers
 ContainerRestartRuleOnExitCodesOperator In NotIn
 DNSPolicy ClusterFirst ClusterFirstWithHostNet Default None
 HostPathType DirectoryOrCreate Directory FileOrCreate File Socket CharDevice BlockDevice
@@ -44,7 +61,7 @@ StorageMedium
 SupplementalGroupsPolicy Merge Strict
 TaintEffect NoSchedule PreferNoSchedule NoExecute
 TerminationMessagePolicy File FallbackToLogsOnError
-TolerationOperator Equal Exists
+TolerationOperator Equal Exists Gt Lt
 URIScheme HTTP HTTPS
 UnsatisfiableConstraintAction DoNotSchedule ScheduleAnyway
 types.UID

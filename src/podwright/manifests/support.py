@@ -34,6 +34,7 @@ _UNTRIED = "It is passed to the runtime, and has never been tried on a host that
 _NO_GATE = "Needs no feature gate."
 _NO_DRA = "There is no dynamic resource allocation, so the pod is rejected; use a device plugin."
 _APPARMOR = f"Admission does not check that the host has AppArmor. {_UNTRIED}"
+_NO_OWNER = "The files belong to root; use fsGroup."
 _LINUX = "podwright runs Linux containers only."
 
 ROWS = (
@@ -48,7 +49,8 @@ ROWS = (
     Row("PodSpec", "hostUsers", _MISSING, "There are no user namespaces, so a pod that says false is rejected."),
     Row("PodSpec", "resourceClaims", _MISSING, _NO_DRA),
     Row("PodSpec", "schedulerName schedulingGates preemptionPolicy", _ELSEWHERE, "For the scheduler."),
-    Row("PodSpec", "topologySpreadConstraints", _ELSEWHERE, "For the scheduler."),
+    Row("PodSpec", "topologySpreadConstraints workloadRef schedulingGroup", _ELSEWHERE, "For the scheduler."),
+    Row("PodSpec", "evictionResponders", _ELSEWHERE, "For the controllers of eviction requests."),
     Row("PodSpec", "automountServiceAccountToken", _ELSEWHERE, "The API server turns it into a volume."),
     Row("PodOS", "name"),
     Row("PodReadinessGate", "conditionType"),
@@ -96,7 +98,8 @@ ROWS = (
         "Any container may set them with no feature gate.",
     ),
     Row("EphemeralContainer", "targetContainerName", note="Its other fields are those of a container."),
-    Row("ContainerRestartRule", "action exitCodes"),
+    Row("ContainerRestartRule", "exitCodes"),
+    Row("ContainerRestartRule", "action", _DIFFERENT, "A pod that says RestartAllContainers is rejected."),
     Row("ContainerRestartRuleOnExitCodes", "operator values"),
     Row("ContainerPort", "name containerPort hostPort hostIP protocol"),
     Row("ContainerResizePolicy", "resourceName restartPolicy"),
@@ -118,9 +121,11 @@ ROWS = (
     Row("Probe", "successThreshold failureThreshold terminationGracePeriodSeconds"),
     Row("ExecAction", "command"),
     Row("HTTPGetAction", "scheme host port path httpHeaders"),
+    Row("HTTPGetAction", "protocol", _MISSING, "A request without TLS is always HTTP/1.1; use grpc or exec."),
     Row("HTTPHeader", "name value"),
     Row("TCPSocketAction", "host port"),
     Row("GRPCAction", "port service"),
+    Row("GRPCAction", "mode", _MISSING, "The probe never uses TLS; use exec."),
     Row("Lifecycle", "postStart preStop"),
     Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} The runtime must support it; containerd 1.6 ignores it."),
     Row("LifecycleHandler", "exec httpGet sleep"),
@@ -141,6 +146,7 @@ ROWS = (
     Row("SELinuxOptions", "user role type level"),
     Row("VolumeMount", "name mountPath readOnly subPath subPathExpr mountPropagation"),
     Row("VolumeMount", "recursiveReadOnly", note="Needs a runtime that reports it, and has never been tried on one."),
+    Row("VolumeMount", "bindMountOptions", _MISSING, "The pod is rejected; set the options on the host's mount."),
     Row("VolumeDevice", "name devicePath"),
     Row("Volume", "name emptyDir hostPath downwardAPI projected csi"),
     Row("Volume", "persistentVolumeClaim ephemeral", note=f"{_CLUSTER} The volume must be local, hostPath or CSI."),
@@ -155,6 +161,7 @@ ROWS = (
     Row("Volume", "gitRepo", _MISSING, "Clone into an emptyDir from an init container."),
     Row("Volume", "image", _MISSING, "Copy the files into an emptyDir from an init container."),
     Row("EmptyDirVolumeSource", "medium sizeLimit"),
+    Row("EmptyDirVolumeSource", "mode", _MISSING, "The directory has mode 0777; change it from an init container."),
     Row("HostPathVolumeSource", "path type"),
     Row("ConfigMapVolumeSource", "name items defaultMode optional"),
     Row("SecretVolumeSource", "secretName items defaultMode optional"),
@@ -170,11 +177,24 @@ ROWS = (
     Row("SecretProjection", "name items optional"),
     Row("DownwardAPIProjection", "items"),
     Row("ServiceAccountTokenProjection", "audience expirationSeconds path"),
+    *(
+        Row(f"{kind}VolumeSource", "defaultUser", _MISSING, _NO_OWNER)
+        for kind in ("ConfigMap", "Secret", "DownwardAPI", "Projected")
+    ),
+    Row("KeyToPath", "user", _MISSING, _NO_OWNER),
+    Row("DownwardAPIVolumeFile", "user", _MISSING, _NO_OWNER),
+    Row("ServiceAccountTokenProjection", "user", _MISSING, "The token's owner follows runAsUser and fsGroup."),
     Row("PersistentVolumeClaimVolumeSource", "claimName readOnly"),
     Row("EphemeralVolumeSource", "volumeClaimTemplate", _ELSEWHERE, "The controller manager makes the claim."),
     Row("CSIVolumeSource", "driver readOnly fsType volumeAttributes nodePublishSecretRef"),
 )
 
+_WHAT_HAPPENS_ANYWAY = (  # Values of missing fields that need no warning.
+    ("PodSpec", "hostUsers", True),
+    ("HTTPGetAction", "protocol", "HTTP1"),
+    ("GRPCAction", "mode", "Plaintext"),
+    ("EmptyDirVolumeSource", "mode", 0o777),
+)
 _BY_FIELD = {(row.struct, name): row for row in ROWS for name in row.names.split()}
 
 
@@ -196,11 +216,13 @@ def find_unsupported(pod: Mapping[str, Any]) -> Iterator[tuple[FieldPath, str, s
 
 def _find(struct: str, obj: Obj, path: FieldPath) -> Iterator[tuple[FieldPath, str, str]]:
     for name, value in obj.items():
-        if value is None or value == [] or (name == "hostUsers" and value):
+        if value is None or value == [] or (struct, name, value) in _WHAT_HAPPENS_ANYWAY:
             continue
         row, at = row_of(struct, name), (*path, name)
         if row is None:
             yield at, "is unknown to podwright and ignored", "remove it, or upgrade podwright"
+        elif (struct, name, value) == ("ContainerRestartRule", "action", "RestartAllContainers"):
+            yield at, "is RestartAllContainers, which podwright does not support", "use Restart"
         elif row.state is State.MISSING:
             yield at, "is not supported by podwright", row.note[0].lower() + row.note[1:].rstrip(".")
         elif row.state is not State.ELSEWHERE and (inner := FIELDS[struct][name].type) in FIELDS:

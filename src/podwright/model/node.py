@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from podwright.model.api_types.nodes import Taint
+from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 
@@ -28,6 +29,8 @@ class NodeFacts:
     runtime_excused: bool = False  # Out of reach, but no longer than a restart may take.
     network_error: str = ""
     runtime_status: pb.StatusResponse = field(default_factory=pb.StatusResponse)
+    # node/status.py: the API server's answer to /version. Nothing waits for it, so `changed` is not called.
+    server_version: Obj = field(default_factory=dict)
     # node/eviction.py: of MemoryPressure, DiskPressure and PIDPressure, those that hold.
     pressure: frozenset[str] = frozenset()
     # node/shutdown.py.

@@ -10,6 +10,7 @@ class Reason(enum.StrEnum):
     NODE_AFFINITY = "NodeAffinity"
     NODE_PORTS = "NodePorts"
     NODE_SHUTDOWN = "NodeShutdown"
+    POD_FEATURE_UNSUPPORTED = "PodFeatureUnsupported"
     POD_OS_NOT_SUPPORTED = "PodOSNotSupported"
     POD_OS_SELECTOR_NODE_LABEL_DOES_NOT_MATCH = "PodOSSelectorNodeLabelDoesNotMatch"
     SMT_ALIGNMENT_ERROR = "SMTAlignmentError"

@@ -1,4 +1,4 @@
-"""What the node says of itself: its labels, its system, its version and its images."""
+"""What the node says of itself: its labels, its system and its images."""
 
 import contextlib
 import logging
@@ -7,9 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from podwright import __version__
 from podwright.config.settings import Settings
-from podwright.config.version import FOLLOWED_MINOR
 from podwright.host.architecture import architecture
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
@@ -43,18 +41,6 @@ def default_labels(settings: Settings) -> dict[str, str]:
 def first_labels(settings: Settings) -> dict[str, str]:
     """Those of a new Node."""
     return default_labels(settings) | dict(settings.node_labels)
-
-
-def reported_version(server: Obj) -> str:
-    """The Kubernetes version that we follow, or the API server's where that is older."""
-    match = re.match(r"v1\.([0-9]+)\.([0-9]+)(-[0-9A-Za-z.-]+)?", server.get("gitVersion", ""))
-    minor, early = FOLLOWED_MINOR, ""
-    if match and int(match[1]) <= minor:
-        minor = int(match[1])
-        early = (match[3] or "") if match[2] == "0" else ""  # v1.34.0-rc.1 comes before v1.34.0.
-    if (emulated := server.get("emulationMinor", "")).isdecimal() and int(emulated) < minor:
-        minor, early = int(emulated), ""
-    return f"v1.{minor}.0{early}+podwright.{__version__}"
 
 
 def _first_line(*paths: str) -> str:

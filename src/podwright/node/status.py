@@ -9,6 +9,8 @@ from typing import Any
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.config.skew import node_version, server_minor, server_problem
+from podwright.config.version import declared_features
 from podwright.cri import methods
 from podwright.kube.api import Api, path_of, replacing
 from podwright.model.api_types.meta import Condition
@@ -20,7 +22,7 @@ from podwright.model.quantity import format_amount
 from podwright.model.reasons import Reason
 from podwright.model.times import format_time
 from podwright.node.conditions import conditions_of, event_reason
-from podwright.node.description import describe_node, image_list, reported_version, system_info
+from podwright.node.description import describe_node, image_list, system_info
 from podwright.node.record import NodeRecord
 from podwright.node.registration import metadata_patch, new_node
 from podwright.rpc.calls import Channel, RpcError
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 _SURVEY_EVERY_UPDATES = 3
 _IMAGE_LIST_TIMEOUT_S = 5
 _REPAIR_GAP_S = 1.0  # Two writers that disagree must not spin.
+_DECLARED_FEATURES_FROM = 35
 _CONDITION_FIELDS = ("type", "status", "reason", "message")
 
 
@@ -95,7 +98,7 @@ class NodeStatus:
             self._wake.clear()
             due = loop.time() >= self._report_at
             if due:
-                version = reported_version(await self._api.request("GET", "/version"))
+                version = await self._choose_version()
                 self._info = await in_thread(system_info) | {"kubeletVersion": version}
             if self._record.node is not None:
                 await self._update(self._record.node, due)
@@ -105,6 +108,17 @@ class NodeStatus:
                 period_s = self._settings.node_status_report_frequency_s
                 self._report_at = loop.time() + period_s * random.uniform(0.96, 1)
             await clock.wait_for_event(self._wake, self._report_at - loop.time())
+
+    async def _choose_version(self) -> str:
+        server, chosen = await self._api.request("GET", "/version"), self._settings.reported_minor
+        minor = server_minor(server)
+        if minor and minor != server_minor(self._facts.server_version):
+            if problem := server_problem(minor, chosen):
+                log.warning("%s", problem)
+            elif chosen and chosen > minor:
+                log.warning("--reported-version=1.%d is newer than the API server, so 1.%d is reported", chosen, minor)
+        self._facts.server_version = server
+        return node_version(server, chosen)
 
     async def _register(self) -> None:
         status = self._wanted({})
@@ -181,6 +195,9 @@ class NodeStatus:
             status["nodeInfo"]["containerRuntimeVersion"] = f"{facts.runtime_name}://{facts.runtime_version}"
             status["runtimeHandlers"] = handlers or None
             status["features"] = features if runtime.HasField("features") else None
+        # An older API server would warn of an unknown field. Any list that another kubelet left is replaced whole.
+        if "declaredFeatures" in stored or (server_minor(facts.server_version) or 0) >= _DECLARED_FEATURES_FROM:
+            status["declaredFeatures"] = declared_features(self._settings.feature_gates) or None
         if self._images is not None:
             status["images"] = self._images or None
         # A cloud provider owns the addresses; ours only bridge the time until it has written some.

@@ -1,9 +1,9 @@
 """Whether a pod belongs on this node at all, whatever room there is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from podwright.model.api_types.nodes import Taint
-from podwright.model.api_types.scheduling import NodeSelector, NodeSelectorRequirement, NodeSelectorTerm
+from podwright.model.api_types.scheduling import NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Toleration
 from podwright.model.node import NodeFacts
 from podwright.model.objects import dig
 from podwright.model.pod import Pod, Qos
@@ -62,6 +62,9 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
     if pod.spec.get("resourceClaims"):
         message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
         return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
+    if missing := ", ".join(sorted(set(_missing_features(pod)))):
+        message = f"Pod requires node features that are not available: {missing}"
+        return Rejection(Reason.POD_FEATURE_UNSUPPORTED, message)
     allowed = [dotted(pattern) for pattern in (*_SAFE_SYSCTLS, *allowed_unsafe_sysctls)]
     for sysctl in pod.security_context.get("sysctls") or ():
         name = dotted(sysctl["name"])
@@ -73,6 +76,15 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
                 Reason.SYSCTL_FORBIDDEN, f'forbidden sysctl: "{name}" not allowed with host {shared} enabled'
             )
     return None
+
+
+def _missing_features(pod: Pod) -> Iterator[str]:
+    """Those that the Node does not declare. The scheduler avoids such a node, but a pod may name its node itself."""
+    for container in pod.all_containers:
+        if any(rule.get("action") == "RestartAllContainers" for rule in container.raw.get("restartPolicyRules") or ()):
+            yield "RestartAllContainersOnContainerExits"
+        if any(mount.get("bindMountOptions") for mount in container.raw.get("volumeMounts") or ()):
+            yield "VolumeBindMountOptions"
 
 
 def dotted(sysctl: str) -> str:
@@ -97,18 +109,30 @@ def _holds(requirement: NodeSelectorRequirement, labels: Mapping[str, str]) -> b
     value, values = labels.get(requirement["key"]), requirement.get("values") or []
     operator = requirement["operator"]
     if operator in ("Gt", "Lt"):
-        try:
-            return (int(value or "") - int(values[0])) * (1 if operator == "Gt" else -1) > 0
-        except (ValueError, IndexError):
-            return False
+        return bool(values) and _compares(value or "", operator, values[0])
     answers = {"In": value in values, "NotIn": value not in values, "Exists": value is not None}
     return answers.get(operator, operator == "DoesNotExist" and value is None)
+
+
+def _compares(left: str, operator: str, right: str) -> bool:
+    """Gt or Lt, which hold only between whole numbers."""
+    try:
+        return int(left) > int(right) if operator == "Gt" else int(left) < int(right)
+    except ValueError:
+        return False
 
 
 def _tolerates(pod: Pod, taint: Taint) -> bool:
     return any(
         each.get("effect") in (None, "", taint.get("effect"))
         and each.get("key") in (None, "", taint.get("key"))
-        and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", ""))
+        and _tolerates_value(each, taint.get("value", ""))
         for each in pod.spec.get("tolerations") or ()
     )
+
+
+def _tolerates_value(toleration: Toleration, value: str) -> bool:
+    operator, tolerated = toleration.get("operator"), toleration.get("value", "")
+    if operator in ("Gt", "Lt"):
+        return _compares(value, operator, tolerated)
+    return operator == "Exists" or tolerated == value

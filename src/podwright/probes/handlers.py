@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from podwright.config.version import KUBELET_VERSION
+from podwright.config.skew import minor_in, version_text
 from podwright.cri import methods
 from podwright.model.api_types.probes import GRPCAction, HTTPGetAction, TCPSocketAction
 from podwright.model.errors import PodwrightError, UnavailableError
@@ -20,7 +21,6 @@ from podwright.wire import cri_pb2 as pb
 MAX_OUTPUT_BYTES = 10 * 1024
 _BROKEN_BODY_TRIES = 3
 _EXEC_SLACK_S = 120  # Beyond an exec's own timeout, which the runtime enforces.
-_RELEASE = ".".join(KUBELET_VERSION.removeprefix("v").split(".")[:2])
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,12 @@ class NoVerdictError(PodwrightError):
 class Handlers:
     """Each handler returns a Result, or raises NoVerdictError or, in an outage of the runtime, UnavailableError."""
 
-    def __init__(self, runtime: Channel) -> None:
+    def __init__(self, runtime: Channel, version: Callable[[], str] = version_text) -> None:
         self._runtime = runtime
+        self._version = version
+
+    def user_agent(self, product: str) -> str:
+        return f"{product}/1.{minor_in(self._version())}"
 
     async def exec(self, target: Target, command: list[str], timeout_s: int) -> Result:
         """A timeout of 0 means none."""
@@ -87,7 +91,7 @@ class Handlers:
     async def http(self, target: Target, spec: HTTPGetAction, timeout_s: float) -> Result:
         """As in Go, a reply whose body breaks off is no verdict, whatever its status, and is asked for again."""
         try:
-            request = http_request(target, spec, "kube-probe")
+            request = http_request(target, spec, self.user_agent("kube-probe"))
         except ValueError as error:
             return Result(False, str(error))
         for _ in range(_BROKEN_BODY_TRIES - 1):
@@ -114,7 +118,7 @@ def http_request(target: Target, spec: HTTPGetAction, user_agent: str) -> Reques
     host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
     url = action_url((spec.get("scheme") or "HTTP").lower(), host, port, spec.get("path") or "")
     headers = [(each["name"], each.get("value") or "") for each in spec.get("httpHeaders") or ()]
-    return client.new_request(url, headers, f"{user_agent}/{_RELEASE}")
+    return client.new_request(url, headers, user_agent)
 
 
 async def _probe_http(request: Request, timeout_s: float) -> Result:

@@ -37,7 +37,7 @@ async def _run_once(handlers: Handlers, target: Target, hook: LifecycleHandler) 
         return await handlers.exec(target, hook["exec"].get("command") or [], 0)
     if "httpGet" in hook:
         try:
-            return await _run_http(http_request(target, hook["httpGet"], "kube-lifecycle"))
+            return await _run_http(http_request(target, hook["httpGet"], handlers.user_agent("kube-lifecycle")))
         except (NoVerdictError, ValueError) as error:
             return Result(False, str(error))
     if "sleep" in hook:

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from podwright.aio.clock import now
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.config.skew import version_text
 from podwright.cri import methods
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroup_usage import pids_usage
@@ -45,10 +46,12 @@ class Stats:
         tree: CgroupTree | None,
         names: CgroupNames | None,
         volumes: VolumeMeter | None = None,
+        version: Callable[[], str] = version_text,
     ) -> None:
         self.settings = settings
         self.pods = pods
         self.machine = machine
+        self.version = version
         self.started_at = now()
         self._images = images
         self._tree = tree

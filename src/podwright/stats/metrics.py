@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 import prometheus_client
 
 from podwright.aio.threads import in_thread
-from podwright.config.version import KUBELET_VERSION
 from podwright.rpc.calls import RpcError
 from podwright.stats.cadvisor import cadvisor_page
 from podwright.stats.collector import Stats
@@ -42,8 +41,9 @@ async def _probes(_: Stats) -> bytes:
 async def _kubelet(stats: Stats) -> bytes:
     page, states = Page(), stats.pods.states()
     page.add("kubelet_node_name", "The node's name.", 1, labels(node=stats.settings.node_name))
-    major, minor, *_ = KUBELET_VERSION.removeprefix("v").split(".")
-    page.add("kubernetes_build_info", "The version.", 1, labels(git_version=KUBELET_VERSION, major=major, minor=minor))
+    version = stats.version()
+    major, minor, *_ = version.removeprefix("v").split(".")
+    page.add("kubernetes_build_info", "The version.", 1, labels(git_version=version, major=major, minor=minor))
     ready = sum(any(sandbox.ready for sandbox in state.observed.sandboxes) for state in states)
     page.add("kubelet_running_pods", "Pods with a ready sandbox.", ready)
     counts = Counter(attempt.state.name.lower() for state in states for attempt in state.observed.attempts)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import cast
 
+from podwright.config.load import read_flags
 from podwright.config.settings import host_name
+from podwright.config.skew import server_minor, server_problem
 from podwright.model.api_types.nodes import RawNode
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import dig
-from podwright.upgrade.findings import parse_minor
 from podwright.upgrade.node import KubeletSetup
 from podwright.upgrade.root import NodeRoot
 
@@ -31,6 +32,11 @@ def skew_problem(kubelet: int, server: int) -> str:
     return ""
 
 
+def podwright_skew_problem(setup: KubeletSetup, server: int) -> str:
+    """podwright has no version of its own to compare: it reports one that suits the API server."""
+    return server_problem(server, read_flags(setup.arguments).value("--reported-version"))
+
+
 async def ask_cluster(root: NodeRoot, setup: KubeletSetup) -> tuple[ClusterFacts, str]:
     """The facts that could be had, and why the version is not among them if it is not."""
     kubeconfig = setup.flag_text("kubeconfig")
@@ -51,10 +57,11 @@ async def ask_cluster(root: NodeRoot, setup: KubeletSetup) -> tuple[ClusterFacts
     minor = None
     try:
         credentials.use(open_access(load_kubeconfig(root.locate(kubeconfig))))
-        minor = parse_minor(str((await api.request("GET", "/version", timeout_s=10)).get("gitVersion")))
+        minor = server_minor(await api.request("GET", "/version", timeout_s=10))
         node = cast(RawNode, await api.request("GET", path_of("Node", "", name), timeout_s=10))
     except PodwrightError as error:
         return ClusterFacts(minor), f"{str(error).removesuffix('.')}."
     finally:
         await api.disconnect()
-    return ClusterFacts(minor, name, dig(node, "metadata", "annotations", SOCKET_ANNOTATION) or ""), ""
+    recorded = dig(node, "metadata", "annotations", SOCKET_ANNOTATION) or ""
+    return ClusterFacts(minor, name, recorded), "" if minor else "the API server did not name its version."

@@ -2,6 +2,7 @@
 
 from podwright.config.load import load_settings
 from podwright.model.errors import ConfigError
+from podwright.upgrade.cluster import ask_cluster, podwright_skew_problem
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.findings import Findings
 from podwright.upgrade.launch import require_direct_start
@@ -58,6 +59,19 @@ def plan_install(root: NodeRoot, program: str) -> Plan:
     else:
         _check_settings(root, setup, findings)
     return Plan("Install podwright as the kubelet", draft.changes(), findings)
+
+
+async def plan_checked_install(root: NodeRoot, program: str) -> Plan:
+    """`plan_install`, blocked also if the node's API server is one that podwright cannot serve."""
+    plan = plan_install(root, program)
+    setup = KubeletSetup(Draft(root))
+    if setup.flag_text("kubeconfig") and not plan.findings.errors:
+        cluster, why_not = await ask_cluster(root, setup)
+        if cluster.minor:
+            plan.findings.errors += filter(None, [podwright_skew_problem(setup, cluster.minor)])
+        else:
+            plan.findings.unchecked.append(f"Version skew: {why_not}")
+    return plan
 
 
 def plan_uninstall(root: NodeRoot) -> Plan:

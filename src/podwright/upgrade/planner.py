@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from podwright.config.version import NEWEST_MINOR, OLDEST_MINOR
 from podwright.host.commands import CommandError, run_command
-from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_cluster, skew_problem
+from podwright.upgrade.cluster import SOCKET_ANNOTATION, ClusterFacts, ask_cluster, podwright_skew_problem, skew_problem
 from podwright.upgrade.draft import Draft
 from podwright.upgrade.endpoint import add_shim_service, checked_endpoint, recorded_endpoint, set_endpoint
 from podwright.upgrade.findings import Findings, Target, parse_minor
@@ -39,7 +39,10 @@ async def plan_upgrade(root: NodeRoot, request: UpgradeRequest) -> Plan:
     target = await _find_target(root, setup, request.minor)
     cluster, why_not = await ask_cluster(root, setup)
     if server_minor := request.server_minor or cluster.minor:
-        findings.errors += filter(None, [skew_problem(target.minor, server_minor)])
+        if target.is_podwright and request.minor is None:
+            findings.errors += filter(None, [podwright_skew_problem(setup, server_minor)])
+        else:
+            findings.errors += filter(None, [skew_problem(target.minor, server_minor)])
     else:
         findings.unchecked.append(f"Version skew: {why_not} Give the API server's with --server-version.")
 

@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from podwright.config.settings import Settings
+from podwright.config.version import declared_features
 from podwright.node import description
 from podwright.node.addresses import find_node_ips, host_ips
-from podwright.node.description import image_list, reported_version
+from podwright.node.description import image_list
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.node.serving_certificate import certificate_names, rotate_serving_certificate
 from podwright.rpc.direct import DirectChannel
@@ -183,18 +184,26 @@ async def test_start_up_looks_for_the_addresses_once_and_the_survey_finds_a_chan
         assert member.facts.ips == ["127.0.0.3"]
 
 
-@pytest.mark.parametrize(
-    "server, expected",
-    [
-        ({"gitVersion": "v1.35.1"}, "v1.34.0"),
-        ({"gitVersion": "v1.31.4-eks-1"}, "v1.31.0"),
-        ({"gitVersion": "v1.34.0-rc.1"}, "v1.34.0-rc.1"),
-        ({"gitVersion": "v1.34.3", "emulationMinor": "33"}, "v1.33.0"),
-        ({}, "v1.34.0"),
-    ],
-)
-def test_the_version_is_never_newer_than_the_servers(server, expected):
-    assert reported_version(server).split("+")[0] == expected
+async def test_the_reported_version_follows_an_upgrade_of_the_control_plane(api, join):
+    async with join():
+        await sleep(1)
+        assert node(api)["status"]["nodeInfo"]["kubeletVersion"].startswith("v1.34.0+podwright")
+        assert all("declaredFeatures" not in body["status"] for *_, body in api.writes(STATUS))
+        api.version = "v1.38.1"
+        await sleep(300)
+        assert node(api)["status"]["nodeInfo"]["kubeletVersion"].startswith("v1.36.0+podwright")
+        assert node(api)["status"]["declaredFeatures"] == declared_features({})
+
+
+async def test_the_features_that_another_kubelet_declared_are_replaced(api, join):
+    api.version = "v1.36.2"
+    async with join():
+        await sleep(1)
+    node(api)["status"]["declaredFeatures"] = ["SomethingElse"]
+    async with join():
+        await sleep(1)
+        assert "ExtendWebSocketsToKubelet" in node(api)["status"]["declaredFeatures"]
+        assert "SomethingElse" not in node(api)["status"]["declaredFeatures"]
 
 
 def test_the_largest_images_are_reported():

@@ -392,13 +392,6 @@ def test_no_value_of_any_field_ends_in_a_traceback(load):
     check()
 
 
-@pytest.mark.parametrize("flag", ["--version", "--version=1", "--version=True", "--version=raw"])
-def test_version_is_what_kubeadm_parses(capsys, flag):
-    with pytest.raises(SystemExit, match="0"):
-        load_settings(["--config=/nonexistent", flag])
-    assert re.fullmatch(r"Kubernetes v1\.34\.\d+\+podwright(\.\d+)+\n", capsys.readouterr().out)
-
-
 @pytest.mark.parametrize("flag", ["-h", "-hv2", "--help=1"])
 def test_help_names_every_current_flag(capsys, flag):
     with pytest.raises(SystemExit, match="0"):

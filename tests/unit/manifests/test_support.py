@@ -1,4 +1,10 @@
+import json
+
+import pytest
+
+from podwright.manifests.reading import read_manifests
 from podwright.manifests.schema import FIELDS
+from podwright.manifests.static import Origin
 from podwright.manifests.support import ROWS, State, render_markdown, unsupported
 from support.fakes import make_pod
 
@@ -25,6 +31,45 @@ def test_an_api_pod_gets_a_warning_for_each_field_that_is_not_acted_on():
         "spec.ephemeralContainers[0].env[0].valueFrom.fileKeyRef",
     ]
     assert unsupported(make_pod(hostUsers=True).raw) == []
+
+
+def manifest_with(container=(), **spec):
+    spec["containers"] = [{"name": "a", "image": "a", **dict(container)}]
+    spec.setdefault("volumes", [{"name": "v", "emptyDir": {}}])
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec}
+    (manifest,) = read_manifests(json.dumps(pod).encode(), "a", Origin("node", "file", "/m/a")).manifests
+    return manifest.obj
+
+
+def probed(**fields):
+    return {"container": {"livenessProbe": {"httpGet": {"port": 80, **fields}}}}
+
+
+def mounted(**fields):
+    return {"container": {"volumeMounts": [{"name": "v", "mountPath": "/v", **fields}]}}
+
+
+LATER_FIELDS = {  # With the field, without it, and where the warning is.
+    "a group of 1.35": ({"workloadRef": {"name": "w", "podGroup": "g"}}, {}, []),
+    "a group of 1.36": ({"schedulingGroup": {"podGroupName": "g"}}, {}, []),
+    "responders": ({"evictionResponders": [{"name": "example.com/a", "priority": 1}]}, {}, []),
+    "the usual protocol": (probed(protocol="HTTP1"), probed(), []),
+    "another protocol": (probed(protocol="HTTP2"), probed(), ["spec.containers[0].livenessProbe.httpGet.protocol"]),
+    "mount options": (
+        mounted(bindMountOptions=["noexec"]),
+        mounted(),
+        ["spec.containers[0].volumeMounts[0].bindMountOptions"],
+    ),
+    "a mode": ({"volumes": [{"name": "v", "emptyDir": {"mode": 0o700}}]}, {}, ["spec.volumes[0].emptyDir.mode"]),
+}
+
+
+@pytest.mark.parametrize("with_it, without_it, warned", LATER_FIELDS.values(), ids=list(LATER_FIELDS))
+def test_a_later_field_that_is_not_acted_on_is_kept_and_moves_no_uid(with_it, without_it, warned):
+    pod, plain = manifest_with(**with_it), manifest_with(**without_it)
+    assert pod["spec"] != plain["spec"]
+    assert pod["metadata"]["uid"] == plain["metadata"]["uid"]
+    assert [warning.partition(":")[0] for warning in unsupported(pod)] == warned
 
 
 def test_the_table_for_the_docs_has_a_line_for_each_state_of_a_type():

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from podwright.model.node import NodeFacts
-from podwright.policy.placement import misplaced
+from podwright.policy.placement import forbidden, misplaced
 from support.fakes import make_pod
 from support.node_rig import app, on_rig
 
@@ -92,6 +92,28 @@ def test_strict_groups_are_admitted_where_the_runtime_enforces_them():
     facts = NodeFacts("node")
     facts.runtime_status.features.supplemental_groups_policy = True
     assert misplaced(make_pod(securityContext={"supplementalGroupsPolicy": "Strict"}), facts) is None
+
+
+@pytest.mark.parametrize(
+    "operator, taint, tolerated",
+    [("Gt", "1000", True), ("Gt", "900", False), ("Lt", "-5", True), ("Lt", "900", False), ("Lt", "low", False)],
+)
+def test_a_toleration_may_compare_numbers(operator, taint, tolerated):
+    facts = NodeFacts("node", taints=[{"key": "sla", "value": taint, "effect": "NoExecute"}])
+    pod = make_pod(tolerations=[{"key": "sla", "operator": operator, "value": "900"}])
+    assert (misplaced(pod, facts) is None) == tolerated
+
+
+@pytest.mark.parametrize(
+    "fields, feature",
+    [
+        ({"restartPolicyRules": [{"action": "RestartAllContainers"}]}, "RestartAllContainersOnContainerExits"),
+        ({"volumeMounts": [{"name": "a", "bindMountOptions": ["noexec"]}]}, "VolumeBindMountOptions"),
+    ],
+)
+def test_a_pod_that_needs_an_undeclared_feature_is_rejected(fields, feature):
+    rejection = forbidden(make_pod(initContainers=[{"name": "init", "image": "a", **fields}]), ())
+    assert (rejection.reason, rejection.message.split()[-1]) == ("PodFeatureUnsupported", feature)
 
 
 @on_rig()

@@ -2,6 +2,7 @@ import pytest
 
 from podwright.cli import install, uninstall
 from podwright.model.errors import PodwrightError
+from podwright.upgrade.cluster import ClusterFacts
 from podwright.upgrade.units import own_program
 from support.node_files import CONFIG, DROP_IN, HEAD, UNIT, snapshot
 
@@ -64,3 +65,26 @@ def test_podwrights_own_flags_survive_an_upgrade_and_stop_an_uninstall(node):
     assert node.plan("--to 1.34")["changes"] == []
     with pytest.raises(PodwrightError, match="only podwright has --image-keep"):
         node.run("", uninstall.main)
+
+
+@pytest.mark.parametrize(
+    "server, flags, refusal",
+    [(31, "", ""), (38, "", ""), (30, "", "1.31 to 1.38"), (38, "--reported-version=1.34", "too old for the 1.38")],
+)
+def test_install_refuses_an_api_server_that_podwright_cannot_serve(node, monkeypatch, server, flags, refusal):
+    async def answer(root, setup):
+        return ClusterFacts(server), ""
+
+    monkeypatch.setattr("podwright.upgrade.install.ask_cluster", answer)
+    node.set_flags(f"--kubeconfig=/etc/kubernetes/kubelet.conf {flags}")
+    if refusal:
+        with pytest.raises(PodwrightError, match=refusal):
+            node.run("", install.main)
+    else:
+        node.run("", install.main)
+    assert (node.root / OURS).exists() == (not refusal)
+
+
+def test_install_says_when_it_could_not_check_the_skew(node):
+    node.set_flags("--kubeconfig=/etc/kubernetes/kubelet.conf")
+    assert "Version skew: a copy does not contact its cluster" in node.run("--dry-run", install.main)

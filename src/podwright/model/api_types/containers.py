@@ -82,6 +82,7 @@ class VolumeMount(TypedDict, total=False):
     subPath: str
     mountPropagation: str
     subPathExpr: str
+    bindMountOptions: list[str]
 
 
 class VolumeDevice(TypedDict, total=False):
