@@ -23,6 +23,7 @@ class Sandbox:
     ips: tuple[str, ...] = ()
     host_network: bool = False
     pid: int = 0
+    has_process: bool = True  # CRI-O holds most pods' namespaces with no pause process.
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,7 @@ class ExitWatch:
         return None not in self._descriptors.values()
 
     def follow(self, observed: Observed) -> None:
-        alive: dict[str, Sandbox | Attempt] = {each.id: each for each in observed.sandboxes if each.ready}
+        alive: dict[str, Sandbox | Attempt] = {each.id: each for each in observed.sandboxes if _can_exit(each)}
         alive |= {each.id: each for each in observed.attempts if each.state is State.RUNNING}
         for id in self._descriptors.keys() - alive.keys():
             self._forget(id)
@@ -97,6 +97,10 @@ class ExitWatch:
             os.close(descriptor)
         if poller := self._pollers.pop(id, None):
             poller.cancel()
+
+
+def _can_exit(sandbox: Sandbox) -> bool:
+    return sandbox.ready and sandbox.has_process
 
 
 def _belongs(pid: int, id: str) -> bool:

@@ -25,6 +25,7 @@ QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
 SLOW_S = 10.0
 EXCUSED_S = 30.0  # A NotReady node's pods leave their Services, which a restart of the runtime must not cause.
 UNHEALTHY_S = 300.0
+ASK_AGAIN_S = 300.0  # For the events of a runtime that has none, in case its restart went unseen.
 _RELIST_SECONDS = Histogram("kubelet_pleg_relist_duration_seconds", "How long it took to list every pod.")
 
 
@@ -48,6 +49,7 @@ class Monitor:
         self._listed_at = 0.0
         self._failing_since: float | None = None
         self._look_now = asyncio.Event()
+        self._came_back = asyncio.Event()
 
     def problem(self) -> str:
         """Why the node can no longer keep its pods in step with the runtime, or "" while it can."""
@@ -78,6 +80,8 @@ class Monitor:
                 pods = await self._look(with_version=not reached)
                 if pods is not None:
                     audience.relisted(pods, after_outage=not reached)
+                    if not reached:
+                        self._came_back.set()
                 reached = pods is not None
 
     async def _look(self, *, with_version: bool) -> dict[str, Listed] | None:
@@ -89,6 +93,7 @@ class Monitor:
                 version = await self._runtime.call(methods.VERSION, pb.VersionRequest(version="0.1.0"))
                 facts.runtime_name, facts.runtime_version = version.runtime_name, version.runtime_version
             status = await self._runtime.call(methods.STATUS, pb.StatusRequest(), timeout_s=READ_TIMEOUT_S)
+            status.runtime_handlers.sort(key=lambda each: each.name)  # CRI-O's order differs from call to call.
             began = time.monotonic()
             pods = await list_pods(self._runtime)
             _RELIST_SECONDS.observe(time.monotonic() - began)
@@ -112,22 +117,32 @@ class Monitor:
 
     async def _hear(self, audience: Audience) -> None:
         while True:
-            try:
-                stream = self._runtime.stream(methods.GET_CONTAINER_EVENTS, pb.GetEventsRequest())
-                async with contextlib.aclosing(stream) as events:
-                    async for event in events:
-                        self._hearing = True
-                        if event.container_event_type in (pb.CONTAINER_STOPPED_EVENT, pb.CONTAINER_DELETED_EVENT):
-                            sandbox = event.pod_sandbox_status
-                            if uid := sandbox.labels.get(labels.POD_UID) or sandbox.metadata.uid:
-                                audience.hint(uid)
-            except RpcError as error:
-                if error.code is Code.UNIMPLEMENTED:
-                    return
+            self._came_back.clear()
+            offered = await self._follow_events(audience)
             if self._hearing:
                 self._look_now.set()
             self._hearing = False
             await asyncio.sleep(QUICK_S)
+            if not offered:  # The runtime may be upgraded, or have its events turned on, while we run.
+                await wait_for_event(self._came_back, ASK_AGAIN_S)
+
+    async def _follow_events(self, audience: Audience) -> bool:
+        """Until the stream ends. Returns False if the runtime has shown that it sends no events."""
+        loop = asyncio.get_running_loop()
+        opened_at = loop.time()
+        try:
+            stream = self._runtime.stream(methods.GET_CONTAINER_EVENTS, pb.GetEventsRequest())
+            async with contextlib.aclosing(stream) as events:
+                async for event in events:
+                    self._hearing = True
+                    if event.container_event_type in (pb.CONTAINER_STOPPED_EVENT, pb.CONTAINER_DELETED_EVENT):
+                        sandbox = event.pod_sandbox_status
+                        if uid := sandbox.labels.get(labels.POD_UID) or sandbox.metadata.uid:
+                            audience.hint(uid)
+        except RpcError as error:
+            return error.code is not Code.UNIMPLEMENTED
+        # Without enable_pod_events, CRI-O ends the stream at once, and with no error.
+        return self._hearing or loop.time() - opened_at > SLOW_S
 
 
 def _runtime_part(facts: NodeFacts) -> tuple[object, ...]:

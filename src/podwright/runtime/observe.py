@@ -24,8 +24,13 @@ T = TypeVar("T")
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
-class _Verbose(msgspec.Struct):
-    pid: int = 0
+class _Unread(msgspec.Struct):
+    """An object of which only the presence matters."""
+
+
+class _Verbose(msgspec.Struct, rename="camel"):
+    pid: int | None = None
+    runtime_spec: _Unread | None = None
 
 
 @dataclass(frozen=True)
@@ -157,7 +162,7 @@ async def _sandbox(runtime: Channel, id: str, *, ready: bool = True) -> Sandbox 
     reply = await _status(f"sandbox {id}", runtime.call(methods.POD_SANDBOX_STATUS, request, timeout_s=READ_TIMEOUT_S))
     if reply is None:
         return None
-    status = reply.status
+    status, verbose = reply.status, _verbose(reply.info)
     return Sandbox(
         id=id,
         number=status.metadata.attempt,
@@ -165,7 +170,9 @@ async def _sandbox(runtime: Channel, id: str, *, ready: bool = True) -> Sandbox 
         created_at=status.created_at / 1e9,
         ips=tuple(filter(None, (status.network.ip, *(each.ip for each in status.network.additional_ips)))),
         host_network=status.linux.namespaces.options.network == pb.NODE,
-        pid=_pid(reply.info),
+        pid=verbose.pid or 0,
+        # A runtime that tells nothing may still have a process. One that gives a spec but no PID has none.
+        has_process=verbose.pid is not None or verbose.runtime_spec is None,
     )
 
 
@@ -195,7 +202,7 @@ async def _attempt(runtime: Channel, item: ChangedContainer, pod_dir: Path) -> A
         spec_hash=status.annotations.get(labels.HASH, ""),
         log_path=status.log_path,
         message_file=_message_file(status, pod_dir),
-        pid=_pid(reply.info),
+        pid=_verbose(reply.info).pid or 0,
         annotations=dict(status.annotations),
         # Copies, since a part of a message keeps the whole verbose reply in memory.
         resources=pb.LinuxContainerResources.FromString(status.resources.linux.SerializeToString())
@@ -221,8 +228,8 @@ def _message_file(status: pb.ContainerStatus, pod_dir: Path) -> str:
     return ""
 
 
-def _pid(info: Mapping[str, str]) -> int:
+def _verbose(info: Mapping[str, str]) -> _Verbose:
     try:
-        return msgspec.json.decode(info.get("info") or "{}", type=_Verbose).pid
+        return msgspec.json.decode(info.get("info") or "{}", type=_Verbose)
     except msgspec.DecodeError:
-        return 0
+        return _Verbose()
