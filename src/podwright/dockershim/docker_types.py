@@ -188,12 +188,19 @@ class Runtime(TypedDict, total=False):
     status: dict[str, str] | None
 
 
+class Containerd(TypedDict, total=False):
+    Address: str
+
+
 class SystemFacts(TypedDict, total=False):
     """The answer to /info, or for `Version` to /version."""
 
     Version: str
     CgroupDriver: str
     DockerRootDir: str
+    Driver: str
+    DriverStatus: list[list[str]] | None
+    Containerd: Containerd | None
     KernelVersion: str
     SecurityOptions: list[str] | None
     DefaultRuntime: str

@@ -17,7 +17,7 @@ from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Code, RpcError, rpc_error
 
 OLDEST_API = (1, 40)
-NEWEST_API = (1, 47)
+NEWEST_API = (1, 51)  # That of Docker 28.5. Docker 29 offers it too.
 
 _CODES = {400: Code.INVALID_ARGUMENT, 404: Code.NOT_FOUND, 409: Code.FAILED_PRECONDITION, 503: Code.UNAVAILABLE}
 _WRONG_VERSION = re.compile("client version .* is too (old|new)")

@@ -133,7 +133,7 @@ class Images:
         """The sum of the images' sizes, in which a shared layer counts once for each image."""
         usage = pb.FilesystemUsage(
             timestamp=time.time_ns(),
-            fs_id=pb.FilesystemIdentifier(mountpoint=await self._system.docker_root()),
+            fs_id=pb.FilesystemIdentifier(mountpoint=await self._system.image_directory()),
             used_bytes=pb.UInt64Value(value=sum(image.size for image in await self._list())),
         )
         return pb.ImageFsInfoResponse(image_filesystems=[usage])

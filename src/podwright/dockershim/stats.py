@@ -119,7 +119,7 @@ class Stats:
         return _Tracked(True, entry.pid, cgroup, layer or self._processes.upper_directory(entry.pid))
 
     async def _of_containers(self, entries: Sequence[Entry]) -> dict[str, pb.ContainerStats]:
-        inspected, root = await self._track(entries), await self._system.docker_root()
+        inspected, root = await self._track(entries), await self._system.image_directory()
         stale_ns = time.time_ns() - _LAYER_FRESH_S * 10**9
         due = {tracked.layer: tracked for _, tracked in inspected if tracked.layer and tracked.layer_at_ns < stale_ns}
         if due.keys() - self._to_measure.keys():

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from podwright.dockershim.create_options import API_WITH_RECURSIVE_MOUNTS
 from podwright.dockershim.docker_types import SystemFacts
 from podwright.dockershim.engine import Engine
+from podwright.dockershim.image_store import find_image_directory
 from podwright.dockershim.network import Network
 from podwright.dockershim.security import invalid
 from podwright.dockershim.settings import ShimSettings
@@ -25,10 +26,12 @@ class System:
         self._network = network
         self._settings = settings
         self._answers: dict[str, SystemFacts] = {}
+        self._image_directory = ""
 
     def forget(self) -> None:
         """dockerd may have come back with another version or configuration."""
         self._answers.clear()
+        self._image_directory = ""
 
     async def _cached(self, what: str) -> SystemFacts:
         """Docker's /info or /version, which is asked once because dockerd runs several programs to answer."""
@@ -39,8 +42,11 @@ class System:
     async def cgroup_driver(self) -> str:
         return (await self._cached("info"))["CgroupDriver"]
 
-    async def docker_root(self) -> str:
-        return (await self._cached("info"))["DockerRootDir"]
+    async def image_directory(self) -> str:
+        """A directory on the file system that holds the images and the writable layers."""
+        if not self._image_directory:
+            self._image_directory = await find_image_directory(await self._cached("info"))
+        return self._image_directory
 
     async def has_selinux(self) -> bool:
         return "name=selinux" in ((await self._cached("info")).get("SecurityOptions") or ())

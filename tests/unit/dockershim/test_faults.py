@@ -16,7 +16,13 @@ def metric(node, suffix, operation):
 
 
 @pytest.mark.parametrize(
-    "oldest, newest, chosen", [("1.12", "1.41", (1, 41)), ("1.44", "1.52", (1, 47)), ("1.50", "1.60", (1, 50))]
+    "oldest, newest, chosen",
+    [
+        pytest.param("1.12", "1.41", (1, 41), id="Docker 20.10"),
+        pytest.param("1.24", "1.51", (1, 51), id="Docker 28.5"),
+        pytest.param("1.44", "1.52", (1, 51), id="Docker 29.0"),
+        pytest.param("1.55", "1.60", (1, 55), id="one that has dropped ours"),
+    ],
 )
 def test_the_api_version_is_one_that_the_engine_offers(oldest, newest, chosen):
     assert choose_api(oldest, newest) == chosen
