@@ -9,7 +9,7 @@ from podlab import control_plane_features, layout
 
 
 def variables(options: argparse.Namespace) -> dict[str, str]:
-    docker = options.runtime == "docker"
+    docker = options.runtime.startswith("docker")
     values = {
         "LAB_AGENT_CONFIG": layout.AGENT_CONFIG,
         "LAB_AGENT_LOG": layout.log_of("agent"),
@@ -26,6 +26,7 @@ def variables(options: argparse.Namespace) -> dict[str, str]:
         "LAB_MANIFESTS": layout.MANIFESTS,
         "LAB_NODE": layout.NODE,
         "LAB_NODE_IP": layout.GUEST_IP if options.guest else layout.HOST_IP,
+        "LAB_NUMA": "1" if options.numa else "",
         "LAB_PKI": layout.PKI,
         "LAB_POD_CIDR": layout.POD_CIDR,
         "LAB_RUNTIME": "docker" if docker else "containerd",

@@ -16,8 +16,8 @@ POD_NETWORK_MODULES = [
 ]
 
 
-def boot_and_save(image: Path, saved: Path) -> None:
-    subprocess.run(["cp", "--sparse=always", "--reflink=auto", image / "root.raw", saved], check=True)
+def boot_and_save(image: Path, disk: Path, saved: Path) -> None:
+    subprocess.run(["cp", "--sparse=always", "--reflink=auto", disk, saved], check=True)
     guest_link.configure(image)
     machine.boot(image, saved / "root.raw")
     guest_link.connect()
@@ -50,6 +50,8 @@ def resume(image: Path, saved: Path, variables: dict[str, str]) -> None:
         layout.write(layout.GUEST_ROOT / path, "\n".join(lines) + "\n")
     unpack = "tar -x -C /opt/podwright && systemctl start lab-shares && sync"
     node.run("sh", "-c", unpack, stdin=_packed_source())
+    if (programs := Path(variables["LAB_KUBERNETES_BIN"])) != layout.kubernetes_bin():
+        _use_kubernetes_of(programs)
     for command in FORWARDED_COMMANDS:
         layout.write(layout.BIN / command, f'#!/bin/sh\nexec lab-node {command} "$@"\n').chmod(0o755)
 
@@ -71,6 +73,15 @@ def reboot(*, hard: bool) -> None:
         shim.start()
     if had_agent:
         agent.start()
+
+
+def _use_kubernetes_of(directory: Path) -> None:
+    """A program that the directory lacks is then missing, so that no other version runs in its place."""
+    links = ["ln", "--symbolic", "--force", *(str(directory / name) for name in layout.NODE_PROGRAMS), "/usr/local/bin"]
+    node.run(*links)
+    if (directory / "kubelet").exists():  # The mount is too slow for a program that runs for long.
+        node.run("install", directory / "kubelet", "/usr/local/bin/kubelet.new")
+        node.run("sh", "-c", "mv /usr/local/bin/kubelet.new /usr/local/bin/kubelet && sync")
 
 
 def _set_clock() -> None:

@@ -21,21 +21,20 @@ from podlab.errors import say
 RECIPE = layout.LAB / "guest"
 SITE_PACKAGES = "usr/local/lib/python3.11/dist-packages"
 TEST_PACKAGES = ["hypothesis", "looptime", "pytest", "pytest-asyncio", "pytest-timeout"]
-KUBERNETES_TOOLS = ["kubelet", "kubeadm", "kubectl", "kube-proxy"]
 
 
 def ensure() -> Path:
     """The directory with the kernel, the initial disk and the root disk."""
     recipe = [file.read_bytes() for file in sorted(RECIPE.rglob("*")) if file.is_file()]
     inputs = [recipe, _settings(), _requirements(), layout.KUBERNETES]
-    return cached(layout.CACHE / f"guest-{_digest(inputs)}", "building the guest's disk", _build)
+    return cached(layout.CACHE / f"guest-{digest(inputs)}", "building the guest's disk", _build)
 
 
-def saved_state(image: Path, runtime_name: str) -> Path:
+def saved_state(disk: Path, runtime_name: str, *, numa: bool) -> Path:
     """Where the booted guest is kept. A saved state fits only the same qemu with the same devices."""
     qemu = subprocess.check_output(["qemu-system-x86_64", "--version"])
     makers = [(layout.LAB / "podlab" / name).read_bytes() for name in ("guest.py", "images.py", "machine.py")]
-    return image / f"{runtime_name}-{_digest([qemu, makers])}"
+    return disk.with_name(f"{runtime_name}-{digest([qemu, makers, numa])}")
 
 
 def cached(directory: Path, doing: str, build: Callable[[Path], object]) -> Path:
@@ -54,7 +53,7 @@ def cached(directory: Path, doing: str, build: Callable[[Path], object]) -> Path
 def _build(out: Path) -> None:
     bootstrap = RECIPE / "bootstrap"
     debian = cached(
-        layout.CACHE / f"debian-{_digest(bootstrap.read_bytes())}",
+        layout.CACHE / f"debian-{digest(bootstrap.read_bytes())}",
         "installing Debian 12",
         lambda root: _run(bootstrap, root),
     )
@@ -62,7 +61,7 @@ def _build(out: Path) -> None:
     _run("cp", "--archive", debian, root)
     for_guest = ["--python-version=3.11", "--only-binary=:all:", f"--target={root / SITE_PACKAGES}"]
     _run(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *for_guest, *_requirements())
-    for tool in KUBERNETES_TOOLS:
+    for tool in layout.NODE_PROGRAMS:
         shutil.copy(layout.kubernetes_bin() / tool, root / "usr/local/bin")
     for path, text in _settings().items():
         layout.write(root / path.lstrip("/"), text)
@@ -97,7 +96,7 @@ def _requirements() -> list[str]:
     return [f"{name}=={importlib.metadata.version(name)}" for name in sorted([*names, *TEST_PACKAGES])]
 
 
-def _digest(inputs: object) -> str:
+def digest(inputs: object) -> str:
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
 
 

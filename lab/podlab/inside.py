@@ -55,7 +55,7 @@ def main(arguments: list[str]) -> NoReturn:
 def save_guest(arguments: list[str]) -> int:
     """What a confined host does instead of `main`, once, to make the state that guests resume."""
     environment.enter(options.parse(arguments))
-    guest.boot_and_save(Path(os.environ["LAB_GUEST_IMAGE"]), Path(os.environ["LAB_GUEST_SAVED"]))
+    guest.boot_and_save(*(Path(os.environ[f"LAB_GUEST_{name}"]) for name in ("IMAGE", "DISK", "SAVED")))
     return 0
 
 

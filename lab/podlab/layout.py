@@ -43,6 +43,7 @@ API_SERVER = f"https://{HOST_IP}:6443"
 BUSYBOX_IMAGE = "lab.local/busybox:1"
 PAUSE_IMAGE = "lab.local/pause:1"
 KUBERNETES = "1.34.3"
+NODE_PROGRAMS = ["kubelet", "kubeadm", "kubectl", "kube-proxy"]  # Those of Kubernetes that a guest has.
 
 
 def kubernetes_bin(version: str = KUBERNETES) -> Path:

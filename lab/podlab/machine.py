@@ -1,5 +1,6 @@
 """The guest's emulated hardware. Its only link is a tap device of the confined host."""
 
+import itertools
 import json
 import os
 import shlex
@@ -27,6 +28,7 @@ def shares() -> dict[str, tuple[Path, Path]]:
         "tmp": (Path("/tmp"), Path("/tmp")),
         "checkout": (layout.CHECKOUT, layout.CHECKOUT),
         "logs": (Path(os.environ["LAB_LOGS"]), Path("/run/lab-logs")),
+        "kubernetes": (Path(os.environ["LAB_KUBERNETES_BIN"]),) * 2,
     }
 
 
@@ -69,7 +71,7 @@ def _start(image: Path, drive: str, *more: str) -> None:
     QEMU.start(
         [
             *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "pc", "-m", "3G"),
-            *("-accel", "tcg,thread=multi", "-smp", "2", "-cpu", "qemu64,+rdrand"),
+            *("-accel", "tcg,thread=multi", *_processors()),
             *("-kernel", image / "vmlinux", "-initrd", image / "initrd"),
             *("-append", " ".join(_KERNEL_ARGUMENTS)),
             *("-drive", f"{drive},format=raw,if=virtio,cache=unsafe"),
@@ -83,6 +85,20 @@ def _start(image: Path, drive: str, *more: str) -> None:
             *more,
         ]
     )
+
+
+def _processors() -> list[str]:
+    """With LAB_NUMA: two sockets, each of two NUMA nodes, each of two cores with two threads."""
+    if not os.environ["LAB_NUMA"]:
+        return ["-smp", "2", "-cpu", "qemu64,+rdrand"]
+    # Linux sees no threads on qemu's default vendor.
+    flags = ["-smp", "16,sockets=2,cores=4,threads=2", "-cpu", "qemu64,+rdrand,vendor=GenuineIntel"]
+    for node in range(4):
+        flags += ["-object", f"memory-backend-ram,id=memory{node},size=768M"]
+        flags += ["-numa", f"node,nodeid={node},cpus={4 * node}-{4 * node + 3},memdev=memory{node}"]
+    for one, other in itertools.combinations(range(4), 2):
+        flags += ["-numa", f"dist,src={one},dst={other},val={12 if one // 2 == other // 2 else 20}"]
+    return flags
 
 
 def _ask(command: str, **arguments: object) -> Any:

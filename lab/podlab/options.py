@@ -8,7 +8,7 @@ from pathlib import Path
 
 from podlab import layout
 
-RUNTIMES = ["containerd", "containerd2", "docker"]
+RUNTIMES = ["containerd", "containerd2", "docker", "docker28"]
 _NEEDED_BINARIES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"]
 _VERSION = r"1\.\d+\.\d+"
 
@@ -24,7 +24,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--cluster", action="store_true", help="add etcd, kube-apiserver, controller-manager and scheduler")
     add("--guest", action="store_true", help="put the node in a virtual machine with systemd and cgroup v2")
     add("--agent", choices=["podwright", "go", "none"], default="podwright", help="go implies --guest")
-    add("--runtime", choices=RUNTIMES, help="default: containerd2, or containerd in a guest; docker implies --guest")
+    add("--runtime", choices=RUNTIMES, help="default: containerd2, or containerd in a guest; Docker implies --guest")
+    add("--packages", type=_package_names, default=[], metavar="NAME,...", help="more of Debian 12; implies --guest")
+    add("--numa", action="store_true", help="give the guest 16 CPUs in four NUMA nodes; implies --guest")
     add("--config", type=Path, metavar="FILE", help="YAML to merge into the KubeletConfiguration")
     add("--kubernetes", metavar="VERSION|DIR", help=f"a version (default {layout.KUBERNETES}), or your own binaries")
     add("--feature-gates", default="", metavar="NAME=BOOL,...", help="more gates for the control plane")
@@ -35,13 +37,22 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("command", nargs="+", metavar="COMMAND")
     options = parser.parse_args(arguments)
 
-    options.guest = options.guest or options.agent == "go" or options.runtime == "docker"
+    needs_guest = options.agent == "go" or options.runtime in ("docker", "docker28") or options.packages or options.numa
+    options.guest = options.guest or bool(needs_guest)
     options.alone = options.alone or options.guest
     options.runtime = options.runtime or ("containerd" if options.guest else "containerd2")
     if (options.feature_gates or options.runtime_config) and not options.cluster:
         parser.error("--feature-gates and --runtime-config are for the control plane, so they need --cluster")
     _choose_kubernetes(parser, options)
+    if options.agent == "go" and options.own_binaries and not (options.kubernetes_bin / "kubelet").exists():
+        parser.error(f"--agent go takes the kubelet from {options.kubernetes_bin}, which has none")
     return options
+
+
+def _package_names(text: str) -> list[str]:
+    if not all(re.fullmatch(r"[a-z0-9][a-z0-9.+-]+", name) for name in text.split(",")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of Debian packages, such as nfs-common,tgt")
+    return sorted(set(text.split(",")))
 
 
 def _choose_kubernetes(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from podlab import agent_config, conda, containerd2, guest_image, layout, options, turns
+from podlab import agent_config, conda, containerd2, guest_image, guest_variants, layout, options, turns
 from podlab.errors import TIMED_OUT, LabError, say, tail
 
 KEPT_LOG_DIRS = 100
@@ -27,13 +27,14 @@ def main(arguments: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     _install(chosen)
-    image = guest_image.ensure() if chosen.guest else None
+    variables = {}
+    if chosen.guest:
+        variables["LAB_GUEST_IMAGE"] = image = guest_image.ensure()
+        variables["LAB_GUEST_DISK"] = guest_variants.ensure_disk(image, chosen)
     with turns.turn(handicap_s=min(chosen.timeout or _LONG_S, _LONG_S), alone=chosen.alone):
-        logs = _make_log_dir(chosen.logs)
-        variables = {"LAB_LOGS": logs}
-        if image:
-            variables["LAB_GUEST_IMAGE"] = image
-            variables["LAB_GUEST_SAVED"] = _saved_guest(image, chosen.runtime, variables)
+        variables["LAB_LOGS"] = logs = _make_log_dir(chosen.logs)
+        if chosen.guest:
+            variables["LAB_GUEST_SAVED"] = _saved_guest(chosen, variables)
         status = _run_host(["inside", *arguments], variables, chosen.timeout)
     if status != 0:
         if (logs / "agent.log").exists():
@@ -66,13 +67,14 @@ def _make_log_dir(wanted: Path | None) -> Path:
     return logs
 
 
-def _saved_guest(image: Path, runtime: str, variables: dict[str, Path]) -> Path:
+def _saved_guest(chosen: argparse.Namespace, variables: dict[str, Path]) -> Path:
     def save(saved: Path) -> None:
-        arguments = ["save-guest", "--guest", f"--runtime={runtime}", "true"]
+        arguments = ["save-guest", "--guest", f"--runtime={chosen.runtime}", *["--numa"] * chosen.numa, "true"]
         if _run_host(arguments, {**variables, "LAB_GUEST_SAVED": saved}, FIRST_BOOT_TIMEOUT_S) != 0:
             raise LabError(f"the guest did not boot; the logs are in {variables['LAB_LOGS']}")
 
-    return guest_image.cached(guest_image.saved_state(image, runtime), "booting the guest to save it", save)
+    saved = guest_image.saved_state(variables["LAB_GUEST_DISK"], chosen.runtime, numa=chosen.numa)
+    return guest_image.cached(saved, "booting the guest to save it", save)
 
 
 def _run_host(arguments: list[str], variables: dict[str, Path], timeout_s: float | None) -> int:
