@@ -35,6 +35,7 @@ class Images:
         self._system = system
         self._settings = settings
         self._names: dict[str, tuple[str, str]] = {}
+        self._removing = asyncio.Lock()  # The containerd image store fails calls that meet a half-removed image.
         self.sandbox_image_name = settings.sandbox_image
 
     async def _inspect(self, reference: str) -> Image | None:
@@ -62,6 +63,7 @@ class Images:
             sorted(name for name in names or () if "<none>" not in name)
             for names in (found.get("RepoTags"), found.get("RepoDigests"))
         )
+        tags = [name for name in tags if "@" not in name]  # The containerd image store repeats digests there.
         pause = self._settings.sandbox_image
         pinned = pause == found["Id"] or full_image_name(pause) in map(full_image_name, tags + digests)
         image = pb.Image(id=found["Id"], repo_tags=tags, repo_digests=digests, size=found["Size"], pinned=pinned)
@@ -119,15 +121,19 @@ class Images:
         return pb.PullImageResponse(image_ref=found["Id"])
 
     async def remove_image(self, request: pb.RemoveImageRequest) -> pb.RemoveImageResponse:
+        async with self._removing:
+            await self._remove(request.image.image)
+        return pb.RemoveImageResponse()
+
+    async def _remove(self, reference: str) -> None:
         """With all its names. Force is needed for that, and would also take it from a stopped container."""
-        if found := await self._inspect(request.image.image):
+        if found := await self._inspect(reference):
             query: dict[str, str | int] = {"all": 1, "filters": filters(ancestor=[found["Id"]])}
             if users := await self._engine.call("list_containers", "GET", "/containers/json", query):
                 raise RpcError(Code.FAILED_PRECONDITION, f"image {found['Id']} is used by container {users[0]['Id']}")
             with ignoring(Code.NOT_FOUND):
                 await self._engine.call("remove_image", "DELETE", f"/images/{found['Id']}", {"force": 1})
             self._names.pop(found["Id"], None)
-        return pb.RemoveImageResponse()
 
     async def image_fs_info(self, _: pb.ImageFsInfoRequest) -> pb.ImageFsInfoResponse:
         """The sum of the images' sizes, in which a shared layer counts once for each image."""

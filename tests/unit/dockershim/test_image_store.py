@@ -1,5 +1,7 @@
 """The image file system is the one that holds the layers, whichever store Docker uses."""
 
+import asyncio
+
 import pytest
 
 from podwright.cri import methods as m
@@ -66,3 +68,16 @@ async def test_no_other_directory_is_reported_while_containerd_does_not_answer(n
         await image_directory(cri)
     async with running_containerd(node):
         assert await image_directory(cri) == "/disk/overlayfs"
+
+
+async def test_an_image_that_was_pulled_by_digest_has_no_tag(node, cri):
+    name = f"lab.local/app@sha256:{'1' * 64}"
+    node.docker.add_image(name)
+    [*node.docker.images.values()][-1]["RepoDigests"] = [name]
+    image = (await cri(m.IMAGE_STATUS, image={"image": name})).image
+    assert (list(image.repo_tags), list(image.repo_digests)) == ([], [name])
+
+
+async def test_simultaneous_removals_of_an_image_reach_docker_once(node, cri):
+    await asyncio.gather(*(cri(m.REMOVE_IMAGE, image={"image": "lab.local/busybox:1"}) for _ in range(5)))
+    assert node.docker.count("remove_image") == 1
