@@ -48,8 +48,8 @@ def test_a_run_waits_until_there_is_room(podlab, tmp_path, capsys, running, alon
     wait_for(started.is_set)
 
 
-@pytest.mark.parametrize("option", ["--agent=go", "--runtime=docker"])
-def test_the_go_kubelet_and_docker_always_get_the_guest_and_run_alone(podlab, option):
+@pytest.mark.parametrize("option", ["--agent=go", "--runtime=docker", "--runtime=docker28", "--packages=tgt", "--numa"])
+def test_what_needs_a_kernel_of_its_own_always_gets_the_guest_and_runs_alone(podlab, option):
     chosen = podlab("options").parse([option, "--", "true"])
     assert chosen.guest and chosen.alone
 
