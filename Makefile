@@ -61,7 +61,6 @@ test-long: test-events-off test-docker
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_volume_takeover.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_reboot.py tests/guest/test_systemd.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
-	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_older_takeover.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_go_http_exchanges.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py

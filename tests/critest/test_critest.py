@@ -36,6 +36,11 @@ def answer_for_public_registries(registry):
         lab.on_node("iptables", *rule.split())
         lab.run("lab-shim", "start")
         return
+    if lab.env("LAB_CONTAINERD") == "2":
+        for host in critest_images.HOSTS:
+            hosts = f"/etc/containerd/certs.d/{host}/hosts.toml"
+            lab.on_node("install", "-D", "/dev/stdin", hosts, stdin=f'server = "http://{registry.address}"\n')
+        return
     table = '\n[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{}"]\nendpoint = ["http://{}"]\n'
     mirrors = "".join(table.format(host, registry.address) for host in critest_images.HOSTS)
     lab.on_node("tee", "--append", "/etc/containerd/config.toml", stdin=mirrors)
@@ -46,7 +51,7 @@ def answer_for_public_registries(registry):
 @pytest.mark.timeout(3600)
 def test_only_the_known_cases_fail(tmp_path):
     binary = os.environ.get("CRITEST", "")
-    assert os.path.isfile(binary), "set CRITEST to the path of a critest binary (cri-tools 1.34)"
+    assert os.path.isfile(binary), "set CRITEST to the path of a critest binary (cri-tools 1.36)"
     shutil.copy(binary, tmp_path / "critest")
     endpoint, more = lab.env("LAB_RUNTIME_ENDPOINT"), shlex.split(os.environ.get("CRITEST_FLAGS", ""))
     command = [str(tmp_path / "critest"), f"--runtime-endpoint={endpoint}", f"--image-endpoint={endpoint}"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from podwright.host.image_archive import Directory, with_libraries
 from support import lab
 
-HOSTS = ("registry.k8s.io", "gcr.io")
+HOSTS = ("registry.k8s.io", "gcr.io", "k8s.gcr.io")
 
 
 def web_server(directory, name, port):
@@ -64,6 +64,7 @@ def push_all(registry, directory):
     for prefix, images in (("k8s-staging-cri-tools", tools), ("e2e-test-images", e2e)):
         for name, settings in images.items():
             registry.push_busybox(f"{prefix}/{name}", **settings)
+    registry.push_busybox("pause:3.9")
     lab.busybox_archive(archive := directory / "tags.tar", "tags:1", {"/tags": b""})
     for tag in "123":
         registry.push(archive, f"k8s-staging-cri-tools/test-image-tags:{tag}")

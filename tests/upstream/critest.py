@@ -11,7 +11,7 @@ from upstream import ginkgo
 from upstream.results import NOT_REACHED, NOT_RUNNABLE, Result
 
 BINARIES = ["critest"]
-HOST = ["--runtime=docker", "--agent=none"]
+HOST = ["--runtime=docker28", "--agent=none"]
 BY_DIGEST = "public image with digest"
 
 
