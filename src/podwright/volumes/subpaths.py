@@ -13,10 +13,11 @@ from podwright.host import mounts, trees
 
 _MOST_LINKS = 40
 _MOST_DEPTH = 256
+_HANDLE = os.O_PATH | os.O_NOFOLLOW
 
 
-def open_beneath(volume: str, sub_path: str) -> int:
-    """Open a path in the volume as O_PATH. Missing directories are made, with the mode of the volume's root."""
+def open_beneath(volume: str, sub_path: str, *, make: bool = True) -> int:
+    """Open a path in the volume as O_PATH. With `make`, missing directories are made with its root's mode."""
     trail = [os.open(volume, os.O_PATH)]
     try:
         root_mode = stat.S_IMODE(os.fstat(trail[0]).st_mode)
@@ -33,7 +34,8 @@ def open_beneath(volume: str, sub_path: str) -> int:
                 continue
             if len(trail) > _MOST_DEPTH:
                 raise OSError(errno.ENAMETOOLONG, f"more than {_MOST_DEPTH} directories deep", sub_path[:100])
-            trail.append(_open_or_make(trail[-1], name, root_mode))
+            here = trail[-1]
+            trail.append(_open_or_make(here, name, root_mode) if make else os.open(name, _HANDLE, dir_fd=here))
             if not stat.S_ISLNK(os.fstat(trail[-1]).st_mode):
                 continue
             links += 1
@@ -73,14 +75,13 @@ def bind_sub_path(volume: str, sub_path: str, target: str) -> None:
 
 
 def _open_or_make(directory: int, name: str, mode: int) -> int:
-    flags = os.O_PATH | os.O_NOFOLLOW
     with contextlib.suppress(FileNotFoundError):
-        return os.open(name, flags, dir_fd=directory)
+        return os.open(name, _HANDLE, dir_fd=directory)
     try:
         os.mkdir(name, mode, dir_fd=directory)
     except FileExistsError:  # Another container of the pod asked for it too.
-        return os.open(name, flags, dir_fd=directory)
-    made = os.open(name, flags | os.O_DIRECTORY, dir_fd=directory)
+        return os.open(name, _HANDLE, dir_fd=directory)
+    made = os.open(name, _HANDLE | os.O_DIRECTORY, dir_fd=directory)
     try:
         os.chmod(f"/proc/self/fd/{made}", mode)
     except OSError:
