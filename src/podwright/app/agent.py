@@ -27,6 +27,7 @@ from podwright.rpc.calls import Channel
 from podwright.rpc.client import SocketChannel
 from podwright.runtime.monitor import Monitor
 from podwright.runtime.rotation import rotate_logs
+from podwright.runtime.user_namespaces import UserNamespaces
 from podwright.stats.collector import Stats
 from podwright.volumes.pod_volumes import PodVolumes
 
@@ -85,6 +86,7 @@ class Agent:
             images=self.images,
             volumes=self.volumes,
             resources=self.resources,
+            user_namespaces=UserNamespaces(layout, facts, settings.user_namespace_ids_per_pod),
             objects=outside.objects,
             handlers=self.handlers,
             events=outside.events,

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from podwright.config.settings import Settings
 from podwright.config.values import DNS_NAME, check_label
+from podwright.config.version import is_on
+from podwright.model.image_names import parse_image_name, repository_of
 
 Problem = tuple[str, str]  # The label of the setting to blame; the cause and the remedy.
 
@@ -17,7 +19,7 @@ _NAMESPACED_SYSCTL = r"(kernel[./](shm|msg).*|kernel[./]sem\*?|fs[./]mqueue[./].
 
 
 def find_problems(settings: Settings) -> Iterator[Problem]:
-    for check in (_identity, _credentials, _images, _cgroups, _cpus, _pods):
+    for check in (_identity, _credentials, _images, _image_access, _cgroups, _cpus, _pods):
         yield from check(settings)
 
 
@@ -61,7 +63,32 @@ def _images(settings: Settings) -> Iterator[Problem]:
         yield "maxParallelImagePulls", "pulls are serialised; set serializeImagePulls to false"
 
 
+def _image_access(settings: Settings) -> Iterator[Problem]:
+    policy, gate = settings.image_pull_credentials_verification_policy, "KubeletEnsureSecretPulledImages"
+    if policy in ("AlwaysVerify", "NeverVerifyAllowlistedImages") and not is_on(gate, settings.feature_gates):
+        yield "imagePullCredentialsVerificationPolicy", f"nothing is verified with {gate}=false; remove one of them"
+    for pattern in settings.preloaded_images_verification_allowlist:
+        if policy != "NeverVerifyAllowlistedImages":
+            remedy = "set imagePullCredentialsVerificationPolicy to NeverVerifyAllowlistedImages"
+            yield "preloadedImagesVerificationAllowlist", f"{policy} has no list; {remedy}"
+        if not _is_repository_pattern(pattern):
+            remedy = "write one such as example.com/team/app or example.com/team/*, with no tag or digest"
+            yield "preloadedImagesVerificationAllowlist", f"{pattern[:80]!r} is not a repository; {remedy}"
+
+
+def _is_repository_pattern(pattern: str) -> bool:
+    if pattern.endswith("/*"):
+        return re.fullmatch(r"[^*\s]+", pattern[:-2]) is not None
+    try:
+        parse_image_name(pattern)
+    except ValueError:
+        return False
+    return repository_of(pattern) == pattern
+
+
 def _cgroups(settings: Settings) -> Iterator[Problem]:
+    if settings.memory_reservation_policy != "None" and not is_on("MemoryQoS", settings.feature_gates):
+        yield "memoryReservationPolicy", "no memory is protected with MemoryQoS=false; remove one of them"
     enforced = settings.enforce_node_allocatable
     if "none" in enforced:
         yield "enforceNodeAllocatable", "none excludes every other level; give it alone"
@@ -98,6 +125,8 @@ def _pods(settings: Settings) -> Iterator[Problem]:
         yield "shutdownGracePeriodCriticalPods", "it is part of shutdownGracePeriod; lengthen that"
     if settings.shutdown_grace_period_by_pod_priority and settings.shutdown_grace_period_s:
         yield "shutdownGracePeriodByPodPriority", "it excludes shutdownGracePeriod; keep one of them"
+    if settings.user_namespace_ids_per_pod % 65536:
+        yield "userNamespaces.idsPerPod", "it is not a multiple of 65536; round it up"
     for pattern in settings.allowed_unsafe_sysctls:
         if not re.fullmatch(_NAMESPACED_SYSCTL, pattern):
             yield "allowedUnsafeSysctls", f"{pattern[:80]!r} would affect the whole machine; remove it"

@@ -123,6 +123,8 @@ class Settings:
     cluster_domain: str = ""
     resolv_conf: Path | None = Path("/etc/resolv.conf")  # None: pods inherit nothing from the host.
     allowed_unsafe_sysctls: tuple[str, ...] = ()
+    default_pod_sysctls: Mapping[str, str] = field(default_factory=dict)
+    user_namespace_ids_per_pod: int = 65536
     seccomp_default: bool = False
     max_container_restart_period_s: float = 300.0
     readmit_running_pods: bool = False
@@ -135,6 +137,8 @@ class Settings:
     max_parallel_image_pulls: int | None = 1  # 1 whenever pulls are serialised; None: no limit.
     registry_pull_qps: int = 5  # 0: no limit.
     registry_burst: int = 10
+    image_pull_credentials_verification_policy: str = "NeverVerifyPreloadedImages"
+    preloaded_images_verification_allowlist: tuple[str, ...] = ()
     image_credential_provider_config: Path | None = None
     image_credential_provider_bin_dir: Path | None = None
 
@@ -165,6 +169,8 @@ class Settings:
     single_process_oom_kill: bool | None = None  # None: as the cgroup version implies.
     fail_swap_on: bool = True
     fail_cgroup_v1: bool = False
+    memory_reservation_policy: str = "None"  # Or "TieredReservation".
+    memory_throttling_factor: float = 0.9
     swap_behavior: str = "NoSwap"  # Or "LimitedSwap".
 
     # Exclusive CPUs.

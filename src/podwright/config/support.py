@@ -8,6 +8,7 @@ from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.config.layers import Layers
 from podwright.config.values import convert, skipped_parts
 from podwright.config.version import FOLLOWED_MINOR, GATES
+from podwright.model.sysctls import namespace_of
 
 
 def support_warnings(layers: Layers, uses: list[ParsedFlag]) -> Iterator[str]:
@@ -24,6 +25,10 @@ def support_warnings(layers: Layers, uses: list[ParsedFlag]) -> Iterator[str]:
             yield from (f"{given.origin}: {problem}" for problem in skipped_parts(entry, given.raw))
         if given and given.raw in entry.except_values:
             yield f"{given.origin} has a value that podwright does not follow. {entry.note}"
+    for name in layers.value("defaultPodSysctls") or ():
+        if not namespace_of(name):
+            origin = layers.origin("defaultPodSysctls")
+            yield f"{origin}: {name[:80]!r} would affect the whole machine and is left out. Remove it."
     for name, enabled in (layers.value("featureGates") or {}).items():
         if problem := _gate_problem(name, enabled):
             yield f"{layers.origin('featureGates')}: {problem}"

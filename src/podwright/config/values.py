@@ -103,6 +103,12 @@ def _int(raw: Any) -> int:
     return raw
 
 
+def _factor(raw: Any) -> float:
+    if isinstance(raw, bool) or not isinstance(raw, int | float) or not 0 < raw <= 1:
+        raise ValueError("expected a number above 0 and at most 1, without quotes")
+    return float(raw)
+
+
 def _string(raw: Any) -> str:
     if raw is None:  # In a list or a mapping, Go reads null as the zero value.
         return ""
@@ -229,6 +235,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "cpus": _cpus,
     "duration": lambda raw: parse_duration(_string(raw)),
     "endpoint": lambda raw: unix_endpoint(_string(raw)),
+    "factor": _factor,
     "gates": lambda raw: {name: value is not None and _bool(value) for name, value in _mapping(raw).items()},
     "headers": _headers,
     "int": _int,

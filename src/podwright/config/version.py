@@ -60,6 +60,11 @@ def _never(names: str, note: str) -> dict[str, Gate]:
 GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     "AllowDNSOnlyNodeCSR": Gate(False, "Ask for a serving certificate before the Node has an IP address.", True),
     "ExtendWebSocketsToKubelet": Gate(True, "Serve `v5.channel.k8s.io` and tunnelled SPDY on any runtime.", True),
+    "HugepageAwareEviction": Gate(True, "Huge pages do not count towards `memory.available`.", True),
+    "KubeletEnsureSecretPulledImages": Gate(
+        True, "A private image on the node serves only pods that could pull it.", True
+    ),
+    "MemoryQoS": Gate(True, "Protect and throttle memory as configured. Setting it also throttles at 0.9.", True),
     "KubeletFineGrainedAuthz": Gate(True, "Also authorize by `nodes/configz`, `nodes/healthz` and `nodes/pods`.", True),
     **_always("ContainerRestartRules ContainerStopSignals SidecarContainers KubeletCrashLoopBackOffMax"),
     **_always("ExecProbeTimeout PodLifecycleSleepAction PodLifecycleSleepActionAllowZero"),
@@ -71,16 +76,14 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_always("ImageMaximumGCAge RecoverVolumeExpansionFailure SizeMemoryBackedVolumes PodLogsQuerySplitStreams"),
     **_always("GracefulNodeShutdown GracefulNodeShutdownBasedOnPodPriority SystemdWatchdog"),
     **_always("RotateKubeletServerCertificate ReloadKubeletServerCertificateFile"),
+    **_always("DefaultPodSysctls RestartAllContainersOnContainerExits UserNamespacesSupport"),
+    **_always("InPlacePodLevelResourcesVerticalScaling InPlacePodVerticalScalingInitContainers"),
+    **_always("KubeletServiceAccountTokenForCredentialProviders"),
     **_always("NodeDeclaredFeatures ReloadKubeletClientCAFile TaintTolerationComparisonOperators"),
     **_never("AtomicWriteVolumeUserFields EmptyDirVolumeMode", "A volume's owner and mode cannot be set so."),
-    **_never("DefaultPodSysctls", "A pod gets only the sysctls of its own securityContext."),
     **_never("GRPCContainerProbeTLS H2CContainerProbe", "Probes use neither gRPC over TLS nor HTTP/2 without TLS."),
-    **_never(
-        "InPlacePodLevelResourcesVerticalScaling InPlacePodVerticalScalingInitContainers "
-        "InPlacePodVerticalScalingMemoryBackedVolumes",
-        "Only containers and sidecars are resized.",
-    ),
-    **_never("RestartAllContainersOnContainerExits VolumeBindMountOptions", "A pod that needs this is rejected."),
+    **_never("InPlacePodVerticalScalingMemoryBackedVolumes", "A volume in memory is not resized."),
+    **_never("VolumeBindMountOptions", "A pod that needs this is rejected."),
     **_never("ClusterTrustBundleProjection PodCertificateRequest", "These sources of projected volumes are missing."),
     **_never("ComponentFlagz ComponentStatusz NodeLogQuery", "/flagz, /statusz and /logs are not served."),
     **_never("ContainerCheckpoint", "Container checkpoints are missing."),
@@ -90,16 +93,14 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     ),
     **_never("EnvFiles", "Variables from files are missing."),
     **_never("GitRepoVolumeDriver ImageVolume ImageVolumeWithDigest", "These kinds of volume are missing."),
-    **_never("KubeletEnsureSecretPulledImages", "An image on the node may be used by any pod."),
     **_never("KubeletPSI", "Pressure stall information is not reported."),
-    **_never("KubeletServiceAccountTokenForCredentialProviders", "Credential providers get no token."),
     **_never("KubeletTracing", "Tracing is missing."),
     **_never("MemoryManager TopologyManagerPolicyOptions", "The memory and topology managers are missing."),
-    **_never("MemoryQoS QOSReserved", "No memory is set aside or throttled by QoS class."),
+    **_never("QOSReserved", "No memory is set aside for higher QoS classes."),
     **_never("MutableCSINodeAllocatableCount", "A CSI driver's volume limit is read only when it registers."),
     **_never("ResourceHealthStatus ResourceHealthStatusMessage", "A pod's status does not give its devices' health."),
     **_never("SELinuxMount SELinuxMountReadWriteOncePod", "No volume is mounted with an SELinux context."),
-    **_never("UserNamespacesSupport UserNamespacesHostNetworkSupport", "User namespaces are missing."),
+    **_never("UserNamespacesHostNetworkSupport", "A pod that needs this is rejected."),
 }
 
 

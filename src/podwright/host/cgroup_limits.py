@@ -20,6 +20,8 @@ class Limits:
     cpu_quota_us: int | None = None  # Or NO_QUOTA.
     cpu_period_us: int = DEFAULT_PERIOD_US  # Set together with the quota.
     memory_bytes: int | None = None
+    memory_min_bytes: int | None = None  # This and the next protect memory from reclaim. Only v2 has them.
+    memory_low_bytes: int | None = None
     pids: int | None = None
     cpus: frozenset[int] | None = None
     huge_page_bytes: Mapping[int, int] = field(default_factory=dict)  # By page size.
@@ -52,6 +54,9 @@ def limit_files(limits: Limits, version: int) -> Iterator[tuple[str, object]]:
         yield "cpuset.cpus", format_cpus(limits.cpus)
     if limits.pids is not None:
         yield "pids.max", limits.pids
+    for file, protected in (("memory.min", limits.memory_min_bytes), ("memory.low", limits.memory_low_bytes)):
+        if protected is not None and v2:
+            yield file, protected
     ceiling = "max" if v2 else "limit_in_bytes"
     for size, amount in limits.huge_page_bytes.items():
         yield f"hugetlb.{page_size_name(size)}.{ceiling}", amount

@@ -44,6 +44,9 @@ def limit_properties(limits: Limits, version: int) -> Iterator[Property]:
             yield "CPUQuotaPeriodUSec", Variant("t", limits.cpu_period_us)
     if limits.memory_bytes is not None:
         yield "MemoryMax" if v2 else "MemoryLimit", Variant("t", limits.memory_bytes)
+    for name, protected in (("MemoryMin", limits.memory_min_bytes), ("MemoryLow", limits.memory_low_bytes)):
+        if protected is not None and v2:
+            yield name, Variant("t", protected)
     if limits.pids is not None:
         yield "TasksMax", Variant("t", limits.pids)
     if limits.cpus and v2:

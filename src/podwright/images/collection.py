@@ -10,10 +10,12 @@ from fnmatch import fnmatchcase
 
 from prometheus_client import Counter
 
+from podwright.aio import clock
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.cri.listing import list_containers
 from podwright.images.pulls import Images
+from podwright.model.errors import describe
 from podwright.model.image_names import full_image_name, repository_of
 from podwright.model.objects import dig
 from podwright.model.protocols import Events, PodDirectory
@@ -105,7 +107,12 @@ class ImageCollector:
         return self._images.leased() | {full_image_name(each.image) for pod in live for each in pod.all_containers}
 
     async def _list_images(self) -> list[Held]:
+        listed_at = clock.now()
         listed = (await self._service.call(methods.LIST_IMAGES, pb.ListImagesRequest())).images
+        try:
+            await self._images.records.prune(listed, listed_at)
+        except OSError as error:  # That must not keep a full disk from being freed.
+            log.warning("cannot remove the records of images that are gone: %s", describe(error))
         containers = await list_containers(self._runtime, {})
         await self._learn_sandbox_images()
         used = self._wanted_by_pods()

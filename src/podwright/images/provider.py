@@ -4,19 +4,25 @@ import asyncio
 import json
 import logging
 import os
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from podwright.config.documents import parse_document, read_bytes
 from podwright.host.commands import CommandError, run_command
+from podwright.images.credentials import Login
+from podwright.images.provider_tokens import Identity, NotEntitledError, TokenAttributes, read_token_attributes
 from podwright.images.reference import matches
 from podwright.model.documents.reader import read_first_mapping
-from podwright.model.errors import ConfigError
+from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.go_json import map_of, respelled, struct
 from podwright.model.image_names import parse_image_name
+from podwright.model.objects import Obj
+from podwright.model.pod import Pod
+from podwright.model.protocols import Objects
 from podwright.model.times import parse_duration
-from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +34,7 @@ _PLUGIN_VERSIONS = [f"credentialprovider.kubelet.k8s.io/{each}" for each in _VER
 _FIELDS = {"name", "matchImages", "defaultCacheDuration", "apiVersion", "args", "env", "tokenAttributes"}
 _REPLY = struct("cacheKeyType", "cacheDuration", auth=map_of(struct("username", "password")))
 
-Logins = dict[str, pb.AuthConfig]  # By image pattern.
+Logins = dict[str, Login]  # By image pattern.
 
 
 @dataclass
@@ -39,34 +45,35 @@ class _Plugin:
     cache_s: float
     args: list[str]
     env: dict[str, str] = field(repr=False)
-    needs_token: bool  # It must not be run without a service account token.
-    cache: dict[tuple[str, str], tuple[float, Logins]] = field(default_factory=dict, repr=False)
-    running: asyncio.Lock = field(default_factory=asyncio.Lock)  # Pods that start together share one run.
+    tokens: TokenAttributes | None
+    cache: dict[tuple[Hashable, str, str], tuple[float, Logins]] = field(default_factory=dict, repr=False)
+    # Pods that start together, and that may share an answer, share one run.
+    running: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary, repr=False)
 
-    async def logins(self, registry: str, repository: str) -> Logins:
+    async def logins(self, registry: str, repository: str, identity: Identity | None) -> Logins:
+        whose, holder = (identity.cache_key, identity.account) if identity else (None, None)
         keys = {"Image": repository, "Registry": registry, "Global": ""}
         loop = asyncio.get_running_loop()
-        async with self.running:
+        lock = self.running.setdefault(whose, asyncio.Lock())
+        async with lock:
             self.cache = {key: entry for key, entry in self.cache.items() if entry[0] > loop.time()}
-            for key in keys.items():
-                if key in self.cache:
-                    return self.cache[key][1]
-            request = {"apiVersion": self.api_version, "kind": "CredentialProviderRequest", "image": repository}
-            output = await run_command(
-                self.program,
-                *self.args,
-                stdin=json.dumps(request).encode() + b"\n",
-                env={**os.environ, **self.env},
-                timeout_s=PLUGIN_TIMEOUT_S,
-            )
+            for scope in keys.items():
+                if cached := self.cache.get((whose, *scope)):
+                    return cached[1]
+            request: Obj = {"apiVersion": self.api_version, "kind": "CredentialProviderRequest", "image": repository}
+            if identity:
+                request["serviceAccountToken"] = identity.token
+            if identity and identity.annotations:
+                request["serviceAccountAnnotations"] = identity.annotations
+            output = await self._run(request)
             try:
                 reply = respelled(read_first_mapping(output).plain(), _REPLY)
                 if (reply["apiVersion"], reply["kind"]) != (self.api_version, "CredentialProviderResponse"):
                     raise ValueError
-                key = (reply["cacheKeyType"], keys[reply["cacheKeyType"]])
+                key = (whose, reply["cacheKeyType"], keys[reply["cacheKeyType"]])
                 cache_s = parse_duration(reply["cacheDuration"]) if reply.get("cacheDuration") else self.cache_s
                 logins = {
-                    pattern: pb.AuthConfig(username=login.get("username"), password=login.get("password"))
+                    pattern: Login(login.get("username", ""), login.get("password", ""), holder=holder)
                     for pattern, login in reply.get("auth", {}).items()
                     if login is not None
                 }
@@ -75,9 +82,21 @@ class _Plugin:
                     f"{self.program} must print a CredentialProviderResponse of {self.api_version} "
                     "whose cacheKeyType is Image, Registry or Global"
                 ) from None
+            by_account = self.tokens is not None and not self.tokens.cached_by_token
+            if identity and by_account and any(each.password == identity.token for each in logins.values()):
+                # The token is bound to one pod, and other pods of the account would be given it.
+                raise CommandError(f"{self.program} returns the token as the password, which needs cacheType: Token")
             if cache_s > 0:
                 self.cache[key] = loop.time() + cache_s, logins
             return logins
+
+    async def _run(self, request: Obj) -> bytes:
+        stdin, env = json.dumps(request).encode() + b"\n", {**os.environ, **self.env}
+        try:
+            return await run_command(self.program, *self.args, stdin=stdin, env=env, timeout_s=PLUGIN_TIMEOUT_S)
+        except CommandError as error:  # Its text is logged, and a plugin may quote its request.
+            token = request.get("serviceAccountToken")
+            raise CommandError(str(error).replace(token, "<token>") if token else str(error)) from None
 
 
 class CredentialProviders:
@@ -103,16 +122,20 @@ class CredentialProviders:
         if not self._plugins:
             raise ConfigError(f"cannot use {config_path}: providers must list at least one plugin.")
 
-    async def lookup(self, image: str) -> list[pb.AuthConfig]:
-        """The logins to try, the most specific pattern first. A plugin that fails is logged and gives none."""
-        found: list[tuple[str, pb.AuthConfig]] = []
+    async def lookup(self, image: str, pod: Pod, objects: Objects, complain: Callable[[str], None]) -> list[Login]:
+        """The logins to try, the most specific pattern first. `complain` is told why a plugin gives none."""
+        found: list[tuple[str, Login]] = []
         for plugin in self._plugins:
-            if not plugin.needs_token and any(matches(pattern, image) for pattern in plugin.patterns):
+            if any(matches(pattern, image) for pattern in plugin.patterns):
                 name = parse_image_name(image)
                 try:
-                    found += (await plugin.logins(name.registry, f"{name.registry}/{name.path}")).items()
-                except CommandError as error:
+                    identity = await plugin.tokens.identity(pod, objects) if plugin.tokens else None
+                    found += (await plugin.logins(name.registry, f"{name.registry}/{name.path}", identity)).items()
+                except NotEntitledError as error:
+                    complain(f"Credential provider {plugin.program.name} was not run: {error}.")
+                except (CommandError, UnavailableError) as error:
                     log.warning("no credentials for %s from its provider: %s", image, error)
+                    complain(f"Credential provider {plugin.program.name} gave no login: {error}.")
         found.sort(key=lambda each: each[0].split("://", 1)[-1], reverse=True)
         return [login for pattern, login in found if matches(pattern, image)]
 
@@ -160,17 +183,11 @@ def _plugin(entry: Any, bin_dir: Path) -> _Plugin:
     cache_s = parse_duration(entry["defaultCacheDuration"])
     need(cache_s >= 0, "defaultCacheDuration must not be negative")
     variables = {each["name"]: _or_empty(each.get("value")) for each in env}
-    needs_token = False
-    if (token := entry.get("tokenAttributes")) is not None:
-        need(
-            isinstance(token, dict) and isinstance(token.get("requireServiceAccount"), bool),
-            "tokenAttributes.requireServiceAccount must be true or false",
-        )
-        needs_token = token["requireServiceAccount"]
-        log.warning(
-            "credential provider %s: tokenAttributes has no effect, as podwright gives plugins no service account "
-            "token. %s Pods that need their own credentials can name imagePullSecrets.",
-            name,
-            "This plugin requires one, so it is never run." if needs_token else "This plugin is run without one.",
-        )
-    return _Plugin(program, entry["matchImages"], entry["apiVersion"], cache_s, args, variables, needs_token)
+    tokens = None
+    if entry.get("tokenAttributes") is not None:
+        need(entry["apiVersion"] == _PLUGIN_VERSIONS[0], f"tokenAttributes needs apiVersion {_PLUGIN_VERSIONS[0]}")
+        try:
+            tokens = read_token_attributes(entry["tokenAttributes"])
+        except ValueError as error:
+            raise ValueError(f"provider {name}: tokenAttributes.{error}") from None
+    return _Plugin(program, entry["matchImages"], entry["apiVersion"], cache_s, args, variables, tokens)

@@ -14,9 +14,11 @@ from podwright.aio.rate import RateLimit
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.cri import methods
-from podwright.images import credentials
+from podwright.images import access, credentials
+from podwright.images.credentials import Login
 from podwright.images.progress import Downloads
-from podwright.model.errors import BlockedError, UnavailableError
+from podwright.images.records import PullRecords
+from podwright.model.errors import BlockedError, UnavailableError, describe
 from podwright.model.image_names import full_image_name, parse_image_name, repository_of
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, Objects
@@ -25,8 +27,12 @@ from podwright.model.times import format_duration
 from podwright.rpc.calls import Channel, RpcError
 from podwright.wire import cri_pb2 as pb
 
-Lookup = Callable[[str], Awaitable[list[pb.AuthConfig]]]
+Lookup = Callable[[str, Pod, Objects, Callable[[str], None]], Awaitable[list[Login]]]
 
+_NOT_PROVED = (
+    "The image is on this node, but imagePullCredentialsVerificationPolicy lets only those pods use it "
+    "whose credentials have pulled it."
+)
 _ANONYMOUS: list[pb.AuthConfig | None] = [None]
 _SLOW_PULL = "If the image is not large, check the registry and this node's way to it."
 _PULL_SECONDS = Histogram(
@@ -46,7 +52,9 @@ class _Pull:
     """One pull that several containers wait for. Neither result is set if its leader was interrupted."""
 
     over: asyncio.Event = field(default_factory=asyncio.Event)
-    image_ref: str | None = None
+    succeeded: bool = False
+    image: pb.Image | None = None  # None after a success too, if it was removed at once.
+    login: int = 0  # The index of the one that the registry took.
     error: RpcError | None = None
     took_s: float = 0
     waiters: list[Callable[[str], None]] = field(default_factory=list)  # Each is told the progress.
@@ -68,6 +76,8 @@ class Images:
     def __init__(
         self, settings: Settings, service: Channel, objects: Objects, events: Events, providers: Lookup | None = None
     ) -> None:
+        self.records = PullRecords(settings.root_dir)
+        self._settings = settings
         self._service = service
         self._objects = objects
         self._events = events
@@ -76,7 +86,7 @@ class Images:
         self._rate = RateLimit(settings.registry_pull_qps, settings.registry_burst)
         most = 1 if settings.serialize_image_pulls else settings.max_parallel_image_pulls
         self._turns = asyncio.Semaphore(most) if most else None
-        self._pulls: dict[tuple[str, str, tuple[bytes, ...]], _Pull] = {}
+        self._pulls: dict[tuple[str, str, tuple[str, ...]], _Pull] = {}
         self._pulling: list[str] = []
         self._leases: Counter[str] = Counter()
         self._downloads = Downloads(service)
@@ -108,7 +118,14 @@ class Images:
         held = Counter([full_image_name(container.image)])
         self._leases += held
         try:
-            image = await self._obtain(pod, container, spec, sandbox, say)
+            try:
+                image = await self._obtain(pod, container, spec, sandbox, say)
+            except OSError as error:
+                message = (
+                    f'Failed to record image pull intent for container image "{container.image}": {describe(error)}'
+                )
+                self._events.pod(pod, "Warning", Reason.FAILED, message, container)
+                raise BlockedError(Reason.ERR_IMAGE_PULL, message, "Check the node's disk.") from None
             held[image.id] += 1
             self._leases[image.id] += 1
             yield image
@@ -122,33 +139,58 @@ class Images:
             self._events.pod(pod, "Warning" if warning else "Normal", reason, message, container)
 
         policy, quoted = container.raw.get("imagePullPolicy"), f'"{container.image}"'
+        hints: list[str] = []  # For `explain` alone: a pod's owner must not learn that another's image is here.
+        logins = None
         if policy != "Always" and (image := await self._inspect(spec)):
-            tell(Reason.PULLED, f"Container image {quoted} already present on machine")
-            return image
+            if not await self._is_open(container.image, image):
+                logins = await self._logins(pod, container, hints.append)
+            if logins is None or await self._is_proved(container.image, image, logins):
+                tell(Reason.PULLED, f"Container image {quoted} already present on machine")
+                return image
+            hints.insert(0, _NOT_PROVED)
         if policy == "Never":
             message = f"Container image {quoted} is not present with pull policy of Never"
             tell(Reason.ERR_IMAGE_NEVER_PULL, message, warning=True)
-            raise BlockedError(
-                Reason.ERR_IMAGE_NEVER_PULL, message, "Load the image on this node, or change imagePullPolicy."
+            hints.append(
+                f"{'Name their pull secret' if hints else 'Load the image on this node'}, or change imagePullPolicy."
             )
+            raise BlockedError(Reason.ERR_IMAGE_NEVER_PULL, message, " ".join(hints))
 
-        logins = await self._logins(pod, container)
+        if logins is None:
+            logins = await self._logins(pod, container, hints.append)
         tell(Reason.PULLING, f"Pulling image {quoted}")
         loop = asyncio.get_running_loop()
         began = loop.time()
         pull = await self._shared_pull(spec, logins, sandbox, say)
         if isinstance(pull.error, UnavailableError):
             raise pull.error
-        image = await self._inspect(pb.ImageSpec(image=pull.image_ref)) if pull.image_ref is not None else None
-        if image is None:
+        if (image := pull.image) is None:
             cause = pull.error.message if pull.error else "it was removed as soon as it was pulled"
             tell(Reason.FAILED, f"Failed to pull image {quoted}: {cause}", warning=True)
-            remedy = "Check the image's name and tag, its pull secret, and that this node reaches the registry."
-            raise BlockedError(Reason.ERR_IMAGE_PULL, cause, remedy)
+            hints.append("Check the image's name and tag, its pull secret, and that this node reaches the registry.")
+            raise BlockedError(Reason.ERR_IMAGE_PULL, cause, " ".join(hints))
+        await self._record(pull, spec, logins)  # A pull that another pod led has recorded only that pod's Secret.
         took, waited = format_duration(pull.took_s), format_duration(loop.time() - began)
         timing = f"in {took} ({waited} including waiting)"
         tell(Reason.PULLED, f"Successfully pulled image {quoted} {timing}. Image size: {image.size} bytes.")
         return image
+
+    async def _is_open(self, name: str, image: pb.Image) -> bool:
+        """Whether every pod may use this image of the node's under that name."""
+        await self.records.load()
+        exempt = access.is_exempt(self._settings, name, pulled=self.records.was_pulled(image))
+        return exempt or access.recorded(self.records.get(image.id), name).node_pods_accessible
+
+    async def _is_proved(self, name: str, image: pb.Image, logins: Sequence[Login]) -> bool:
+        recorded = access.recorded(self.records.get(image.id), name)
+        login = access.known_login(recorded, logins)
+        if login and len(recorded.kubernetes_secrets) < access.MOST_SECRETS:
+            await self.records.add(image.id, name, access.proved_by(login))  # So that it holds after a rotation.
+        return login is not None
+
+    async def _record(self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[Login]) -> bool:
+        proved = access.proved_by(logins[pull.login] if logins else None)
+        return pull.image is None or await self.records.add(pull.image.id, spec.user_specified_image, proved)
 
     async def _inspect(self, spec: pb.ImageSpec) -> pb.Image | None:
         try:
@@ -160,7 +202,7 @@ class Images:
             raise BlockedError(Reason.IMAGE_INSPECT_ERROR, message, "Read the runtime's log.") from None
         return reply.image if reply.HasField("image") else None
 
-    async def _logins(self, pod: Pod, container: Container) -> list[pb.AuthConfig]:
+    async def _logins(self, pod: Pod, container: Container, complain: Callable[[str], None]) -> list[Login]:
         logins, unusable = [], []
         for name in filter(None, (each.get("name") for each in pod.spec.get("imagePullSecrets") or ())):
             try:
@@ -177,17 +219,19 @@ class Images:
             )
             self._events.pod(pod, "Warning", Reason.FAILED_TO_RETRIEVE_IMAGE_PULL_SECRET, message)
         logins += await in_thread(credentials.from_node, self._config_dirs, container.image)
-        return logins + (await self._providers(container.image) if self._providers else [])
+        return logins + (
+            await self._providers(container.image, pod, self._objects, complain) if self._providers else []
+        )
 
     async def _shared_pull(
-        self, spec: pb.ImageSpec, logins: Sequence[pb.AuthConfig], sandbox: pb.PodSandboxConfig, say: Say
+        self, spec: pb.ImageSpec, logins: Sequence[Login], sandbox: pb.PodSandboxConfig, say: Say
     ) -> _Pull:
         # Only those with the same credentials share: a pull proves its asker's right to the image.
-        key = (full_image_name(spec.image), spec.runtime_handler, tuple(each.SerializeToString() for each in logins))
+        key = (full_image_name(spec.image), spec.runtime_handler, tuple(each.digest for each in logins))
         while pull := self._pulls.get(key):
             with pull.awaited(say, f'pulling image "{spec.image}", together with another container'):
                 await pull.over.wait()
-            if pull.error or pull.image_ref is not None:
+            if pull.error or pull.succeeded:
                 return pull
         pull = self._pulls[key] = _Pull()
         try:
@@ -199,10 +243,7 @@ class Images:
             async with self._turns or contextlib.nullcontext():
                 await self._rate.wait()
                 with pull.awaited(say, f'pulling image "{spec.image}"'):
-                    async with asyncio.TaskGroup() as group:
-                        following = group.create_task(self._follow(pull))
-                        await self._lead(pull, spec, logins, sandbox)
-                        following.cancel()
+                    await self._lead(pull, spec, logins, sandbox)
             return pull
         finally:
             del self._pulls[key]
@@ -220,23 +261,41 @@ class Images:
         await self._downloads.follow(tell)
 
     async def _lead(
-        self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[pb.AuthConfig], sandbox: pb.PodSandboxConfig
+        self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[Login], sandbox: pb.PodSandboxConfig
     ) -> None:
+        present = await self._inspect(spec)
+        async with self.records.intent(spec.user_specified_image, present.id if present else "") as outcome:
+            async with asyncio.TaskGroup() as group:
+                following = group.create_task(self._follow(pull))
+                image_ref = await self._try_logins(pull, spec, logins, sandbox)
+                following.cancel()
+            if image_ref is not None:
+                pull.image = await self._inspect(pb.ImageSpec(image=image_ref))
+                outcome.known = await self._record(pull, spec, logins)
+                pull.succeeded = True
+            else:
+                outcome.known = not isinstance(pull.error, UnavailableError)
+
+    async def _try_logins(
+        self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[Login], sandbox: pb.PodSandboxConfig
+    ) -> str | None:
+        """The runtime's reference to the image, or None with `pull.error` set."""
         loop = asyncio.get_running_loop()
         began = loop.time()
         self._pulling.append(spec.image)
         failure = None
         try:
-            for login in [*logins] or _ANONYMOUS:
-                request = pb.PullImageRequest(image=spec, auth=login, sandbox_config=sandbox)
+            for index, auth in enumerate([each.auth for each in logins] or _ANONYMOUS):
+                request = pb.PullImageRequest(image=spec, auth=auth, sandbox_config=sandbox)
                 try:
-                    pull.image_ref = (await self._service.call(methods.PULL_IMAGE, request, timeout_s=None)).image_ref
+                    reply = await self._service.call(methods.PULL_IMAGE, request, timeout_s=None)
                 except RpcError as error:
-                    failure = failure or error
+                    failure = error if isinstance(error, UnavailableError) else failure or error
                 else:
-                    pull.took_s = loop.time() - began
+                    pull.login, pull.took_s = index, loop.time() - began
                     _PULL_SECONDS.observe(pull.took_s)
-                    return
+                    return reply.image_ref
             pull.error = failure
+            return None
         finally:
             self._pulling.remove(spec.image)

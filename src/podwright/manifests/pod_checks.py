@@ -58,6 +58,11 @@ def _volume_references(container: RawContainer, volumes: dict[str, Volume], site
                 (at / "name").error(f"the pod has no volume named {quoted(name)}", remedy)
             elif name and field == "volumeDevices" and volumes[name].keys().isdisjoint(_CLAIMS):
                 (at / "name").error("only a volume claim can be a block device", "use volumeMounts")
+    for variable, at in rules.items(container, "env", site):
+        name = dig(variable, "valueFrom", "fileKeyRef", "volumeName")
+        if name and "emptyDir" not in volumes.get(name, ()):
+            at = at / "valueFrom" / "fileKeyRef" / "volumeName"
+            at.error(f"the pod has no emptyDir named {quoted(name)}", "add one under spec.volumes")
 
 
 def _in_this_pod(container: RawContainer, spec: PodSpec, site: Site) -> None:
@@ -88,6 +93,9 @@ def _host_ports(containers: Iterable[tuple[RawContainer, Site]]) -> None:
 def _namespaces(spec: PodSpec, site: Site) -> None:
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):
         (site / "shareProcessNamespace").error("cannot be used together with hostPID", "keep one of them")
+    for shared in ("hostNetwork", "hostPID", "hostIPC"):
+        if spec.get("hostUsers") is False and spec.get(shared):
+            (site / shared).error("cannot be used together with hostUsers: false", "keep one of them")
     if spec["dnsPolicy"] == "None" and not spec.get("dnsConfig", {}).get("nameservers"):
         (site / "dnsPolicy").error("None needs a name server", "add dnsConfig.nameservers")
     if "hostnameOverride" in spec:

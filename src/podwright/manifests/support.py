@@ -46,7 +46,7 @@ ROWS = (
     Row("PodSpec", "nodeName nodeSelector affinity tolerations priority priorityClassName"),
     Row("PodSpec", "serviceAccountName serviceAccount"),
     Row("PodSpec", "hostnameOverride", _DIFFERENT, _NO_GATE),
-    Row("PodSpec", "hostUsers", _MISSING, "There are no user namespaces, so a pod that says false is rejected."),
+    Row("PodSpec", "hostUsers"),
     Row("PodSpec", "resourceClaims", _MISSING, _NO_DRA),
     Row("PodSpec", "schedulerName schedulingGates preemptionPolicy", _ELSEWHERE, "For the scheduler."),
     Row("PodSpec", "topologySpreadConstraints workloadRef schedulingGroup", _ELSEWHERE, "For the scheduler."),
@@ -99,7 +99,7 @@ ROWS = (
     ),
     Row("EphemeralContainer", "targetContainerName", note="Its other fields are those of a container."),
     Row("ContainerRestartRule", "exitCodes"),
-    Row("ContainerRestartRule", "action", _DIFFERENT, "A pod that says RestartAllContainers is rejected."),
+    Row("ContainerRestartRule", "action"),
     Row("ContainerRestartRuleOnExitCodes", "operator values"),
     Row("ContainerPort", "name containerPort hostPort hostIP protocol"),
     Row("ContainerResizePolicy", "resourceName restartPolicy"),
@@ -190,7 +190,6 @@ ROWS = (
 )
 
 _WHAT_HAPPENS_ANYWAY = (  # Values of missing fields that need no warning.
-    ("PodSpec", "hostUsers", True),
     ("HTTPGetAction", "protocol", "HTTP1"),
     ("GRPCAction", "mode", "Plaintext"),
     ("EmptyDirVolumeSource", "mode", 0o777),
@@ -221,8 +220,6 @@ def _find(struct: str, obj: Obj, path: FieldPath) -> Iterator[tuple[FieldPath, s
         row, at = row_of(struct, name), (*path, name)
         if row is None:
             yield at, "is unknown to podwright and ignored", "remove it, or upgrade podwright"
-        elif (struct, name, value) == ("ContainerRestartRule", "action", "RestartAllContainers"):
-            yield at, "is RestartAllContainers, which podwright does not support", "use Restart"
         elif row.state is State.MISSING:
             yield at, "is not supported by podwright", row.note[0].lower() + row.note[1:].rstrip(".")
         elif row.state is not State.ELSEWHERE and (inner := FIELDS[struct][name].type) in FIELDS:

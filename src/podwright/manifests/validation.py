@@ -71,6 +71,7 @@ _RULES: dict[str, dict[str, Callable[[Any, Site], None]]] = {
     "SecretEnvSource": {"name": rules.SUBDOMAIN},
     "ConfigMapKeySelector": {"name": rules.SUBDOMAIN, "key": rules.DATA_KEY},
     "SecretKeySelector": {"name": rules.SUBDOMAIN, "key": rules.DATA_KEY},
+    "FileKeySelector": {"key": rules.ENV_NAME, "path": rules.HOST_PATH},
     "VolumeMount": {"subPath": rules.SUB_PATH, "subPathExpr": rules.SUB_PATH},
     "VolumeDevice": {"devicePath": rules.HOST_PATH},
     "Probe": {

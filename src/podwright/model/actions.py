@@ -95,6 +95,7 @@ class StopSandbox(Action):
 class RemoveContainer(Action):
     name: str
     id: str
+    keep_log: bool = False  # Until a later run of the container is removed in the same way, or the pod goes.
     step = "remove container"
 
 

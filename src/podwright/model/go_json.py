@@ -33,6 +33,12 @@ def read_json(data: bytes, shape: Struct) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def write_json(value: object) -> str:
+    """As Go writes it, with the characters that HTML minds escaped."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return text.translate({ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"})
+
+
 def respelled(value: Any, shape: Struct) -> Any:
     """A copy in which each field is spelled as in `shape`. Fields that it does not name are kept as they are.
 

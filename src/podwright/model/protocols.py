@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, overload
 
+from podwright.model.api_types.meta import ApiObject
 from podwright.model.api_types.pod_status import PodStatus, VolumeMountStatus
 from podwright.model.api_types.referenced import DataKind, DataObject, RuntimeClass, Service
 from podwright.model.api_types.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, VolumeAttachment
@@ -68,6 +69,8 @@ class Objects(Protocol):
     async def get(self, kind: Literal["CSIDriver"], namespace: str, name: str) -> CSIDriver | None: ...
     @overload
     async def get(self, kind: Literal["RuntimeClass"], namespace: str, name: str) -> RuntimeClass | None: ...
+    @overload
+    async def get(self, kind: Literal["ServiceAccount"], namespace: str, name: str) -> ApiObject | None: ...
     @overload
     async def get(self, kind: DataKind, namespace: str, name: str) -> DataObject | None:
         """The object, or None if it does not exist. `namespace` is "" for a cluster-wide kind.

@@ -31,6 +31,7 @@ class Reason(enum.StrEnum):
     CONTAINERS_NOT_READY = "ContainersNotReady"
     POD_COMPLETED = "PodCompleted"
     POD_FAILED = "PodFailed"
+    RESTART_ALL_CONTAINERS_STARTED = "RestartAllContainersStarted"
     READINESS_GATES_NOT_READY = "ReadinessGatesNotReady"
     DEFERRED = "Deferred"
     INFEASIBLE = "Infeasible"
@@ -61,6 +62,7 @@ class Reason(enum.StrEnum):
     ERROR = "Error"
     OOM_KILLED = "OOMKilled"
     POD_INITIALIZING = "PodInitializing"
+    RESTARTING_ALL_CONTAINERS = "RestartingAllContainers"
     RUN_CONTAINER_ERROR = "RunContainerError"
     START_ERROR = "StartError"
 

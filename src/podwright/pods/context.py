@@ -9,6 +9,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.protocols import Events, Objects, Reporter, Resources, Volumes
 from podwright.probes.handlers import Handlers
 from podwright.rpc.calls import Channel
+from podwright.runtime.user_namespaces import UserNamespaces
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Context:
     images: Images
     volumes: Volumes
     resources: Resources
+    user_namespaces: UserNamespaces
     objects: Objects
     handlers: Handlers
     events: Events

@@ -256,6 +256,7 @@ class Owner:
             case do.Unprepare():
                 await context.resources.unprepare(uid)
             case do.TearDown():
+                await context.user_namespaces.release(self._slot.pod)
                 await context.volumes.tear_down(uid)
             case do.RemoveCgroup():
                 await context.resources.remove(uid)

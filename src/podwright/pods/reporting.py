@@ -6,6 +6,7 @@ from prometheus_client import Histogram
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
+from podwright.config.skew import server_minor
 from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
@@ -21,6 +22,7 @@ from podwright.policy.status import Place, pod_status
 
 log = logging.getLogger(__name__)
 
+_POD_SIZES_FROM = 36  # An older API server drops them, so each restart of the agent would send them again.
 _SHORT_STARTS_S = (0.5, 1, 2, 3, 4, 5, 6, 8, 10, 20, 30, 45)
 _LONG_STARTS_S = (60, 120, 180, 240, 300, 360, 480, 600, 900, 1200, 1800, 2700, 3600)
 _START_SECONDS = Histogram(
@@ -96,7 +98,8 @@ class Reporting:
     def _place(self) -> Place:
         context, pod = self._context, self._slot.pod
         mounts = {each.name: context.volumes.mount_statuses(pod, each) for each in pod.all_containers}
-        return Place(context.facts.runtime_name, context.facts.ips, mounts)
+        keeps_pod_sizes = (server_minor(context.facts.server_version) or 0) >= _POD_SIZES_FROM
+        return Place(context.facts.runtime_name, context.facts.ips, mounts, keeps_pod_sizes)
 
     def _tell_changes(self, intent: Intent, previous: PodStatus, status: PodStatus) -> None:
         events, pod = self._context.events, self._slot.pod

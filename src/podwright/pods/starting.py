@@ -29,10 +29,13 @@ from podwright.rpc.calls import RpcError
 from podwright.runtime import files, requests
 from podwright.runtime.observe import ChangedContainer, NewSandbox
 from podwright.runtime.security import container_security
+from podwright.runtime.user_namespaces import map_ids, wants_user_namespace
 from podwright.wire import cri_pb2 as pb
 
 _SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried to start.")
 _CONTAINERS = Counter("kubelet_started_containers", "Containers that the node has tried to start.", ["container_type"])
+_OWN_USERS = Counter("kubelet_started_user_namespaced_pods", "Sandboxes tried for pods with hostUsers: false.")
+_OWN_USERS_FAILED = Counter("kubelet_started_user_namespaced_pods_errors", "Those of them that failed.")
 _CONTAINER_TYPES = {Kind.APP: "container", Kind.EPHEMERAL: "ephemeral_container"}
 _NODE_HOSTS = Path("/etc/hosts")
 
@@ -85,6 +88,7 @@ class Starting:
         self._sandbox = None
         if action.number:  # Whatever took the last sandbox may have taken the cgroup.
             await context.resources.set_up(self._slot.sized_as)
+        _OWN_USERS.inc(wants_user_namespace(pod))
         try:
             config, handler = await self._sandbox_config(action.number)
             doing = "waiting for the runtime to create the sandbox and its network"
@@ -95,6 +99,7 @@ class Starting:
                 timeout_s = 2 * context.settings.runtime_request_timeout_s
                 reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
         except (PodwrightError, OSError) as error:
+            _OWN_USERS_FAILED.inc(wants_user_namespace(pod))
             raise _sandbox_failure(error) from None
         job.touched = NewSandbox(reply.pod_sandbox_id)
 
@@ -113,7 +118,7 @@ class Starting:
         resolver = pod_resolver(pod, resolv_conf, settings.cluster_dns, settings.cluster_domain, context.facts.ips)
         for reason, message in resolver.warnings:
             context.events.pod(pod, "Warning", reason, message)
-        config = requests.sandbox_config(pod, number, resolver, context.layout, settings.cluster_domain)
+        config = requests.sandbox_config(pod, number, resolver, context.layout, settings)
         context.resources.fill_sandbox(pod, config)
         handler = ""
         if name := pod.spec.get("runtimeClassName"):
@@ -124,6 +129,8 @@ class Starting:
                     Reason.FAILED_CREATE_POD_SANDBOX, message, "Create the RuntimeClass, or name another."
                 )
             handler = found["handler"]
+        users = await context.user_namespaces.of(pod, handler)
+        config.linux.security_context.namespace_options.userns_options.CopyFrom(users)
         self._sandbox = config, handler
         return self._sandbox
 
@@ -176,6 +183,7 @@ class Starting:
                 raise BlockedError(
                     Reason.CREATE_CONTAINER_CONFIG_ERROR, describe(error), "Check the API server, and the node's disk."
                 ) from None
+            map_ids(config, sandbox.linux.security_context.namespace_options.userns_options)
             request = pb.CreateContainerRequest(pod_sandbox_id=action.sandbox_id, config=config, sandbox_config=sandbox)
             job.say(f"waiting for the runtime to create container {action.name}", "Read the runtime's log.")
             try:

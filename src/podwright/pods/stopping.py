@@ -41,7 +41,7 @@ def _already_gone_is_fine() -> Iterator[None]:
             raise
 
 
-async def remove_attempt(context: Context, pod: Pod, job: Job, attempt: Attempt) -> None:
+async def remove_attempt(context: Context, pod: Pod, job: Job, attempt: Attempt, *, keep_log: bool = False) -> None:
     """Remove a container and its files.
 
     The files go first, since nothing names them once the runtime has forgotten the container. But if the removal
@@ -49,7 +49,7 @@ async def remove_attempt(context: Context, pod: Pod, job: Job, attempt: Attempt)
     """
     may_yet_start = attempt.state is State.CREATED
     with job.uninterrupted():
-        await in_thread(files.remove_container_logs, context.layout, pod, attempt)
+        await in_thread(files.remove_container_logs, context.layout, pod, attempt, keep_log=keep_log)
         if not may_yet_start:
             await in_thread(files.remove_message_file, attempt)
         with _already_gone_is_fine():
@@ -132,7 +132,7 @@ class Stopping:
     async def remove_container(self, job: Job, action: do.RemoveContainer) -> None:
         self._due.pop(action.id, None)
         if attempt := self._slot.observed.attempt(action.id):
-            await remove_attempt(self._context, self._slot.pod, job, attempt)
+            await remove_attempt(self._context, self._slot.pod, job, attempt, keep_log=action.keep_log)
         job.touched = RemovedContainer(action.id)
 
     async def remove_sandbox(self, job: Job, action: do.RemoveSandbox) -> None:

@@ -8,15 +8,16 @@ from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Kind, Pod
 from podwright.model.reasons import Reason
+from podwright.model.state import Stage
 from podwright.model.times import format_time
 from podwright.model.work import Intent, Work
-from podwright.policy import resize
+from podwright.policy import resize, restart_all
 from podwright.policy.history import is_terminal
 from podwright.policy.progress import usable_sandbox
 
 OWNED_CONDITIONS = (
     *("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"),
-    *(resize.PENDING, resize.IN_PROGRESS),
+    *(resize.PENDING, resize.IN_PROGRESS, restart_all.CONDITION),
 )
 
 
@@ -33,8 +34,10 @@ def pod_conditions(
     before = {each["type"]: each for each in previous.get("conditions") or ()}
     conditions = []
     for kind, verdict in _verdicts(intent, observed, work, status):
-        text = "True" if verdict.holds else "False"
         old = before.get(kind, {})
+        if kind == "Initialized" and old.get("status") == "True" and restart_all.is_possible(intent.pod):
+            verdict = verdict if verdict.holds else _Verdict(True)  # Though its init containers run again.
+        text = "True" if verdict.holds else "False"
         new_reason = kind in (resize.PENDING, resize.IN_PROGRESS) and old.get("reason", "") != verdict.reason
         since = old.get("lastTransitionTime") if old.get("status") == text and not new_reason else None
         # While a later resize is pending, the one in progress is still that of its own generation.
@@ -72,6 +75,16 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: PodStatus)
     yield "Ready", _gates(pod) if containers_ready.holds else containers_ready
     yield "ContainersReady", containers_ready
     yield "PodScheduled", _Verdict(True)
+    if restart_all.is_possible(pod):
+        yield restart_all.CONDITION, _restarting(intent, observed, status)
+
+
+def _restarting(intent: Intent, observed: Observed, status: PodStatus) -> _Verdict:
+    if is_terminal(status):
+        return _containers_ready(intent.pod, status)
+    if intent.stage is Stage.ACTIVE and restart_all.causes(intent.pod, observed):
+        return _Verdict(True, Reason.RESTART_ALL_CONTAINERS_STARTED, "container exited with restart policy rule")
+    return _Verdict(False)
 
 
 def _initialized(pod: Pod, status: PodStatus) -> _Verdict:

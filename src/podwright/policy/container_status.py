@@ -18,7 +18,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Stage
 from podwright.model.times import format_duration, format_time
 from podwright.model.work import Failure, Intent, Work
-from podwright.policy import restart
+from podwright.policy import restart, restart_all
 from podwright.policy.progress import has_started, runs_of, succeeded
 from podwright.policy.resize import size_of
 
@@ -39,7 +39,7 @@ def container_status(
     runs = runs_of(observed, container.name)
     if runs and runs[0].state is State.RUNNING and runs[0].id in work.awaiting_hook:
         runs = runs[1:]  # It has not started until its hook is through.
-        if not runs and previous.get("containerID"):
+        if not runs and (previous.get("containerID") or restart_all.is_marked(previous)):
             return previous  # The run before it has been removed.
     status: ContainerStatus = {
         "name": container.name,
@@ -51,9 +51,14 @@ def container_status(
         "lastState": {},
         "state": {"waiting": {"reason": Reason.POD_INITIALIZING if pod.init_containers else Reason.CONTAINER_CREATING}},
     }
+    last = runs[0] if runs else None
+    if restart_count := _reset_to(intent, container, observed, last, previous):
+        status |= restart_all.mark(restart_count)
+        if launch_failure(work, container.name) and (waiting := _waiting(intent, container, None, work, now)):
+            status["state"] = {"waiting": waiting}
+        return status
     if runs:
         status |= _of_run(intent, container, runs, work, previous, runtime)
-    last = runs[0] if runs else None
     should_run = intent.stage is Stage.ACTIVE and not (last and last.may_run)
     if should_run and (waiting := _waiting(intent, container, last, work, now)):
         if last:
@@ -63,6 +68,19 @@ def container_status(
         del status["started"]
         status["ready"] = False
     return status
+
+
+def _reset_to(
+    intent: Intent, container: Container, observed: Observed, last: Attempt | None, previous: ContainerStatus
+) -> int:
+    """The restart count of the container's next run if a restart of all containers has reset it, and else 0."""
+    if restart_all.is_marked(previous) and (last is None or last.number < previous.get("restartCount", 0)):
+        return previous.get("restartCount", 0)
+    if last is None or container.kind is Kind.EPHEMERAL or intent.stage is not Stage.ACTIVE:
+        return 0
+    if restart_all.causes(intent.pod, observed):
+        return 0 if any(each.may_run for each in restart_all.concerned(intent.pod, observed)) else last.number + 1
+    return 0
 
 
 def _of_run(

@@ -10,7 +10,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Intent, Progress, Work
-from podwright.policy import restart
+from podwright.policy import restart, restart_all
 from podwright.policy.progress import last_run, launch_of
 
 _REMEDIES: dict[str, str] = {
@@ -31,6 +31,8 @@ def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> 
     ]
     if intent.hold and intent.stage <= Stage.ACTIVE:
         found.append(intent.hold)
+    if intent.stage is Stage.ACTIVE:
+        found += map(_restart_all_wait, restart_all.causes(intent.pod, observed)[:1])
     found += [job_wait(action, progress) for action, progress in work.running.items() if action not in work.failures]
     if intent.stage is Stage.ACTIVE:
         for container in intent.pod.init_containers + intent.pod.containers:
@@ -45,6 +47,11 @@ def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> 
 def job_wait(action: Action, progress: Progress) -> Wait:
     message = ": ".join(filter(None, (progress.doing or f"waiting to {action.title}", progress.detail)))
     return Wait(action.title, Reason.IN_PROGRESS, message, progress.since, progress.remedy, container=action.container)
+
+
+def _restart_all_wait(cause: Attempt) -> Wait:
+    reason, remedy = Reason.RESTARTING_ALL_CONTAINERS, "If this repeats, read that container's log under /var/log/pods."
+    return Wait("restart all containers", reason, restart_all.why(cause), cause.finished_at, remedy, None, cause.name)
 
 
 def _container_waits(intent: Intent, container: Container, run: Attempt | None, work: Work) -> Iterator[Wait]:

@@ -13,6 +13,7 @@ from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import TERMINAL_PHASES
 from podwright.model.reasons import Reason
 from podwright.model.times import parse_time
+from podwright.policy.restart_all import is_marked
 
 STATUS_LISTS: tuple[Literal["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"], ...] = (
     "initContainerStatuses",
@@ -35,11 +36,11 @@ def is_terminal(status: PodStatus) -> bool:
 def furthest(*statuses: PodStatus | None) -> PodStatus:
     """Of several records of one pod, the one that has seen most. The first wins a tie."""
 
-    def progress(status: PodStatus) -> tuple[bool, int]:
-        steps = 0
+    def progress(status: PodStatus) -> tuple[bool, float]:
+        steps = 0.0
         for entry in container_statuses(status):
             ran = 0 if not entry.get("containerID") else 1 if dig(entry, "state", "running") is not None else 2
-            steps += 1 + 2 * entry.get("restartCount", 0) + ran
+            steps += 1 + 2 * entry.get("restartCount", 0) + ran + is_marked(entry) / 2  # A mark follows an exit.
         return is_terminal(status), steps
 
     return max((status or {} for status in statuses), key=progress)
@@ -49,7 +50,7 @@ def with_forgotten(observed: Observed, previous: PodStatus) -> Observed:
     """Add an exited attempt, in no sandbox, for each container whose last known run has vanished."""
     forgotten = []
     for entry in container_statuses(previous):
-        number = entry.get("restartCount", 0)
+        number = _last_number(entry)
         known = (each for each in observed.attempts_of(entry["name"]) if each.state is not State.CREATED)
         if not any(each.number >= number for each in known) and (attempt := _remembered(entry)):
             forgotten.append(attempt)
@@ -69,6 +70,11 @@ def reported_ends(observed: Observed, previous: PodStatus) -> list[Attempt]:
     ]
 
 
+def _last_number(entry: ContainerStatus) -> int:
+    """The entry of a container that is reset already counts the run to come."""
+    return max(entry.get("restartCount", 0) - is_marked(entry), 0)
+
+
 def _remembered(entry: ContainerStatus) -> Attempt | None:
     ended = dig(entry, "state", "terminated") or dig(entry, "lastState", "terminated")
     if (running := dig(entry, "state", "running")) is not None:
@@ -85,7 +91,7 @@ def _remembered(entry: ContainerStatus) -> Attempt | None:
         name=entry["name"],
         sandbox_id="",
         state=State.EXITED,
-        number=entry.get("restartCount", 0),
+        number=_last_number(entry),
         started_at=parse_time(started) if (started := ended.get("startedAt")) else 0,
         finished_at=parse_time(finished) if (finished := ended.get("finishedAt")) else 0,
         exit_code=ended.get("exitCode", 0),

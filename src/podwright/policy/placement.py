@@ -9,11 +9,13 @@ from podwright.model.objects import dig
 from podwright.model.pod import Pod, Qos
 from podwright.model.reasons import Reason
 from podwright.model.state import Rejection
+from podwright.model.sysctls import dotted
 
 _SAFE_SYSCTLS = (
     "kernel.shm_rmid_forced",
     *(f"net.ipv4.{name}" for name in ("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start")),
     *(f"net.ipv4.tcp_{name}" for name in ("syncookies", "fin_timeout", "rmem", "wmem")),
+    *(f"net.ipv4.tcp_{name}" for name in ("notsent_lowat", "slow_start_after_idle")),
     *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
     "net.ipv4.ping_group_range",
 )
@@ -56,9 +58,6 @@ def unwelcome(pod: Pod, facts: NodeFacts) -> Rejection | None:
 
 def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | None:
     """Check for what the node does not allow, and for what it would be unsafe to run without."""
-    if pod.spec.get("hostUsers") is False:
-        message = "podwright has no user namespaces. Remove hostUsers: false, or use another node."
-        return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
     if pod.spec.get("resourceClaims"):
         message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
         return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
@@ -80,18 +79,11 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
 
 def _missing_features(pod: Pod) -> Iterator[str]:
     """Those that the Node does not declare. The scheduler avoids such a node, but a pod may name its node itself."""
+    if pod.host_network and pod.spec.get("hostUsers") is False:
+        yield "UserNamespacesHostNetworkSupport"
     for container in pod.all_containers:
-        if any(rule.get("action") == "RestartAllContainers" for rule in container.raw.get("restartPolicyRules") or ()):
-            yield "RestartAllContainersOnContainerExits"
         if any(mount.get("bindMountOptions") for mount in container.raw.get("volumeMounts") or ()):
             yield "VolumeBindMountOptions"
-
-
-def dotted(sysctl: str) -> str:
-    """A name written with slashes, such as net/ipv4/conf/eth0.1/rp_filter, in the form with dots."""
-    if "/" in sysctl.partition(".")[0]:
-        return sysctl.translate(str.maketrans("./", "/."))
-    return sysctl
 
 
 def selects_node(selector: NodeSelector, facts: NodeFacts) -> bool:

@@ -13,7 +13,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop
 from podwright.model.times import parse_time
 from podwright.model.work import Intent, Work
-from podwright.policy import resize, restart
+from podwright.policy import resize, restart, restart_all
 from podwright.policy.container_status import PULL_ERROR_SHOWN_S
 from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
 
@@ -93,6 +93,8 @@ class _Planner:
         sandbox = usable_sandbox(self.pod, self.observed)
         if creating := self._running(do.RunSandbox):
             self.plan.actions += creating
+        elif causes := restart_all.causes(self.pod, self.observed):
+            self._restart_all(causes)
         elif sandbox is None:
             if self.halt() and may_start and not self._running(do.Launch):
                 self.add(do.RunSandbox(max((each.number + 1 for each in self.observed.sandboxes), default=0)))
@@ -104,6 +106,26 @@ class _Planner:
             self._collect()
         if self.work.sized_as is not None and prepared:
             self._resize()
+
+    def _restart_all(self, causes: list[Attempt]) -> None:
+        """As in Go, containers get neither their preStop hooks nor their grace period."""
+        attempts, launching = restart_all.concerned(self.pod, self.observed), self._running(do.Launch)
+        alive = [each for each in attempts if each.may_run]
+        for attempt in alive:
+            if not launch_of(self.work, attempt.name):
+                kill = do.Kill(f"Stopping container {attempt.name}: {restart_all.why(causes[0])}", grace_s=0)
+                self.add(do.StopContainer(attempt.name, attempt.id, kill))
+        if alive or launching:
+            return
+        others = [each for each in attempts if each not in causes]
+        if not others and (at := causes[0].created_at + restart_all.LEAST_ROUND_S) > self.now:
+            self._wake_at(min(at, self.now + restart_all.LEAST_ROUND_S))
+            return
+        for attempt in others or attempts:
+            self.add(do.RemoveContainer(attempt.name, attempt.id, attempt is last_run(self.observed, attempt.name)))
+        self.plan.removes_early = True
+        if not attempts:  # Another kubelet has removed them all, and the next status marks them.
+            self._wake_at(self.now)
 
     def _resize(self) -> None:
         """Containers that restart for their new size stop first, so that no limit shrinks around them."""
@@ -168,7 +190,9 @@ class _Planner:
         if last and not created and (at := restart.restart_at(self.intent, container, last, self.work)) > self.now:
             self._wake_at(at)
             return None
-        streak = restart.streak(self.pod, container, last, self.work) + 1 if last else 0
+        streak = (
+            restart.streak(self.pod, container, last, self.work) + 1 if last and not restart_all.is_reset(last) else 0
+        )
         launch = do.Launch(container.name, number, sandbox.id, container.image, streak)
         self.add(launch)
         return launch

@@ -5,6 +5,7 @@ from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.work import Work
 from podwright.policy.restart import restart_policy, restarts
+from podwright.policy.restart_all import causes, is_reset
 
 
 def usable_sandbox(pod: Pod, observed: Observed) -> Sandbox | None:
@@ -70,6 +71,8 @@ def is_over(pod: Pod, container: Container, observed: Observed, work: Work) -> b
 
 def has_finished(pod: Pod, observed: Observed, work: Work) -> bool:
     """Whether the pod has reached its own end, so that what still runs of it should stop."""
+    if causes(pod, observed):
+        return False
     if all(is_over(pod, container, observed, work) for container in pod.containers):
         return True
     for container in pod.init_containers:
@@ -77,5 +80,5 @@ def has_finished(pod: Pod, observed: Observed, work: Work) -> bool:
             return True
     # A run-once pod gets no second sandbox: its init containers would have to run twice.
     run_once = all(restart_policy(pod, container) == "Never" for container in pod.containers)
-    began = any(attempt.state is not State.CREATED for attempt in observed.attempts)
+    began = any(attempt.state is not State.CREATED and not is_reset(attempt) for attempt in observed.attempts)
     return run_once and began and usable_sandbox(pod, observed) is None

@@ -16,6 +16,7 @@ from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind, Pod, amounts
 from podwright.model.work import Failure, Size, Work
 from podwright.policy.history import container_statuses
+from podwright.policy.pod_size import reported_pod_resources
 
 PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
 _LISTS: Final = ("initContainers", "containers")
@@ -91,7 +92,8 @@ def resume(pod: Pod, status: PodStatus) -> tuple[Pod, Work]:
     if allocated and IN_PROGRESS not in conditions:
         return pod, Work()
     entries = [entry for entry in container_statuses(status) if entry.get("resources") is not None]
-    actual = _with_resources(pod, {entry["name"]: entry["resources"] for entry in entries}, pod.spec.get("resources"))
+    of_pod = reported_pod_resources(pod, status, resizing=IN_PROGRESS in conditions)
+    actual = _with_resources(pod, {entry["name"]: entry["resources"] for entry in entries}, of_pod)
     work = Work(sized_as=actual if IN_PROGRESS in conditions else None)
     for entry in entries:
         if container := actual.container(entry["name"]):

@@ -9,6 +9,7 @@ from podwright.model.observed import Attempt, Observed, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.times import parse_duration
 from podwright.model.work import Intent, Work
+from podwright.policy import restart_all
 
 MAX_BACK_OFF_ANNOTATION = "podwright/max-restart-period"
 FIRST_BACK_OFF_S = 10
@@ -37,12 +38,12 @@ def restarts(pod: Pod, container: Container, attempt: Attempt, work: Work) -> bo
         return False
     if (kill := work.condemned.get(attempt.id)) and kill.restart:
         return True
+    if restart_all.is_reset(attempt) or restart_all.is_cause(container, attempt):
+        return True
     if container.kind is Kind.INIT and attempt.exit_code == 0:
         return False
-    for rule in container.raw.get("restartPolicyRules") or ():
-        codes = rule.get("exitCodes") or {}
-        if (attempt.exit_code in codes.get("values", ())) == (codes.get("operator") == "In"):
-            return True
+    if restart_all.action_for(container, attempt.exit_code):
+        return True
     policy = restart_policy(pod, container)
     return policy == "Always" or (policy == "OnFailure" and attempt.exit_code != 0)
 
@@ -55,7 +56,12 @@ def streak(pod: Pod, container: Container, attempt: Attempt, work: Work) -> int:
     """How many restarts the crash loop that this attempt belongs to has had."""
     lasted = attempt.started_at and attempt.finished_at - attempt.started_at >= FORGIVEN_AFTER_S
     kill = work.condemned.get(attempt.id)
-    if lasted or (kill and kill.at_once) or outdated(pod, container, attempt):
+    if (
+        lasted
+        or (kill and kill.at_once)
+        or restart_all.is_cause(container, attempt)
+        or outdated(pod, container, attempt)
+    ):
         return 0
     return work.streaks.get(attempt.id, 0)
 

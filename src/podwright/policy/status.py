@@ -15,11 +15,12 @@ from podwright.model.work import Intent, Work
 from podwright.policy.conditions import OWNED_CONDITIONS, pod_conditions
 from podwright.policy.container_status import container_status
 from podwright.policy.history import LOST_EXIT_CODE, STATUS_LISTS, container_statuses, is_terminal
+from podwright.policy.pod_size import pod_sizes
 from podwright.policy.progress import runs_of, usable_sandbox
 
 _OWNED_FIELDS = (
     *("phase", "reason", "message", "startTime", "qosClass", "observedGeneration"),
-    *("hostIP", "hostIPs", "podIP", "podIPs", *STATUS_LISTS),
+    *("hostIP", "hostIPs", "podIP", "podIPs", "resources", "allocatedResources", *STATUS_LISTS),
 )
 _NEVER_RAN: ContainerStateTerminated = {
     "exitCode": LOST_EXIT_CODE,
@@ -37,6 +38,7 @@ class Place:
     runtime: str = ""
     ips: Sequence[str] = ()
     mounts: Mapping[str, list[VolumeMountStatus]] = field(default_factory=dict)  # By container.
+    keeps_pod_sizes: bool = False  # The API server has `resources` in the status of a pod as a whole.
 
 
 def owned_part(status: PodStatus) -> PodStatus:
@@ -74,6 +76,8 @@ def pod_status(
     for key, containers in zip(STATUS_LISTS, groups, strict=True):
         if containers:
             status[key] = [entry(container) for container in containers]
+    if place.keeps_pod_sizes or pod.resources or previous.get("resources"):
+        status |= pod_sizes(pod, work.sized_as if intent.stage is Stage.ACTIVE else None)
     if place.ips:
         status["hostIP"], status["hostIPs"] = place.ips[0], [{"ip": ip} for ip in place.ips]
     if ips := pod_ips(pod, observed, place.ips) or _addresses(previous):

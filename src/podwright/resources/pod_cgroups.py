@@ -6,6 +6,8 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from prometheus_client import Gauge
+
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
@@ -19,11 +21,14 @@ from podwright.model.pod import Pod, Qos
 from podwright.model.protocols import Events
 from podwright.model.reasons import Reason
 from podwright.resources.allocatable import PID, reservations, total_reserved
+from podwright.resources.memory_qos import MemoryQos
 from podwright.resources.sizing import Sizing, cpu_shares
 
 log = logging.getLogger(__name__)
 
 _UNBOUNDED_BYTES = 2**62
+_MIN_BYTES = Gauge("kubelet_memory_qos_node_memory_min_bytes", "Memory that is protected for Guaranteed pods.")
+_LOW_BYTES = Gauge("kubelet_memory_qos_node_memory_low_bytes", "Memory that is protected for Burstable pods.")
 
 
 class PodCgroups:
@@ -39,10 +44,13 @@ class PodCgroups:
         self._for_all_pods = Limits()
         self._set_up: set[str] = set()
         self._burstable_millicores: dict[str, int] = {}
-        self._burstable_changed = asyncio.Event()
+        self._protected_bytes: dict[Qos, dict[str, int]] = {Qos.GUARANTEED: {}, Qos.BURSTABLE: {}}  # By UID.
+        self._classes_changed = asyncio.Event()
 
     async def start(self, capacity: Mapping[str, int]) -> None:
         """Make the shared cgroups, and cap those of the system's own daemons where that is asked for."""
+        if self._sizing.memory_qos != MemoryQos.asked_by(self._settings):
+            log.warning("memory QoS needs cgroup v2: no memory is protected or throttled on this node")
         enforced = "pods" in self._settings.enforce_node_allocatable
         reserved = total_reserved(self._settings)
         left = {name: amount - reserved[name] * enforced for name, amount in capacity.items()}
@@ -72,19 +80,23 @@ class PodCgroups:
     async def run(self) -> None:
         await asyncio.gather(
             supervise("limiting all pods", self._enforce_allocatable, first_s=5, most_s=60),
-            supervise("weighing Burstable pods", self._weigh_burstable),
+            supervise("sizing the QoS classes", self._size_classes),
         )
 
     def count(self, pod: Pod) -> None:
-        """Add the pod's request, or its new one, to its class's share of the CPUs."""
+        """Add the pod's request, or its new one, to its class's share of the CPUs and of protected memory."""
         millicores = pod.requests.get("cpu", 0)
         if pod.qos is Qos.BURSTABLE and self._burstable_millicores.get(pod.uid, 0) != millicores:
             self._burstable_millicores[pod.uid] = millicores
-            self._burstable_changed.set()
+            self._classes_changed.set()
+        if self._sizing.memory_qos.reserves and pod.qos in self._protected_bytes:
+            self._protected_bytes[pod.qos][pod.uid] = pod.requests.get("memory", 0)
+            self._classes_changed.set()
 
     def discount(self, uid: str) -> None:
-        if self._burstable_millicores.pop(uid, 0):
-            self._burstable_changed.set()
+        for amounts in (self._burstable_millicores, *self._protected_bytes.values()):
+            if amounts.pop(uid, 0):
+                self._classes_changed.set()
 
     async def set_up(self, pod: Pod, limits: Limits) -> None:
         cgroup = self.names.pod(pod)
@@ -154,21 +166,37 @@ class PodCgroups:
                 f"{whose}ReservedCgroup {setting!r} is not a cgroup below the root, so its reservation cannot "
                 "be enforced. Make the cgroup first, or take it out of enforceNodeAllocatable."
             )
+        limits = _limits_of(reserved)
+        if self._sizing.memory_qos.reserves:
+            limits = replace(limits, memory_min_bytes=limits.memory_bytes)
         try:
-            await self._driver.apply(cgroup, _limits_of(reserved))
+            await self._driver.apply(cgroup, limits)
         except OSError as error:
             raise ConfigError(f"cannot enforce {whose}Reserved: {error}. Reserve more.") from error
         self._events.node(
             "Normal", Reason.NODE_ALLOCATABLE_ENFORCED, f"Updated limits on {whose} reserved cgroup {setting}"
         )
 
-    async def _weigh_burstable(self) -> None:
+    async def _size_classes(self) -> None:
         """Apart from `set_up`, so that no pod's start waits for it and a burst of pods costs few writes."""
+        protected = None  # The first pass also clears what an earlier kubelet has protected.
         while True:
-            self._burstable_changed.clear()
+            self._classes_changed.clear()
             shares = cpu_shares(sum(self._burstable_millicores.values()))
             await self._driver.apply(self.names.qos(Qos.BURSTABLE), Limits(cpu_shares=shares))
-            await self._burstable_changed.wait()
+            hard, soft = (min(sum(each.values()), _UNBOUNDED_BYTES) for each in self._protected_bytes.values())
+            if self._tree.version == 2 and (hard, soft) != protected:
+                await self._protect(hard, soft)
+                protected = hard, soft
+            await self._classes_changed.wait()
+
+    async def _protect(self, guaranteed_bytes: int, burstable_bytes: int) -> None:
+        """A cgroup's protection counts only as far as its parent has some of the same kind."""
+        of_all = Limits(memory_min_bytes=guaranteed_bytes + burstable_bytes, memory_low_bytes=burstable_bytes)
+        await self._driver.apply(self.names.kubepods, of_all)
+        await self._driver.apply(self.names.qos(Qos.BURSTABLE), Limits(memory_low_bytes=burstable_bytes))
+        _MIN_BYTES.set(guaranteed_bytes)
+        _LOW_BYTES.set(burstable_bytes)
 
 
 def _limits_of(resources: Mapping[str, int]) -> Limits:

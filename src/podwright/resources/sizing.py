@@ -1,7 +1,8 @@
 """From a pod's requests and limits to the numbers for the kernel. Pure, and equal to the Go kubelet's."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from podwright.config.settings import Settings
 from podwright.host.cgroup_limits import MAX_QUOTA_US, MAX_SHARES, MIN_SHARES, NO_QUOTA, Limits, page_size_name
@@ -9,7 +10,9 @@ from podwright.host.machine import Machine
 from podwright.model.api_types.containers import ResourcePart
 from podwright.model.pod import Container, Kind, Pod, Qos, amounts
 from podwright.model.quantity import INT64_MAX
-from podwright.resources.allocatable import huge_page_resource
+from podwright.policy.pod_size import is_capped
+from podwright.resources.allocatable import allocatable_of, capacity_of, huge_page_resource
+from podwright.resources.memory_qos import MemoryQos
 from podwright.wire import cri_pb2 as pb
 
 _MIN_QUOTA_US = 1000
@@ -33,17 +36,27 @@ class Sizing:
     cgroup_version: int
     swap_accounted: bool
 
+    @cached_property
+    def memory_qos(self) -> MemoryQos:
+        return MemoryQos.asked_by(self.settings) if self.cgroup_version == 2 else MemoryQos()
+
+    @cached_property
+    def _allocatable_bytes(self) -> int:
+        capacity = capacity_of(self.settings, self.machine, INT64_MAX)  # The disk plays no part.
+        return allocatable_of(self.settings, self.machine, capacity)["memory"]
+
     def pod_cgroup(self, pod: Pod, *, pinned: bool) -> Limits:
         """A `pinned` pod has exclusive CPUs, on which a quota could only throttle it for nothing."""
         quota_us = None
-        if _is_capped(pod, "cpu"):
+        if is_capped(pod, "cpu"):
             quota_us = self._quota_us(pod.limits["cpu"]) if self.settings.cpu_cfs_quota else NO_QUOTA
         best_effort = pod.qos is Qos.BEST_EFFORT
-        return Limits(
+        return replace(
+            self.memory_qos.protection(pod.qos, pod.requests.get("memory", 0)),
             cpu_shares=MIN_SHARES if best_effort else cpu_shares(pod.requests.get("cpu", 0)),
             cpu_quota_us=NO_QUOTA if pinned else quota_us,
             cpu_period_us=self._period_us,
-            memory_bytes=min(pod.limits["memory"], INT64_MAX) if _is_capped(pod, "memory") else None,
+            memory_bytes=min(pod.limits["memory"], INT64_MAX) if is_capped(pod, "memory") else None,
             pids=self.settings.pod_pids_limit if self.settings.pod_pids_limit > 0 else None,
             huge_page_bytes=self.huge_pages(pod.requests),
         )
@@ -68,6 +81,8 @@ class Sizing:
         resources.oom_score_adj = self._oom_score(pod, container)
         for size, limit in self.huge_pages(limits).items():
             resources.hugepage_limits.add(page_size=page_size_name(size), limit=limit)
+        if self.memory_qos != MemoryQos():
+            resources.unified.update(self.memory_qos.container_files(pod, container, self._allocatable_bytes))
         if self.swap_accounted and self.cgroup_version == 1:
             resources.memory_swap_limit_in_bytes = resources.memory_limit_in_bytes  # It counts memory too.
         elif self.swap_accounted:
@@ -128,20 +143,3 @@ def _unclaimed_memory_each(pod: Pod) -> int:
         return 0
     bare = Pod({"metadata": pod.metadata, "spec": {**pod.spec, "overhead": {}, "resources": {}}})
     return (whole - bare.requests.get("memory", 0)) // len(pod.init_containers + pod.containers)
-
-
-def _is_capped(pod: Pod, resource: str) -> bool:
-    """Whether the pod's cgroup gets a limit: one container without any leaves the whole pod without."""
-    return bool(pod_level(pod, "limits").get(resource)) or (
-        all(each.limits.get(resource) for each in pod.containers) and _init_capped(pod.init_containers, resource)
-    )
-
-
-def _init_capped(containers: Iterable[Container], resource: str) -> bool:
-    # Upstream looks at running totals here, so a sidecar's limit stands in for those of all that follow it.
-    for container in containers:
-        if not container.limits.get(resource):
-            return False
-        if container.kind is Kind.SIDECAR:
-            break
-    return True

@@ -50,10 +50,13 @@ def link_log(layout: Layout, pod: Pod, name: str, container_id: str, log: Path) 
         layout.log_link(pod, name, container_id).symlink_to(log)
 
 
-def remove_container_logs(layout: Layout, pod: Pod, attempt: Attempt) -> None:
+def remove_container_logs(layout: Layout, pod: Pod, attempt: Attempt, *, keep_log: bool = False) -> None:
+    """With `keep_log`, the logs of the container's earlier runs go in place of this one's."""
     log = Path(attempt.log_path)
     paths = [layout.log_link(pod, attempt.name, attempt.id)]
-    if log.is_relative_to(layout.pod_logs):
+    if log.is_relative_to(layout.pod_logs) and keep_log:
+        paths += [each for each in log.parent.glob("*.log*") if not each.name.startswith(log.name)]
+    elif log.is_relative_to(layout.pod_logs):
         paths += [log, *rotated_files(log)]
     for path in paths:
         path.unlink(missing_ok=True)

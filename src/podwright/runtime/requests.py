@@ -3,18 +3,19 @@
 The labels, annotations and log paths are a wire format: another kubelet must be able to adopt these pods.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Final
 
+from podwright.config.settings import Settings
 from podwright.model import labels
 from podwright.model.command_line import bounded
+from podwright.model.go_json import write_json
 from podwright.model.hashing import container_hash
 from podwright.model.layout import Layout
 from podwright.model.pod import Container, Kind, Pod
 from podwright.policy.expand import expand
 from podwright.policy.names import Resolver, kernel_hostname
-from podwright.policy.placement import dotted
+from podwright.policy.sysctls import sandbox_sysctls
 from podwright.runtime.security import sandbox_security
 from podwright.wire import cri_pb2 as pb
 
@@ -22,12 +23,11 @@ _PORT_FIELDS: Final = ("name", "hostPort", "containerPort", "protocol", "hostIP"
 
 
 def sandbox_config(
-    pod: Pod, number: int, resolver: Resolver, layout: Layout, cluster_domain: str
+    pod: Pod, number: int, resolver: Resolver, layout: Layout, settings: Settings
 ) -> pb.PodSandboxConfig:
-    sysctls = pod.security_context.get("sysctls") or ()
     return pb.PodSandboxConfig(
         metadata=pb.PodSandboxMetadata(name=pod.name, namespace=pod.namespace, uid=pod.uid, attempt=number),
-        hostname="" if pod.host_network else kernel_hostname(pod, cluster_domain),
+        hostname="" if pod.host_network else kernel_hostname(pod, settings.cluster_domain),
         log_directory=str(layout.log_dir(pod)),
         dns_config=pb.DNSConfig(servers=resolver.servers, searches=resolver.searches, options=resolver.options),
         port_mappings=_port_mappings(pod),
@@ -35,7 +35,7 @@ def sandbox_config(
         annotations=pod.annotations,
         linux=pb.LinuxPodSandboxConfig(
             security_context=sandbox_security(pod),
-            sysctls={dotted(each["name"]): each["value"] for each in sysctls},
+            sysctls=sandbox_sysctls(pod, settings.default_pod_sysctls),
         ),
     )
 
@@ -83,16 +83,12 @@ def _container_annotations(pod: Pod, container: Container, number: int) -> dict[
     if (grace_s := pod.spec.get("terminationGracePeriodSeconds")) is not None:
         annotations[labels.TERMINATION_GRACE] = str(grace_s)
     if hook := container.lifecycle.get("preStop"):
-        annotations[labels.PRE_STOP] = _json(hook)
+        annotations[labels.PRE_STOP] = write_json(hook)
     if ports := raw.get("ports"):
-        annotations[labels.PORTS] = _json([{key: port[key] for key in _PORT_FIELDS if port.get(key)} for port in ports])
+        annotations[labels.PORTS] = write_json(
+            [{key: port[key] for key in _PORT_FIELDS if port.get(key)} for port in ports]
+        )
     return annotations
-
-
-def _json(value: object) -> str:
-    """As Go writes it, with the characters that HTML minds escaped."""
-    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-    return text.translate({ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"})
 
 
 def _port_mappings(pod: Pod) -> list[pb.PortMapping]:

@@ -78,7 +78,6 @@ def _fill_shared(
     namespaces.network = pb.NODE if pod.host_network else pb.POD
     namespaces.ipc = pb.NODE if spec.get("hostIPC") else pb.POD
     namespaces.pid = pb.NODE if spec.get("hostPID") else pb.POD if spec.get("shareProcessNamespace") else pb.CONTAINER
-    namespaces.userns_options.mode = pb.NODE
     if asked.get("runAsUser") is not None:
         context.run_as_user.value = asked["runAsUser"]
     if asked.get("runAsGroup") is not None:

@@ -11,6 +11,7 @@ from podwright.aio.clock import now
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.config.skew import version_text
+from podwright.config.version import is_on
 from podwright.cri import methods
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroup_usage import pids_usage
@@ -59,6 +60,9 @@ class Stats:
         self._volumes = volumes
         self._layout = Layout(settings.root_dir, settings.pod_logs_dir)
         self._rates = CpuRates()
+        # Huge pages are in no cgroup's working set, and serve nothing else even while they are free.
+        huge_pages = machine.huge_pages if is_on("HugepageAwareEviction", settings.feature_gates) else {}
+        self._set_aside_bytes = sum(size * count for size, count in huge_pages.items())
         self._provider: Provider = (
             CgroupProvider(tree, names, runtime) if tree and settings.stats_provider != "cri" else CriProvider(runtime)
         )
@@ -68,7 +72,7 @@ class Stats:
         usage = read_cgroup(self._tree, "/") if self._tree else Usage(now())
         if usage.working_set_bytes is not None:
             usage.limit_bytes = self.machine.memory_bytes
-            usage.available_bytes = max(0, usage.limit_bytes - usage.working_set_bytes)
+            usage.available_bytes = max(0, usage.limit_bytes - usage.working_set_bytes - self._set_aside_bytes)
         if usage.swap_bytes is not None:
             usage.swap_available_bytes = max(0, self.machine.swap_bytes - usage.swap_bytes)
         return usage

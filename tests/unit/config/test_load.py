@@ -245,7 +245,7 @@ WARNINGS = [
     ("--topology-manager-policy=restricted", None, "--topology-manager-policy has no effect"),
     ("--storage-driver-password=secret", None, "--storage-driver-password was removed in Kubernetes 1.37"),
     ("--feature-gates=SidecarContainers=false", None, "SidecarContainers=false has no effect"),
-    ("--feature-gates=UserNamespacesSupport=true", None, "User namespaces are missing"),
+    ("--feature-gates=UserNamespacesHostNetworkSupport=true", None, "A pod that needs this is rejected"),
     ("--feature-gates=KubeletPSI=true", None, "KubeletPSI=true has no effect in podwright. Pressure stall"),
     ("--feature-gates=ContainerRestartRules=false", None, "has no effect in podwright. The feature is always on"),
     ("--feature-gates=JobManagedBy=true", None, "JobManagedBy=true has no effect"),
@@ -261,8 +261,7 @@ WARNINGS = [
     ("--lock-file=secret", None, "--lock-file has no effect"),
     ("--feature-gates=H2CContainerProbe=true", None, "H2CContainerProbe=true has no effect"),
     ("", "tlsCurvePreferences: [29]\n", "tlsCurvePreferences has no effect in podwright"),
-    ("", "memoryReservationPolicy: TieredReservation\n", "memoryReservationPolicy has no effect in podwright"),
-    ("", "defaultPodSysctls: {kernel.sem: '1'}\n", "defaultPodSysctls has no effect in podwright"),
+    ("", "defaultPodSysctls: {kernel.sem: '1', vm.a: '1'}\n", "'vm.a' would affect the whole machine"),
     ("", "tracing: {endpoint: a}\n", "config.yaml:3: tracing has no effect"),
 ]
 

@@ -33,7 +33,7 @@ def test_the_code_asks_for_each_switch_and_for_no_gate_behind_the_tables_back():
         ("AllowDNSOnlyNodeCSR", "true", True, 0),
         ("ContainerRestartRules", "true", True, 0),
         ("ContainerRestartRules", "false", True, 1),
-        ("UserNamespacesSupport", "true", False, 1),
+        ("UserNamespacesHostNetworkSupport", "true", False, 1),
     ],
 )
 def test_a_gate_takes_the_value_that_is_set_or_gets_a_warning(name, value, on, warnings):

@@ -127,7 +127,7 @@ WARNINGS = {
     "a key that is a boolean": (CONFIG_MAP + "data: {on: a}\n", '"on" is read as "true"'),
     "a controller": (POD + "---\napiVersion: apps/v1\nkind: Deployment\n", "needs a cluster"),
     "another kind": (POD + "---\napiVersion: v1\nkind: Service\n", '"Service" is ignored'),
-    "an unsupported field": (POD + "  hostUsers: false\n", "spec.hostUsers: is not supported"),
+    "an unsupported field": (POD + "  securityContext: {windowsOptions: {}}\n", "windowsOptions: is not supported"),
     "an unsupported volume": (POD + "  volumes: [{name: v, gitRepo: {repository: a}}]\n", "init container"),
     "a claim": (POD + "  volumes: [{name: v, persistentVolumeClaim: {claimName: a}}]\n", "will not start"),
     "millibytes": (POD + "    resources: {limits: {memory: 512m}}\n", "thousandths of a byte"),

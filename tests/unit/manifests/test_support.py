@@ -17,20 +17,20 @@ def test_each_row_names_real_fields_once_and_explains_what_is_not_simply_done():
 
 
 def test_an_api_pod_gets_a_warning_for_each_field_that_is_not_acted_on():
-    variable = {"name": "A", "valueFrom": {"fileKeyRef": {"key": "a"}}}
+    hooks = {"preStop": {"tcpSocket": {"port": 1}}}
     pod = make_pod(
-        hostUsers=False,
+        securityContext={"windowsOptions": {"hostProcess": True}},
         resourceClaims=[],
         invented={"a": 1},
         affinity={"podAffinity": {"invented": 1}},
-        ephemeralContainers=[{"name": "debug", "targetContainerName": "app", "env": [variable]}],
+        ephemeralContainers=[{"name": "debug", "targetContainerName": "app", "lifecycle": hooks}],
     )
     assert [warning.partition(":")[0] for warning in unsupported(pod.raw)] == [
-        "spec.hostUsers",
+        "spec.securityContext.windowsOptions",
         "spec.invented",
-        "spec.ephemeralContainers[0].env[0].valueFrom.fileKeyRef",
+        "spec.ephemeralContainers[0].lifecycle.preStop.tcpSocket",
     ]
-    assert unsupported(make_pod(hostUsers=True).raw) == []
+    assert unsupported(make_pod(hostUsers=False).raw) == []
 
 
 def manifest_with(container=(), **spec):

@@ -46,7 +46,7 @@ OUTCOMES = {
     "an allowed sysctl": ({"securityContext": sysctl("kernel.msgmax")}, None),
     "an unsafe sysctl": ({"securityContext": sysctl("net.core.somaxconn")}, "SysctlForbidden"),
     "the host's sysctl": ({"securityContext": sysctl("kernel.msgmax"), "hostIPC": True}, "SysctlForbidden"),
-    "a user namespace": ({"hostUsers": False}, "UnsupportedPodSpec"),
+    "a user namespace in the host's network": ({"hostUsers": False, "hostNetwork": True}, "PodFeatureUnsupported"),
     "a resource claim": ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}, "UnsupportedPodSpec"),
     "strict groups on a runtime that would ignore them": (
         {"securityContext": {"supplementalGroupsPolicy": "Strict"}},
@@ -107,7 +107,6 @@ def test_a_toleration_may_compare_numbers(operator, taint, tolerated):
 @pytest.mark.parametrize(
     "fields, feature",
     [
-        ({"restartPolicyRules": [{"action": "RestartAllContainers"}]}, "RestartAllContainersOnContainerExits"),
         ({"volumeMounts": [{"name": "a", "bindMountOptions": ["noexec"]}]}, "VolumeBindMountOptions"),
     ],
 )

@@ -168,3 +168,49 @@ async def test_the_events_of_a_resize_carry_its_sizes(rig):
     for what in ("started", "completed"):
         [message] = [text for _, reason, text in rig.events.seen if reason == f"Resize{what.title()}"]
         assert json.loads(message.removeprefix(f"Pod resize {what}: ")) == summary
+
+
+def whole_pod(mib):
+    return {"requests": {"cpu": "100m", "memory": f"{mib}Mi"}, "limits": {"memory": f"{mib}Mi"}}
+
+
+def pod_sizes(rig, pod):
+    return rig.last(pod)["allocatedResources"]["memory"], rig.last(pod)["resources"]["limits"]["memory"]
+
+
+@on_rig()
+async def test_a_resize_of_the_whole_pod_reaches_containers_with_no_limit_across_a_restart(rig):
+    pod = await rig.running(metadata=FIRST, resources=whole_pod(64))
+    assert rig.last(pod)["resources"] == whole_pod(64)
+    update = rig.handlers[methods.UPDATE_CONTAINER_RESOURCES]
+    refuse_updates(rig, rig.container_id(pod))
+    resize(rig, pod, resources=whole_pod(128))
+    for _ in range(2):
+        await asyncio.sleep(5)
+        assert pod_sizes(rig, pod) == ("128Mi", "64Mi") and rig.condition(pod, "PodResizeInProgress")
+        await rig.restart()
+    rig.handlers[methods.UPDATE_CONTAINER_RESOURCES] = update
+    await rig.until(lambda: pod_sizes(rig, pod) == ("128Mi", "128Mi") and not rig.condition(pod, "PodResizeInProgress"))
+    assert actual_mib(rig) == {"app": 128} and rig.created() == ["app"]
+
+
+@on_rig()
+async def test_a_resize_of_the_whole_pod_that_does_not_fit_is_not_granted_by_a_restart(rig):
+    pod = await rig.running(metadata=FIRST, resources=whole_pod(64), overhead={"memory": "1Mi"})
+    resize(rig, pod, resources=whole_pod(2**20))
+    for _ in range(2):
+        await asyncio.sleep(5)
+        assert rig.condition(pod, "PodResizePending")["reason"] == "Infeasible"
+        assert pod_sizes(rig, pod) == ("65Mi", "65Mi") and actual_mib(rig) == {"app": 64}
+        await rig.restart()
+
+
+@on_rig()
+async def test_init_containers_are_resized_while_they_run_and_before_they_do(rig):
+    pod = rig.put("web", metadata=FIRST, initContainers=[sized(64, name="first"), sized(64, name="second")])
+    await rig.until(lambda: "running" in rig.entry(pod, "first")["state"])
+    resize(rig, pod, initContainers=[sized(96, name="first"), sized(32, name="second")])
+    await rig.until(lambda: shown(rig, pod, "first") == (0, "96Mi", "96Mi", False))
+    assert actual_mib(rig) == {"first": 96}
+    rig.runtime.exit(rig.container_id(pod, "first"), 0)
+    await rig.until(lambda: actual_mib(rig) == {"second": 32})

@@ -61,7 +61,7 @@ def test_later_sources_win_and_optional_ones_may_be_absent():
         ({"secretKeyRef": {"name": "no", "key": "k"}}, 'secret "no" not found'),
         ({"configMapKeyRef": {"name": "c", "key": "k"}}, "couldn't find key k in ConfigMap default/c"),
         ({"fieldRef": {"fieldPath": "spec.secret"}}, "unsupported fieldPath: spec.secret"),
-        ({"fileKeyRef": {"key": "k"}}, "podwright cannot take a variable from fileKeyRef"),
+        ({"inventedRef": {"key": "k"}}, "podwright cannot take a variable from inventedRef"),
     ],
 )
 def test_a_variable_that_cannot_be_had_is_named(source, message):

@@ -72,6 +72,8 @@ class PodStatus(TypedDict, total=False):
     reason: str
     message: str
     qosClass: str
+    resources: ResourceRequirements
+    allocatedResources: dict[str, str]
     startTime: str
     observedGeneration: int
     hostIP: str
