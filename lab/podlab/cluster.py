@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 
 from podlab import api, layout
@@ -96,6 +97,7 @@ def _launch_apiserver() -> None:
         "--enable-bootstrap-token-auth",
         "--allow-privileged",
         f"--runtime-config={os.environ['LAB_RUNTIME_CONFIG']}",
+        *shlex.split(os.environ.get("LAB_APISERVER_FLAGS", "")),
     )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from upstream import results
 
 # Each is a module with BINARIES, HOST (options of lab/run) and run(chosen), which returns a Result for each case.
-SUITES = ["e2e", "critest"]
+SUITES = ["e2e", "e2e_node", "critest"]
 LAB_RUN = Path(__file__).parents[2] / "lab/run"
 SET_UP_AND_CLEAN_UP_S = 150
 

@@ -126,7 +126,8 @@ class DevicePlugins:
             try:
                 options = await self._first_answer(channel)
             except RpcError as error:
-                raise self._refusal(resource, Code.UNAVAILABLE, f"{socket} does not answer: {error.message}") from None
+                cause = f"failed to get device plugin options from {socket}: {error.message}"
+                raise self._refusal(resource, Code.UNAVAILABLE, cause) from None
             unless_taken.pop_all()
         self._arrivals.put_nowait(Plugin(resource, socket, channel, options))
 

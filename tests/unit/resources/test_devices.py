@@ -398,7 +398,7 @@ REFUSED = {
     "at most 244 characters before the slash": {"resource_name": "a" * 245 + "/widget"},
     "and 63 after it": {"resource_name": "example.com/" + "a" * 64},
     "name of a socket in": {"endpoint": "../widget.sock"},
-    "absent.sock does not answer": {"endpoint": "absent.sock"},
+    "failed to get device plugin options from .*absent.sock": {"endpoint": "absent.sock"},
 }
 
 

@@ -1,0 +1,125 @@
+"""e2e_node.test, pointed at the lab's control plane and at its running agent. It starts neither itself.
+
+Its serial cases restart the kubelet with `sudo systemctl`, and rewrite `kubelet-config` in their working directory.
+Both lead to the lab's agent here.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from support import lab
+from upstream import addons, ginkgo, images
+
+BINARIES = ["e2e_node.test", "e2e.test", "ginkgo", "agnhost"]  # e2e.test lists the images of both suites.
+HOST = ["--cluster", "--runtime=containerd2"]
+
+OBSTACLES = {
+    "container runtime is temporarily down": "stops the runtime through systemd's D-Bus",
+    "volume failing to unmount": "needs the kernel's NFS server in a pod",
+}
+
+# As on the hosts where Kubernetes runs this suite.
+_SETTINGS = {
+    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
+    "readOnlyPort": 10255,
+    "cgroupRoot": "/",
+    "serializeImagePulls": False,
+    "volumeStatsAggPeriod": "10s",
+    "fileCheckFrequency": "10s",
+}
+_DEVICE_PLUGIN = "registry.k8s.io/e2e-test-images/sample-device-plugin:1.7"
+# Cases that collect images end by making sure that these are on the node. No NodeConformance case runs them.
+_ONLY_LOOKED_UP = [
+    "docker.io/nfvpe/sriov-device-plugin:v3.1",
+    "gcr.io/cadvisor/cadvisor:v0.47.2",
+    "registry.k8s.io/e2e-test-images/busybox@sha256:a9155b13325b2abef48e71de77bb8ac015412a566829f621d06bfae5c699b1b9",
+    "registry.k8s.io/node-problem-detector/node-problem-detector:v1.34.0",
+]
+_PROGRAMS = {
+    "sudo": 'exec "$@"',
+    "systemctl": """case $1 in
+  list-units) echo kubelet-lab ;;
+  reset-failed) ;;
+  kill) exec lab-agent stop ;;
+  restart) exec lab-agent restart ;;
+  *) echo "the lab has no 'systemctl $1'" >&2; exit 1 ;;
+esac""",
+}
+
+
+def group_of(case):
+    if "NodeConformance" not in case.labels:
+        return None
+    return "serial" if "Serial" in case.labels else "parallel"
+
+
+def run(chosen):
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        directory = Path(name)
+        # The suite's own API server mounts no tokens, and its cases count a pod's volumes.
+        os.environ["LAB_APISERVER_FLAGS"] = "--disable-admission-plugins=ServiceAccount"
+        lab.run("lab-apiserver", "restart")
+        _arrange_the_node()
+        flags = ["--start-services=false", "--prepull-images=false", "--dump-logs-on-failure=false"]
+        flags += [f"--host={lab.env('LAB_API_SERVER')}", f"--bearer-token={_administrators_token()}"]
+        flags += [f"--node-name={lab.env('LAB_NODE')}", "--dns-domain=cluster.local"]
+        flags += [f"--container-runtime-endpoint={lab.env('LAB_RUNTIME_ENDPOINT')}"]
+        binary = _working_directory(directory / "suite", chosen.binaries)
+        with images.served(chosen.binaries, directory, [_DEVICE_PLUGIN]) as served:
+            listed = lab.run(chosen.binaries / "e2e.test", "--list-images").split()
+            _name_the_pause_image({*listed, _DEVICE_PLUGIN, *_ONLY_LOOKED_UP} - set(served))
+            return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=OBSTACLES)
+
+
+def _arrange_the_node():
+    path = Path(lab.env("LAB_AGENT_CONFIG"))
+    settings = yaml.safe_load(path.read_text())
+    settings |= _SETTINGS | {"authentication": settings["authentication"] | _SETTINGS["authentication"]}
+    if not lab.GUEST:  # With no systemd to do so, give each daemon the cgroup by which the summary reports it.
+        settings |= {"kubeletCgroups": "/kubelet", "systemCgroups": "/system"}
+        os.environ["LAB_AGENT_FLAGS"] = "--runtime-cgroups=/runtime"
+    path.write_text(yaml.safe_dump(settings))
+    _move_to_cgroup("runtime")
+    addons.add_runtime_handler()
+    _move_to_cgroup("kubelet")
+    lab.run("lab-agent", "restart")
+    _move_to_cgroup("system")
+
+
+def _move_to_cgroup(name):
+    """Move this process on a confined host, so that what it starts next is there too."""
+    root = Path("/sys/fs/cgroup")
+    hierarchies = [root] if (root / "cgroup.controllers").exists() else list(root.iterdir())
+    for hierarchy in () if lab.GUEST else hierarchies:
+        if hierarchy.name != "cpuset":  # A new one would have no CPUs.
+            (hierarchy / name).mkdir(exist_ok=True)
+            (hierarchy / name / "cgroup.procs").write_text(str(os.getpid()))
+
+
+def _administrators_token():
+    lab.run("kubectl", "create", "serviceaccount", "e2e-node")
+    binding = ["e2e-node", "--clusterrole=cluster-admin", "--serviceaccount=default:e2e-node"]
+    lab.run("kubectl", "create", "clusterrolebinding", *binding)
+    return lab.run("kubectl", "create", "token", "e2e-node", "--duration=24h").strip()
+
+
+def _working_directory(directory, binaries):
+    """Ginkgo runs a suite in the directory of its binary. Returns the binary's path there."""
+    (directory / "bin").mkdir(parents=True)
+    for name, script in _PROGRAMS.items():
+        (directory / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (directory / "bin" / name).chmod(0o755)
+    os.environ["PATH"] = f"{directory / 'bin'}:{os.environ['PATH']}"
+    (directory / "kubelet-config").symlink_to(lab.env("LAB_AGENT_CONFIG"))
+    (directory / "e2e_node.test").symlink_to(binaries / "e2e_node.test")
+    return directory / "e2e_node.test"
+
+
+def _name_the_pause_image(names):
+    """The sandbox's image is never collected, so names of it satisfy a case that only looks an image up."""
+    wanted = [name for name in sorted(names) if "invalid" not in name]
+    lab.run("ctr", "--namespace=k8s.io", "images", "tag", "lab.local/pause:1", *wanted)
