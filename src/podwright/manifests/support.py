@@ -33,7 +33,6 @@ _CLUSTER = "Needs a cluster."
 _UNTRIED = "It is passed to the runtime, and has never been tried on a host that enforces it."
 _NO_GATE = "Needs no feature gate."
 _NO_DRA = "There is no dynamic resource allocation, so the pod is rejected; use a device plugin."
-_APPARMOR = f"Admission does not check that the host has AppArmor. {_UNTRIED}"
 _NO_OWNER = "The files belong to root; use fsGroup."
 _LINUX = "podwright runs Linux containers only."
 
@@ -75,7 +74,7 @@ ROWS = (
         note="A pod that says Strict is rejected unless the runtime reports that it can enforce that.",
     ),
     Row("PodSecurityContext", "seLinuxOptions", note=_UNTRIED),
-    Row("PodSecurityContext", "appArmorProfile", _DIFFERENT, _APPARMOR),
+    Row("PodSecurityContext", "appArmorProfile", note=_UNTRIED),
     Row(
         "PodSecurityContext",
         "seLinuxChangePolicy",
@@ -138,7 +137,7 @@ ROWS = (
     Row("SecurityContext", "readOnlyRootFilesystem seccompProfile"),
     Row("SecurityContext", "procMount", note="An API server allows Unmasked only with `hostUsers: false`."),
     Row("SecurityContext", "seLinuxOptions", note=_UNTRIED),
-    Row("SecurityContext", "appArmorProfile", _DIFFERENT, _APPARMOR),
+    Row("SecurityContext", "appArmorProfile", note=_UNTRIED),
     Row("SecurityContext", "windowsOptions", _MISSING, _LINUX),
     Row("Capabilities", "add drop"),
     Row("SeccompProfile", "type localhostProfile"),

@@ -22,6 +22,8 @@ class NodeFacts:
     # resources/devices.py: how many devices the plugins list, and how many of those are healthy.
     device_capacity: dict[str, int] = field(default_factory=dict)
     device_allocatable: dict[str, int] = field(default_factory=dict)
+    # node/description.py.
+    lacks_apparmor: bool = False
     # runtime/monitor.py. An error is "" while all is well.
     runtime_name: str = ""
     runtime_version: str = ""

@@ -7,6 +7,7 @@ from typing import NewType
 class Reason(enum.StrEnum):
     # Why the node rejects a pod.
     EVICTED = "Evicted"
+    APP_ARMOR = "AppArmor"
     NODE_AFFINITY = "NodeAffinity"
     NODE_PORTS = "NodePorts"
     NODE_SHUTDOWN = "NodeShutdown"

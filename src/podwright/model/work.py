@@ -82,6 +82,7 @@ class Work:
     awaiting_hook: set[str] = field(default_factory=set)  # Attempts whose postStart hook has not succeeded.
     streaks: dict[str, int] = field(default_factory=dict)  # Restarts of its crash loop, up to that attempt.
     sizes: dict[str, Size] = field(default_factory=dict)  # What each attempt was created with, or last updated to.
+    earlier_runs: dict[str, int] = field(default_factory=dict)  # By name, under the same manifest before it came back.
     sized_as: Pod | None = None  # During a resize: the version whose resources the pod's cgroup had before it.
 
     def forget_the_removed(self, observed: Observed) -> None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
 from podwright.host.architecture import architecture
 from podwright.model.node import NodeFacts
@@ -22,6 +23,7 @@ MAX_IMAGE_NAMES = 5
 async def describe_node(settings: Settings, facts: NodeFacts) -> None:
     """Fill in the labels and addresses that pods need without a Node object. A later call finds a new address."""
     facts.first_labels = first_labels(settings)
+    facts.lacks_apparmor = not await in_thread(_has_apparmor)
     ips = await find_node_ips(settings)
     if ips and ips != facts.local_ips:
         for ip in ips:
@@ -49,6 +51,11 @@ def _first_line(*paths: str) -> str:
             if text := Path(path).read_text(errors="replace").strip():
                 return text.splitlines()[0]
     return ""
+
+
+def _has_apparmor() -> bool:
+    enabled = _first_line("/sys/module/apparmor/parameters/enabled") == "Y"
+    return enabled and Path("/sys/kernel/security/apparmor").exists()
 
 
 def system_info() -> Obj:

@@ -134,6 +134,7 @@ class Admission:
         if rejection := (
             placement.unwelcome(pod, context.facts)
             or placement.forbidden(pod, context.settings.allowed_unsafe_sysctls)
+            or placement.unconfinable(pod, context.facts)
             or placement.misplaced(pod, context.facts)
         ):
             return rejection

@@ -87,12 +87,21 @@ class Stopping:
             "It is cut off when the grace period ends. Delete the pod with a shorter one to hurry it.",
         )
         target = target_of(context, slot, container, action.id)
-        async with slot.inbox.deadline.limit(due):
+        loop = asyncio.get_running_loop()
+        timer = loop.call_at(due, self._stop_waiting_for, action)
+        try:
             result = await run_hook(
                 context.handlers, context.events, slot.pod, target, container.raw["lifecycle"]["preStop"]
             )
-            if not result.ok:
-                context.events.pod(slot.pod, "Warning", Reason.FAILED_PRE_STOP_HOOK, "PreStopHook failed", container)
+        finally:
+            timer.cancel()
+        if not result.ok and loop.time() < self._begin(action):  # A late hook dies with its container.
+            context.events.pod(slot.pod, "Warning", Reason.FAILED_PRE_STOP_HOOK, "PreStopHook failed", container)
+
+    def _stop_waiting_for(self, action: do.PreStop) -> None:
+        """The container gets TERM now. Its hook runs on for as long as the container does."""
+        self._slot.work.done.add(action)
+        self._slot.inbox.wake.set()
 
     async def stop_container(self, job: Job, action: do.StopContainer) -> None:
         slot, now = self._slot, asyncio.get_running_loop().time()

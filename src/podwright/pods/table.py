@@ -25,7 +25,7 @@ from podwright.pods.owner import Owner, intent_of
 from podwright.pods.record import read_ports, read_records
 from podwright.pods.slot import Slot
 from podwright.policy import explain, resize
-from podwright.policy.history import furthest, is_terminal
+from podwright.policy.history import container_statuses, furthest, is_terminal
 from podwright.policy.status import owned_part
 from podwright.probes.prober import forget_probe_metrics
 from podwright.rpc.calls import RpcError
@@ -131,12 +131,13 @@ class PodTable:
         begun = any(entry.get("containerID") for entry in pod.api_status.get("containerStatuses") or ())
         return begun or pod.uid in self._found or bool(self._records.get(pod.uid))
 
-    def _add(self, pod: Pod, *, orphan: bool = False) -> None:
+    def _add(self, pod: Pod, *, orphan: bool = False, earlier_runs: Mapping[str, int] | None = None) -> None:
         uid, adopted = pod.uid, self._was_here(pod)
         self._unclaimed.pop(uid, None)
         record, observed = self._records.pop(uid, None), self._found.pop(uid, Observed())
         status = {} if orphan else self._last_status(pod, record, adopted=adopted)
         allocated, work = resize.resume(pod, status) if adopted and not orphan else (pod, Work())
+        work.earlier_runs.update(earlier_runs or {})
         slot = Slot(wanted=pod, pod=allocated, adopted=adopted, status=status, observed=observed, work=work)
         slot.orphan = slot.absent = orphan
         if adopted or orphan:
@@ -199,7 +200,8 @@ class PodTable:
             self.dropped += 1
             self._admission.reconsider()
             if slot.successor:
-                self._add(slot.successor)
+                begun = (entry for entry in container_statuses(slot.status) if entry.get("containerID"))
+                self._add(slot.successor, earlier_runs={entry["name"]: entry["restartCount"] + 1 for entry in begun})
 
     def _changed(self, slot: Slot) -> None:
         state = slot.state()

@@ -1,5 +1,6 @@
 """One entry of a pod's container statuses."""
 
+from dataclasses import replace
 from typing import cast
 
 from podwright.model.actions import Launch
@@ -24,6 +25,7 @@ from podwright.policy.resize import size_of
 
 PULL_ERROR_SHOWN_S = 1  # How long a failed pull reads ErrImagePull before it reads ImagePullBackOff.
 _POD_MESSAGE_BYTES = 12 * 1024
+_FORGOTTEN_INIT = "Unable to get init container status from the runtime, which has removed it. This is its last status."
 
 
 def container_status(
@@ -99,6 +101,9 @@ def _of_run(
         "resources": {},
     }
     if run.state is State.EXITED:
+        is_forgotten = not run.sandbox_id and intent.stage is Stage.ACTIVE
+        if is_forgotten and intent.pod.origin.has_mirror and container.kind is Kind.INIT and not run.message:
+            run = replace(run, message=_FORGOTTEN_INIT)
         status["state"] = _terminated(run, runtime, limit)
     elif run.state is State.RUNNING:
         status["state"] = {"running": {"startedAt": format_time(run.started_at)}}

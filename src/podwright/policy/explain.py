@@ -18,6 +18,7 @@ _REMEDIES: dict[str, str] = {
     Reason.NODE_AFFINITY: "Label the node, or change the pod's selector. Then create this pod again.",
     Reason.TAINT_TOLERATION: "Add a toleration, or remove the taint. Then create this pod again.",
     Reason.SYSCTL_FORBIDDEN: "Remove the sysctl, or list it in the node's allowedUnsafeSysctls.",
+    Reason.APP_ARMOR: "Remove the pod's AppArmor profile, or boot the node with AppArmor.",
     Reason.EVICTED: "Free the resource on the node, or raise the pod's requests. Then create this pod again.",
     Reason.DEADLINE_EXCEEDED: "Raise activeDeadlineSeconds.",
 }

@@ -11,6 +11,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Rejection
 from podwright.model.sysctls import dotted
 
+APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 _SAFE_SYSCTLS = (
     "kernel.shm_rmid_forced",
     *(f"net.ipv4.{name}" for name in ("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start")),
@@ -74,6 +75,16 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
             return Rejection(
                 Reason.SYSCTL_FORBIDDEN, f'forbidden sysctl: "{name}" not allowed with host {shared} enabled'
             )
+    return None
+
+
+def unconfinable(pod: Pod, facts: NodeFacts) -> Rejection | None:
+    """A pod that asks for an AppArmor profile must not run without it."""
+    contexts = (pod.security_context, *(each.raw.get("securityContext") or {} for each in pod.all_containers))
+    in_fields = any(dig(each, "appArmorProfile", "type") not in (None, "Unconfined") for each in contexts)
+    annotated = (value for key, value in pod.annotations.items() if key.startswith(APPARMOR_ANNOTATION))
+    if facts.lacks_apparmor and (in_fields or any(value != "unconfined" for value in annotated)):
+        return Rejection(Reason.APP_ARMOR, "Cannot enforce AppArmor: AppArmor is not enabled on the host")
     return None
 
 

@@ -15,7 +15,7 @@ from podwright.model.times import parse_time
 from podwright.model.work import Intent, Work
 from podwright.policy import resize, restart, restart_all
 from podwright.policy.container_status import PULL_ERROR_SHOWN_S
-from podwright.policy.progress import has_finished, is_over, last_run, launch_of, next_init, usable_sandbox
+from podwright.policy.progress import has_finished, is_ending, is_over, last_run, launch_of, next_init, usable_sandbox
 
 DEADLINE_EXCEEDED = Stop(Reason.DEADLINE_EXCEEDED, "Pod was active on the node longer than the specified deadline")
 
@@ -145,8 +145,9 @@ class _Planner:
 
     def _run_containers(self, sandbox: Sandbox, may_start: bool) -> None:
         waiting_for = next_init(self.pod, self.observed, sandbox.id, self.work)
+        ending = is_ending(self.pod, self.observed, self.work)  # Then its sidecars are not restarted.
         for index, container in enumerate(self.pod.init_containers):
-            reached = waiting_for is None or index <= waiting_for
+            reached = index <= waiting_for if waiting_for is not None else not ending
             due = index == waiting_for or (reached and container.kind is Kind.SIDECAR)
             self._run_container(container, sandbox, may_start and due)
         due = may_start and waiting_for is None
@@ -173,7 +174,7 @@ class _Planner:
                     self.add(launch)
             return launch
         last = last_run(self.observed, container.name)
-        number = last.number + 1 if last else 0
+        number = last.number + 1 if last else self.work.earlier_runs.get(container.name, 0)
         created = [attempt for attempt in attempts if attempt.state is State.CREATED]
         useless = [
             attempt
@@ -249,9 +250,13 @@ class _Planner:
         hook = do.PreStop(attempt.name, attempt.id, kill)
         stop = do.StopContainer(attempt.name, attempt.id, kill)
         has_hook = container is not None and container.lifecycle.get("preStop")
-        if has_hook and attempt.state is State.RUNNING and hook not in self.work.done:
+        awaited = has_hook and attempt.state is State.RUNNING and hook not in self.work.done
+        if hook in self.work.running:  # Once it has outlasted the grace period, it runs on beside the stop.
             self.add(hook)
-        elif its_turn or stop in self.work.running:
+            awaited = awaited and not self.intent.overdue
+        elif awaited:
+            self.add(hook)
+        if not awaited and (its_turn or stop in self.work.running):
             self.add(stop)
 
     def _collect(self) -> None:

@@ -69,6 +69,18 @@ def is_over(pod: Pod, container: Container, observed: Observed, work: Work) -> b
     return attempt is not None and attempt.state is State.EXITED and not restarts(pod, container, attempt, work)
 
 
+def is_ending(pod: Pod, observed: Observed, work: Work) -> bool:
+    """Each app container has ended or, having failed a probe, is being stopped for good."""
+
+    def is_condemned(container: Container) -> bool:
+        attempt = observed.latest(container.name)
+        kill = work.condemned.get(attempt.id) if attempt and attempt.may_run else None
+        is_last_run = restart_policy(pod, container) == "Never" and not container.raw.get("restartPolicyRules")
+        return kill is not None and not kill.restart and is_last_run
+
+    return all(is_condemned(each) or is_over(pod, each, observed, work) for each in pod.containers)
+
+
 def has_finished(pod: Pod, observed: Observed, work: Work) -> bool:
     """Whether the pod has reached its own end, so that what still runs of it should stop."""
     if causes(pod, observed):

@@ -9,6 +9,7 @@ from podwright.model.api_types.security import SecurityContext, SecurityProfile,
 from podwright.model.errors import BlockedError
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
+from podwright.policy.placement import APPARMOR_ANNOTATION
 from podwright.wire import cri_pb2 as pb
 
 _MASKED = (
@@ -17,7 +18,6 @@ _MASKED = (
     *("/sys/firmware", "/sys/devices/virtual/powercap"),
 )
 _READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
-_APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 _INHERITED: Final = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "seccompProfile")
 
 
@@ -116,7 +116,7 @@ def _check_non_root(pod: Pod, container: Container, user: int | None, image: pb.
 
 
 def _annotated_apparmor(pod: Pod, container: Container) -> SecurityProfile | None:
-    value = pod.annotations.get(_APPARMOR_ANNOTATION + container.name)
+    value = pod.annotations.get(APPARMOR_ANNOTATION + container.name)
     if not value:
         return None
     kind = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}.get(value)

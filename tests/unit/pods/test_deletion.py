@@ -136,7 +136,7 @@ async def test_a_static_pod_waits_for_its_predecessor_and_only_the_newest_runs(r
     version("v3")  # The same file again has the same UID.
     await rig.until(lambda: len(rig.created()) == 3)
     assert rig.created() == ["v1", "v3", "v3"]
-    assert [each.config.metadata.attempt for each in rig.requests("CreateContainer")] == [0, 0, 0]
+    assert [each.config.metadata.attempt for each in rig.requests("CreateContainer")] == [0, 0, 1]
 
 
 @on_rig()
