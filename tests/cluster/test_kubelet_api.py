@@ -151,6 +151,8 @@ def test_the_reading_routes_through_the_api_servers_proxy(shared):
 
     assert proxied("healthz") == "ok"
     assert proxied("configz")["kubeletconfig"]["authorization"]["mode"] == "Webhook"
+    assert "\nauthorization-mode=Webhook\n" in proxied("flagz")
+    assert f"Binary version: {cluster.node()['status']['nodeInfo']['kubeletVersion'][1:]}\n" in proxied("statusz")
     for page in ("pods", "runningpods/"):
         assert shared.name in [pod["metadata"]["namespace"] for pod in proxied(page)["items"]]
     assert call("POST", f"/run/{shared.name}/web/app?cmd=cat+/www/small", admin_tls()) == (200, "hello\n")
@@ -180,14 +182,16 @@ def test_every_route_refuses_strangers_and_callers_without_the_right(shared):
 
 
 def test_a_narrow_right_opens_only_its_routes(shared):
-    token = token_of_new_account(shared, "monitor", "nodes/metrics", "nodes/pods")
+    token = token_of_new_account(shared, "monitor", "nodes/metrics", "nodes/statusz", "nodes/pods")
     allowed = {path for method, path in every_route() if call(method, path, client_tls(), token)[0] != 403}
     assert allowed == {
         "/pods",
         "/runningpods/",
+        "/statusz",
         "/metrics",
         "/metrics/resource",
         "/metrics/probes",
+        "/metrics/slis",
         "/metrics/cadvisor",
     }
 

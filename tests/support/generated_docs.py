@@ -18,22 +18,20 @@ ROUTE_DIFFERENCES = {
     "/metrics": "The commonly used series; see [metrics](metrics.md).",
     "/metrics/cadvisor": "The commonly used series; see [metrics](metrics.md).",
     "/containerLogs/{namespace}/{pod}/{container}": "`stream` needs no feature gate.",
+    "/logs/{path}": "A link that leads out of /var/log is not followed.",
+    "/metrics/slis": "A scrape runs the checks too.",
+    "/statusz": "`goVersion` is empty.",
+    "/flagz": "The values in force, those from the configuration file too.",
 }
 MISSING_ROUTES = {
-    "/logs/": "The node's own logs.",
-    "/checkpoint/{namespace}/{pod}/{container}": "Checkpoints of containers.",
     "/debug/pprof/": "Go's profiler.",
-    "/debug/flags/v": "Changing the verbosity of a running agent.",
-    "/metrics/slis": "Health checks as metrics.",
-    "/statusz": "Alpha in Kubernetes 1.34.",
-    "/flagz": "Alpha in Kubernetes 1.34.",
 }
 
 
 def served_routes():
     """The methods of each path of the HTTPS API."""
     return {
-        route.path.replace("{page}", page): route.methods
+        route.path.replace("{page}", page).replace(":.+", ""): route.methods
         for route in routes.secure(Settings())
         for page in (filter(None, PAGES) if "{page}" in route.path else [""])
     }

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import select
 import ssl
 import subprocess
@@ -23,7 +24,7 @@ def every_route(namespace="default", pod="web", uid="uid-web", container="app"):
     """A (method, path) for each route of the HTTPS API and each method that it takes."""
     names = {"namespace": namespace, "pod": pod, "uid": uid, "container": container}
     return [
-        (method, route.path.format(**names, check="ping", page=page))
+        (method, route.path.replace("{path:.+}", "pods/").format(**names, check="ping", page=page))
         for route in routes.secure(Settings())
         for page in (("resource", "probes", "cadvisor") if "{page}" in route.path else ("",))
         for method in route.methods
@@ -66,8 +67,9 @@ class Scrape:
 
     def __init__(self, text):
         families = list(text_string_to_metric_families(text))
+        declared = re.findall(r"^# TYPE (\S+)", text, re.MULTILINE)  # The parser's own names lack _total.
         self.samples = [sample for family in families for sample in family.samples]
-        assert len({family.name for family in families}) == len(families), "a family appears twice"
+        assert len(set(declared)) == len(declared), "a family appears twice"
         series = {(sample.name, *sorted(sample.labels.items())) for sample in self.samples}
         assert len(series) == len(self.samples), "a series appears twice"
 

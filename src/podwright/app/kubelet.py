@@ -20,6 +20,7 @@ from podwright.app.memory_release import MemoryRelease
 from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
 from podwright.config.settings import Settings
+from podwright.host.daemon_cgroups import place_daemons
 from podwright.host.mounts import make_shared
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.host.service_manager import notify, watchdog_s
@@ -123,7 +124,15 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
 
     async with asyncio.TaskGroup() as group:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))
+        if settings.tracing and settings.tracing.rate_per_million:
+            from podwright.app.trace_export import export_traces
+
+            group.create_task(supervise("tracing", functools.partial(export_traces, settings.tracing, facts.name)))
         stats = await agent.start(group)
+        place = functools.partial(
+            place_daemons, agent.resources.tree, settings.kubelet_cgroups, settings.system_cgroups
+        )
+        group.create_task(supervise("kubeletCgroups and systemCgroups", place, most_s=300))
         plugins = {"CSIPlugin": agent.volumes.csi_drivers, "DevicePlugin": agent.resources.device_plugins}
         group.create_task(
             supervise("plugin registration", PluginRegistry(layout.root / "plugins_registry", plugins).run)

@@ -8,6 +8,7 @@ from podwright.app.kubelet import run_kubelet
 from podwright.app.log_output import set_up_logging
 from podwright.config.load import asks_for_version, load_settings, read_flags
 from podwright.model.errors import ConfigError
+from podwright.server.verbosity import log_level
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +20,7 @@ def main(argv: Sequence[str]) -> int:
         print_version(flags)
         return 0
     settings, warnings = load_settings(argv)
-    output = set_up_logging(
-        as_json=settings.logging_format == "json", level=logging.DEBUG if settings.verbosity >= 4 else logging.INFO
-    )
+    output = set_up_logging(as_json=settings.logging_format == "json", level=log_level(settings.verbosity))
     for warning in warnings:
         log.warning("%s", warning)
     if os.geteuid() != 0:

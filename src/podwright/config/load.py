@@ -1,20 +1,18 @@
 """From the command line to Settings: defaults, then --config, then --config-dir, then flags."""
 
-import copy
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from podwright.config.checks import find_problems
 from podwright.config.describe import help_text
+from podwright.config.effective import effective_configuration, effective_flags
 from podwright.config.eviction import eviction_thresholds
 from podwright.config.flags import scan_flags
 from podwright.config.knowledge import knowledge
-from podwright.config.layers import API_VERSION, KIND, Given, Layers
+from podwright.config.layers import Given, Layers
 from podwright.config.settings import Settings, host_name
 from podwright.config.support import support_warnings
-from podwright.model.objects import Obj
 
 
 def read_flags(argv: Sequence[str]) -> Layers:
@@ -71,23 +69,4 @@ def _build(layers: Layers) -> Settings:
     if values.get("tls_min_version") != "VersionTLS13":
         values.pop("tls_min_version", None)
     values["node_name"] = values.get("hostname_override", "").strip().lower() or host_name()
-    return Settings(**values, configz=_effective_configuration(layers))
-
-
-def _effective_configuration(layers: Layers) -> Obj:
-    """Each field's value or default, less the manifest URL's credentials."""
-    configuration: Obj = {"apiVersion": API_VERSION, "kind": KIND}
-    for name, entry in knowledge().fields.items():
-        raw = copy.deepcopy(layers.raw(name))
-        if raw is None or entry.removed is not None:
-            continue
-        if entry.type == "headers":
-            raw = {header: ["<masked>"] for header in raw}
-        elif entry.type == "url":
-            raw = re.sub(r"(?<=://)[^/]*@|\?.*", "", raw)
-        *blocks, key = name.split(".")
-        block = configuration
-        for step in blocks:
-            block = block.setdefault(step, {})
-        block[key] = raw
-    return configuration
+    return Settings(**values, configz=effective_configuration(layers), flagz=effective_flags(layers))

@@ -54,6 +54,12 @@ class ShutdownStage:
     grace_period_s: float
 
 
+@dataclass(frozen=True)
+class Tracing:
+    endpoint: str | tuple[str, int] = ("localhost", 4317)  # The collector's Unix socket, or its host and port.
+    rate_per_million: int = 0
+
+
 DEFAULT_EVICTION_HARD = (
     Threshold("imagefs.available", Level(share=Fraction(15, 100))),
     Threshold("imagefs.inodesFree", Level(share=Fraction(5, 100))),
@@ -162,6 +168,9 @@ class Settings:
     system_reserved: Mapping[str, int] = field(default_factory=dict)
     kube_reserved_cgroup: str = ""
     system_reserved_cgroup: str = ""
+    kubelet_cgroups: str = ""
+    system_cgroups: str = ""
+    runtime_cgroups: str = ""
     cpu_cfs_quota: bool = True
     cpu_cfs_quota_period_s: float = 0.1
     pod_pids_limit: int = -1  # Not positive: no limit.
@@ -205,6 +214,9 @@ class Settings:
     tls_cipher_suites: tuple[str, ...] = ()  # Go's names.
     tls_min_version: str = "VersionTLS12"  # Or "VersionTLS13".
     enable_debugging_handlers: bool = True
+    enable_system_log_handler: bool = True
+    enable_system_log_query: bool = False
+    enable_debug_flags_handler: bool = True
     streaming_connection_idle_timeout_s: float = 4 * 3600.0
     anonymous_auth: bool = False
     client_ca_file: Path | None = None
@@ -217,5 +229,7 @@ class Settings:
     # The agent itself.
     logging_format: str = "text"  # Or "json".
     verbosity: int = 0
+    tracing: Tracing | None = None
     feature_gates: Mapping[str, bool] = field(default_factory=dict)  # Those that were set: see `version.is_on`.
     configz: Obj = field(default_factory=dict, repr=False)  # The effective KubeletConfiguration.
+    flagz: Mapping[str, str] = field(default_factory=dict, repr=False)  # The effective value of each flag.

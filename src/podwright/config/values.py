@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from podwright.config.knowledge import Entry, did_you_mean
-from podwright.config.settings import ShutdownStage, Taint
+from podwright.config.settings import ShutdownStage, Taint, Tracing
 from podwright.config.skew import SERVER_RANGE
 from podwright.config.version import SERVER_MINORS
 from podwright.model.addresses import is_ip, parse_ip, without_leading_zeros
 from podwright.model.quantity import amount_of, whole
 from podwright.model.spans import covered
 from podwright.model.times import format_duration, parse_duration
+from podwright.model.tracing import PER_MILLION
 
 MAX_CPU_NUMBER = 8191
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _ITEM_FIELDS = {
     "taints": ("key", "value", "effect", "timeAdded"),
+    "tracing": ("endpoint", "samplingRatePerMillion"),
     "stages": ("priority", "shutdownGracePeriodSeconds"),
 }
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -44,7 +46,7 @@ def convert(entry: Entry, raw: Any) -> Any:
 
 def skipped_parts(entry: Entry, raw: Any) -> Iterator[str]:
     """What `convert` passes over in a value that it takes, as the Go kubelet does."""
-    for item in raw if isinstance(raw, list) else ():
+    for item in raw if isinstance(raw, list) else [raw] if entry.type == "tracing" else ():
         if entry.type == "ips" and not is_ip(_string(item)):
             yield f"{_string(item)[:80]!r} is not an IP address and is left out. Write one such as 10.0.0.1."
         elif entry.type == "taints" and _removes_a_taint(item):
@@ -228,9 +230,38 @@ def _stage(raw: Any) -> ShutdownStage:
     return ShutdownStage(_int(parts.get("priority", 0)), float(seconds))
 
 
+def _cgroup(raw: Any) -> str:
+    parts = [part for part in _string(raw).split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise ValueError("a cgroup's name has no '..'; write one such as /system.slice/containerd.service")
+    return f"/{'/'.join(parts)}" if _string(raw) else ""
+
+
+def _tracing(raw: Any) -> Tracing:
+    parts = _record(raw, "tracing")
+    rate = _int(parts.get("samplingRatePerMillion", 0))
+    if not 0 <= rate <= PER_MILLION:
+        raise ValueError(f"samplingRatePerMillion is {rate}; give 0 to {PER_MILLION}")
+    endpoint = _string(parts.get("endpoint"))
+    return Tracing(_grpc_target(endpoint), rate) if endpoint else Tracing(rate_per_million=rate)
+
+
+def _grpc_target(text: str) -> str | tuple[str, int]:
+    """As in gRPC, the port is 443 unless one is given."""
+    if text.startswith("unix:"):
+        return unix_endpoint(text)
+    target = re.fullmatch(
+        r"(?:dns:///?)?(?:\[([0-9A-Fa-f:.]+)\]|((?:[-\w]{1,63}\.?)*+))(?::([0-9]{1,5}))?", text, re.ASCII
+    )
+    if target is None or int(target[3] or 0) > 65535:
+        raise ValueError(f"the endpoint {text[:80]!r} is no gRPC address; write HOST:PORT, or unix:// and a path")
+    return target[1] or target[2] or "localhost", int(target[3] or 443)
+
+
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "any": lambda raw: raw,
     "bool": _bool,
+    "cgroup": _cgroup,
     "cidrs": _cidrs,
     "cpus": _cpus,
     "duration": lambda raw: parse_duration(_string(raw)),
@@ -254,5 +285,6 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "strings": _strings,
     "taints": lambda raw: tuple(_taint(item) for item in _list(raw) if not _removes_a_taint(item)),
     "thresholds": _map,
+    "tracing": _tracing,
     "url": _url,
 }

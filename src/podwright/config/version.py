@@ -59,6 +59,9 @@ def _never(names: str, note: str) -> dict[str, Gate]:
 
 GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     "AllowDNSOnlyNodeCSR": Gate(False, "Ask for a serving certificate before the Node has an IP address.", True),
+    "ComponentFlagz": Gate(True, "Serve `/flagz`.", True),
+    "ComponentStatusz": Gate(True, "Serve `/statusz`.", True),
+    "ContainerCheckpoint": Gate(True, "Serve `/checkpoint`.", True),
     "ExtendWebSocketsToKubelet": Gate(True, "Serve `v5.channel.k8s.io` and tunnelled SPDY on any runtime.", True),
     "HugepageAwareEviction": Gate(True, "Huge pages do not count towards `memory.available`.", True),
     "KubeletEnsureSecretPulledImages": Gate(
@@ -66,6 +69,8 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     ),
     "MemoryQoS": Gate(True, "Protect and throttle memory as configured. Setting it also throttles at 0.9.", True),
     "KubeletFineGrainedAuthz": Gate(True, "Also authorize by `nodes/configz`, `nodes/healthz` and `nodes/pods`.", True),
+    "PodsAPI": Gate(False, "Serve the [Pods API](api.md#the-pods-api).", True),
+    **_always("KubeletPSI KubeletTracing NodeLogQuery"),
     **_always("ContainerRestartRules ContainerStopSignals SidecarContainers KubeletCrashLoopBackOffMax"),
     **_always("ExecProbeTimeout PodLifecycleSleepAction PodLifecycleSleepActionAllowZero"),
     **_always("HostnameOverride RelaxedDNSSearchValidation RelaxedEnvironmentVariableValidation"),
@@ -85,16 +90,12 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_never("InPlacePodVerticalScalingMemoryBackedVolumes", "A volume in memory is not resized."),
     **_never("VolumeBindMountOptions", "A pod that needs this is rejected."),
     **_never("ClusterTrustBundleProjection PodCertificateRequest", "These sources of projected volumes are missing."),
-    **_never("ComponentFlagz ComponentStatusz NodeLogQuery", "/flagz, /statusz and /logs are not served."),
-    **_never("ContainerCheckpoint", "Container checkpoints are missing."),
     **_never(
         "DynamicResourceAllocation DRAExtendedResource DRANodeAllocatableResources DRAOptionalNodeOperations",
         "Dynamic resource allocation is missing.",
     ),
     **_never("EnvFiles", "Variables from files are missing."),
     **_never("GitRepoVolumeDriver ImageVolume ImageVolumeWithDigest", "These kinds of volume are missing."),
-    **_never("KubeletPSI", "Pressure stall information is not reported."),
-    **_never("KubeletTracing", "Tracing is missing."),
     **_never("MemoryManager TopologyManagerPolicyOptions", "The memory and topology managers are missing."),
     **_never("QOSReserved", "No memory is set aside for higher QoS classes."),
     **_never("MutableCSINodeAllocatableCount", "A CSI driver's volume limit is read only when it registers."),

@@ -47,33 +47,33 @@ class SwapUsage:
 
 
 def cpu_usage(tree: CgroupTree, cgroup: str) -> CpuUsage | None:
-    stat = _table(tree, "cpu", cgroup, "cpu.stat")
+    stat = read_table(tree, "cpu", cgroup, "cpu.stat")
     periods = stat.get("nr_periods", 0), stat.get("nr_throttled", 0)
     if tree.version == 2:
         if "usage_usec" not in stat:
             return None
         total, user, system = (stat[f"{name}_usec"] * 1000 for name in ("usage", "user", "system"))
         return CpuUsage(total, user, system, *periods, stat.get("throttled_usec", 0) * 1000)
-    total_ns = _number(tree, "cpuacct", cgroup, "cpuacct.usage")
+    total_ns = read_number(tree, "cpuacct", cgroup, "cpuacct.usage")
     if total_ns is None:
         return None
-    ticks = _table(tree, "cpuacct", cgroup, "cpuacct.stat")
+    ticks = read_table(tree, "cpuacct", cgroup, "cpuacct.stat")
     user, system = (ticks.get(name, 0) * _NS_PER_TICK for name in ("user", "system"))
     return CpuUsage(total_ns, user, system, *periods, stat.get("throttled_time", 0))
 
 
 def memory_usage(tree: CgroupTree, cgroup: str) -> MemoryUsage | None:
-    stat = _table(tree, "memory", cgroup, "memory.stat")
+    stat = read_table(tree, "memory", cgroup, "memory.stat")
     if tree.version == 2:
         keys = ["inactive_file", "anon", "file", "file_mapped", "pgfault", "pgmajfault"]
-        usage = _number(tree, "memory", cgroup, "memory.current")
+        usage = read_number(tree, "memory", cgroup, "memory.current")
         if usage is None and cgroup == "/":  # The machine's own root has no counter.
             stat = stat or _stat_from_meminfo()
             usage = stat["anon"] + stat["file"]
     else:
         names = ("inactive_file", "rss", "cache", "mapped_file", "pgfault", "pgmajfault")
         keys = [f"total_{name}" for name in names]
-        usage = _number(tree, "memory", cgroup, "memory.usage_in_bytes")
+        usage = read_number(tree, "memory", cgroup, "memory.usage_in_bytes")
     if usage is None or not stat:
         return None
     inactive, rss, cache, mapped, faults, major_faults = (stat.get(key, 0) for key in keys)
@@ -81,18 +81,18 @@ def memory_usage(tree: CgroupTree, cgroup: str) -> MemoryUsage | None:
 
 
 def memory_limit(tree: CgroupTree, cgroup: str) -> int | None:
-    return _number(tree, "memory", cgroup, "memory.max" if tree.version == 2 else "memory.limit_in_bytes")
+    return read_number(tree, "memory", cgroup, "memory.max" if tree.version == 2 else "memory.limit_in_bytes")
 
 
 def swap_usage(tree: CgroupTree, cgroup: str) -> SwapUsage | None:
     """None also where the kernel does not account for swap."""
     if tree.version == 1:
-        usage = _table(tree, "memory", cgroup, "memory.stat").get("total_swap")
-        with_memory = _number(tree, "memory", cgroup, "memory.memsw.limit_in_bytes")
+        usage = read_table(tree, "memory", cgroup, "memory.stat").get("total_swap")
+        with_memory = read_number(tree, "memory", cgroup, "memory.memsw.limit_in_bytes")
         limit = None if with_memory is None else with_memory - (memory_limit(tree, cgroup) or 0)
     else:
-        usage = _number(tree, "memory", cgroup, "memory.swap.current")
-        limit = _number(tree, "memory", cgroup, "memory.swap.max")
+        usage = read_number(tree, "memory", cgroup, "memory.swap.current")
+        limit = read_number(tree, "memory", cgroup, "memory.swap.max")
         if usage is None and cgroup == "/":
             meminfo = read_meminfo()
             usage, limit = meminfo["SwapTotal"] - meminfo["SwapFree"], meminfo["SwapTotal"]
@@ -101,17 +101,17 @@ def swap_usage(tree: CgroupTree, cgroup: str) -> SwapUsage | None:
 
 def pids_usage(tree: CgroupTree, cgroup: str) -> int | None:
     """The number of PIDs in use, of which each thread takes one."""
-    count = _number(tree, "pids", cgroup, "pids.current")
+    count = read_number(tree, "pids", cgroup, "pids.current")
     return thread_count() if count is None and cgroup == "/" else count
 
 
-def _number(tree: CgroupTree, controller: str, cgroup: str, file: str) -> int | None:
+def read_number(tree: CgroupTree, controller: str, cgroup: str, file: str) -> int | None:
     """None for a missing file and for "no limit"."""
     text = tree.read(controller, cgroup, file)
     return int(text) if text and text.isdigit() and int(text) < _V1_UNLIMITED else None
 
 
-def _table(tree: CgroupTree, controller: str, cgroup: str, file: str) -> dict[str, int]:
+def read_table(tree: CgroupTree, controller: str, cgroup: str, file: str) -> dict[str, int]:
     words = (tree.read(controller, cgroup, file) or "").split()
     return dict(zip(words[::2], map(int, words[1::2]), strict=False))
 

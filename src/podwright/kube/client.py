@@ -17,7 +17,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 
 import aiohttp
 import msgspec
-from prometheus_client import Counter
+from prometheus_client import Counter, Histogram
 from yarl import URL
 
 from podwright import __version__
@@ -28,6 +28,7 @@ from podwright.kube.credentials import Access, Credentials
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
+from podwright.model.tracing import SpanKind, span, trace_headers
 
 MAX_EVENT_BYTES = 16 * 1024**2
 _IDLE_S = 75  # The API server closes an idle connection after 90 s.
@@ -42,6 +43,12 @@ _ABOUT_THE_OBJECT = (404, 409, 410)  # Believed only from the API server: a prox
 _USER_AGENT = f"kubelet/podwright-{__version__} (linux/{platform.machine()})"
 
 _REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ["code", "host", "method"])
+_SECONDS = Histogram(
+    "rest_client_request_duration_seconds",
+    "How long the API server took to begin its answer.",
+    ["host", "verb"],
+    buckets=(0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60),
+)
 
 
 def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -229,16 +236,22 @@ class ApiClient:
             headers["Content-Type"] = f"application/{kind}"
         url, code = URL(access.config.server + path, encoded=True), "<error>"
         try:
-            response = await pool.session.request(
-                method,
-                url.with_query(params),
-                data=None if body is None else _encode(body),
-                headers=headers,
-                proxy=access.proxy,
-                server_hostname=access.config.server_name or None,
-                allow_redirects=False,
-            )
-            code = str(response.status)
+            with (
+                _SECONDS.labels(url.raw_authority, method).time(),
+                span(f"HTTP {method}", {"http.request.method": method, "url.path": path}, SpanKind.CLIENT) as current,
+            ):
+                response = await pool.session.request(
+                    method,
+                    url.with_query(params),
+                    data=None if body is None else _encode(body),
+                    headers=headers | trace_headers(current),
+                    proxy=access.proxy,
+                    server_hostname=access.config.server_name or None,
+                    allow_redirects=False,
+                )
+                code = str(response.status)
+                if current:
+                    current.attributes["http.response.status_code"] = response.status
         finally:
             _REQUESTS.labels(code, url.raw_authority, method).inc()
         if not 200 <= response.status < 300:

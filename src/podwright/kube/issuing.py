@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from prometheus_client import Gauge
+from prometheus_client import Counter, Gauge
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
@@ -39,6 +39,10 @@ _SECONDS_LEFT = {
 }
 for _gauge in _SECONDS_LEFT.values():
     _gauge.set(math.inf)  # Upstream's value while there is no certificate.
+_FAILED_RENEWALS = {
+    "client": Counter("kubelet_certificate_manager_client_expiration_renew_errors", "Renewals that failed."),
+    "server": Counter("kubelet_server_expiration_renew_errors", "Renewals that failed."),
+}
 
 
 class NotIssuedError(PodwrightError):
@@ -87,6 +91,10 @@ class CertificateStore:
     async def renew(self, api: Api, names: Collection[str] = ()) -> None:
         """Ask for a certificate, wait for it and make it the current one."""
         await self._space_out_renewals()
+        with _FAILED_RENEWALS[self._role].count_exceptions():
+            await self._obtain(api, names)
+
+    async def _obtain(self, api: Api, names: Collection[str]) -> None:
         key, request = await _make_request(self._node, names, await in_thread(self._read_pending_key))
         await in_thread(self._write, self._pending_key, key)
         # The same key and names give the same request, so a retry or a restart adds none for an approver.

@@ -67,3 +67,4 @@ class PodState:
     stage: Stage
     status: PodStatus  # Empty until the first look at the runtime.
     observed: Observed
+    absent: bool = False  # Gone from its source.

@@ -20,6 +20,7 @@ from podwright.pods.reporting import Reporting
 from podwright.pods.slot import Slot
 from podwright.pods.starting import Starting
 from podwright.pods.stopping import Stopping
+from podwright.pods.syncs import Syncs
 from podwright.policy import resize, restart
 from podwright.policy.history import with_forgotten
 from podwright.policy.holds import hold_of
@@ -66,7 +67,7 @@ class Owner:
         self._on_stopped, self._on_change = on_stopped, on_change
         self._hooks = PostStartHooks(context, slot)
         self._starting, self._stopping = Starting(context, slot, self._hooks), Stopping(context, slot)
-        self._reporting = Reporting(context, slot)
+        self._reporting, self._syncs = Reporting(context, slot), Syncs(slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
         self._announced = self._visible_state()
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
@@ -76,6 +77,7 @@ class Owner:
         if slot.adopted:
             await self._hooks.recover()
         async with contextlib.AsyncExitStack() as stack:
+            stack.callback(self._syncs.close)
             stack.callback(self._starting.close)
             jobs = await stack.enter_async_context(contextlib.aclosing(Jobs(slot, context.events, self._perform)))
             group = await stack.enter_async_context(asyncio.TaskGroup())
@@ -83,6 +85,7 @@ class Owner:
             exits = stack.enter_context(contextlib.closing(self._watch_exits(group)))
             while slot.stage is not Stage.RELEASED:
                 slot.inbox.wake.clear()
+                self._syncs.begin()
                 if not await self._observe(jobs):
                     await wait_for_event(slot.inbox.wake, _REREAD_S)
                     slot.inbox.reread()
@@ -125,6 +128,7 @@ class Owner:
             self._on_change(slot)
         if slot.stage is not Stage.RELEASED:
             await reporting.save()
+            self._syncs.end_if_idle()
             await wait_for_event(slot.inbox.wake, self._idle_s(plan))
 
     def _visible_state(self) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Stage
 from podwright.model.work import Intent
 from podwright.pods.context import Context
+from podwright.pods.endings import tell_endings
 from podwright.pods.record import write_record
 from podwright.pods.slot import Slot
 from podwright.policy import explain
@@ -103,6 +104,7 @@ class Reporting:
 
     def _tell_changes(self, intent: Intent, previous: PodStatus, status: PodStatus) -> None:
         events, pod = self._context.events, self._slot.pod
+        tell_endings(pod, previous, status, self._slot.work)
         if status["phase"] != previous.get("phase"):
             log.info("pod %s is %s", pod, " ".join(filter(None, (status["phase"], status.get("reason")))))
             if status["phase"] == "Running" and self._seen_at is not None:
@@ -120,7 +122,10 @@ class Reporting:
                 events.pod(pod, "Warning", Reason.BACK_OFF, message, container)
                 for wait in explain.waits(intent, self._slot.as_reported(), self._slot.work, status):
                     if wait.container == container.name and wait.reason != Reason.IN_PROGRESS:
-                        events.pod(pod, "Normal", Reason.STILL_WAITING, wait.message, container)
+                        killed = wait.reason == Reason.OOM_KILLED
+                        events.pod(
+                            pod, "Warning" if killed else "Normal", Reason.STILL_WAITING, wait.message, container
+                        )
             elif waiting[0] == Reason.IMAGE_PULL_BACK_OFF:
                 events.pod(pod, "Normal", Reason.BACK_OFF, f'Back-off pulling image "{container.image}"', container)
                 events.pod(pod, "Warning", Reason.FAILED, "Error: ImagePullBackOff", container)

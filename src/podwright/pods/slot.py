@@ -131,7 +131,7 @@ class Slot(TableFields, OwnerFields):
         return self.work.sized_as or self.inbox.resized_from or self.pod
 
     def state(self) -> PodState:
-        return PodState(self.pod, self.stage, self.status, self.observed)
+        return PodState(self.pod, self.stage, self.status, self.observed, self.absent)
 
     def as_reported(self) -> Observed:
         """The observation, with the exits that it does not show yet. Status and explanations use it; a plan never."""

@@ -12,9 +12,10 @@ from podwright.cri import methods
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.observed import Attempt, State
-from podwright.model.pod import Container, Kind, Pod
+from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
 from podwright.pods.context import Context
+from podwright.pods.endings import container_type
 from podwright.pods.hooks import PostStartHooks
 from podwright.pods.jobs import Job
 from podwright.pods.record import write_ports
@@ -36,7 +37,6 @@ _SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried 
 _CONTAINERS = Counter("kubelet_started_containers", "Containers that the node has tried to start.", ["container_type"])
 _OWN_USERS = Counter("kubelet_started_user_namespaced_pods", "Sandboxes tried for pods with hostUsers: false.")
 _OWN_USERS_FAILED = Counter("kubelet_started_user_namespaced_pods_errors", "Those of them that failed.")
-_CONTAINER_TYPES = {Kind.APP: "container", Kind.EPHEMERAL: "ephemeral_container"}
 _NODE_HOSTS = Path("/etc/hosts")
 
 
@@ -160,7 +160,7 @@ class Starting:
         log = context.layout.log_dir(pod) / action.name / f"{action.number}.log"
         await in_thread(files.link_log, context.layout, pod, action.name, container_id, log)
         job.say(f"waiting for the runtime to start container {action.name}", "Read the runtime's log.")
-        _CONTAINERS.labels(_CONTAINER_TYPES.get(container.kind, "init_container")).inc()
+        _CONTAINERS.labels(container_type(container)).inc()
         try:
             with job.uninterrupted():
                 await context.runtime.call(methods.START_CONTAINER, pb.StartContainerRequest(container_id=container_id))

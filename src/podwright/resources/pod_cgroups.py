@@ -14,6 +14,7 @@ from podwright.config.settings import Settings
 from podwright.host.cgroup_drivers import CgroupDriver
 from podwright.host.cgroup_limits import MIN_SHARES, Limits
 from podwright.host.cgroup_names import CgroupNames
+from podwright.host.cgroup_timing import TimedDriver
 from podwright.host.cgroup_usage import memory_usage
 from podwright.host.cgroups import CgroupTree
 from podwright.model.errors import BlockedError, ConfigError, PodwrightError
@@ -37,7 +38,7 @@ class PodCgroups:
     ) -> None:
         self.names = names
         self._tree = tree
-        self._driver = driver
+        self._driver = TimedDriver(driver, tree)
         self._sizing = sizing
         self._settings: Settings = sizing.settings
         self._events = events

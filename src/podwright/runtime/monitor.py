@@ -7,13 +7,14 @@ import time
 from collections.abc import Mapping
 from typing import Protocol
 
-from prometheus_client import Histogram
+from prometheus_client import Gauge, Histogram
 
 from podwright.aio.backoff import Backoff
 from podwright.aio.clock import wait_for_event
 from podwright.cri import methods
 from podwright.cri.listing import READ_TIMEOUT_S
 from podwright.model import labels
+from podwright.model.buckets import DEFAULT_BUCKETS_S
 from podwright.model.node import NodeFacts
 from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.runtime.observe import Listed, list_pods
@@ -27,6 +28,10 @@ EXCUSED_S = 30.0  # A NotReady node's pods leave their Services, which a restart
 UNHEALTHY_S = 300.0
 ASK_AGAIN_S = 300.0  # For the events of a runtime that has none, in case its restart went unseen.
 _RELIST_SECONDS = Histogram("kubelet_pleg_relist_duration_seconds", "How long it took to list every pod.")
+_INTERVAL_SECONDS = Histogram(
+    "kubelet_pleg_relist_interval_seconds", "The time between two lists of every pod.", buckets=DEFAULT_BUCKETS_S
+)
+_LAST_SEEN = Gauge("kubelet_pleg_last_seen_seconds", "Unix time of the last list of every pod.")
 
 
 class Audience(Protocol):
@@ -76,6 +81,8 @@ class Monitor:
                 if quiet and not asked and loop.time() - looked_at < SLOW_S:
                     continue
                 self._look_now.clear()
+                if looked_at:
+                    _INTERVAL_SECONDS.observe(loop.time() - looked_at)
                 looked_at = loop.time()
                 pods = await self._look(with_version=not reached)
                 if pods is not None:
@@ -97,6 +104,7 @@ class Monitor:
             began = time.monotonic()
             pods = await list_pods(self._runtime)
             _RELIST_SECONDS.observe(time.monotonic() - began)
+            _LAST_SEEN.set_to_current_time()
             self._listed_at, self._failing_since, facts.runtime_excused = loop.time(), None, False
             facts.runtime_status = status
             facts.runtime_error = _complaint(status, "RuntimeReady", "container runtime not ready")

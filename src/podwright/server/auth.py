@@ -25,6 +25,7 @@ _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _CACHED_REVIEWS = 2048
 _AUTHENTICATED = "system:authenticated"
 
+# A GET that upgrades to a WebSocket is still a "get": the API server, not the node, asks its users for "create".
 _VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 # By the first part of a path. Any one of them is enough; other paths need "proxy".
 _SUBRESOURCES = {
@@ -32,6 +33,8 @@ _SUBRESOURCES = {
     "metrics": ("metrics",),
     "logs": ("log",),
     "checkpoint": ("checkpoint",),
+    "statusz": ("statusz",),
+    "flagz": ("configz",),
     "pods": ("pods", "proxy"),
     "runningpods": ("pods", "proxy"),
     "healthz": ("healthz", "proxy"),
@@ -121,7 +124,8 @@ class Auth:
 
     async def _authorize(self, user: User, verb: str, path: str) -> None:
         subresources = list(self._subresources(path))
-        asked = f"user={user.name}, verb={verb}, resource=nodes, subresource(s)=[{' '.join(subresources)}]"
+        caller = f"user={user.name}, verb={verb}, resource=nodes"
+        asked = f"{caller}, subresource(s)=[{' '.join(subresources)}]"
         if self._access is None:
             raise RefusedError(
                 403,
@@ -137,7 +141,7 @@ class Auth:
                     return
             except PodwrightError as error:
                 log.warning("cannot check a caller's rights: %s", error)
-                raise RefusedError(500, f"Authorization error ({asked})") from error
+                raise RefusedError(500, f"Authorization error ({caller}, subresource={subresource})") from error
         raise RefusedError(403, f"Forbidden ({asked})")
 
     def _subresources(self, path: str) -> Iterator[str]:

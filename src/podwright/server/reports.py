@@ -1,4 +1,4 @@
-"""The routes that only read: health, pods, configuration, stats and metrics."""
+"""The routes that only read: pods, configuration, stats and metrics."""
 
 import gzip
 from typing import TYPE_CHECKING
@@ -9,24 +9,10 @@ from podwright.aio.threads import in_thread
 from podwright.model.objects import Obj
 from podwright.model.observed import State
 from podwright.model.state import PodState
-from podwright.server.served import Call, RefusedError, json_response, query_flag, text_response
+from podwright.server.served import Call, RefusedError, json_response, query_flag
 
 if TYPE_CHECKING:
     from podwright.stats.collector import Stats
-
-
-async def health(call: Call) -> web.Response:
-    checks = {"ping": "", "log": "", "syncloop": call.node.health()}
-    if only := call.params.get("check"):
-        if only not in checks:
-            raise RefusedError(404, "404 page not found")
-        checks = {only: checks[only]}
-    for name in call.request.query.getall("exclude", ()):
-        checks.pop(name, None)
-    lines = "".join(f"[-]{name} failed: {why}\n" if why else f"[+]{name} ok\n" for name, why in checks.items())
-    if any(checks.values()):
-        return text_response(lines + "healthz check failed\n", 500)
-    return text_response(lines + "healthz check passed\n" if "verbose" in call.request.query else "ok")
 
 
 async def configuration(call: Call) -> web.Response:

@@ -5,23 +5,38 @@ from dataclasses import replace
 from aiohttp import web
 
 from podwright.config.settings import Settings
-from podwright.server import container_logs, operator, reports, streaming
+from podwright.server import (
+    checkpoint,
+    container_logs,
+    health,
+    node_logs,
+    operator,
+    reports,
+    streaming,
+    verbosity,
+    zpages,
+)
 from podwright.server.served import Call, LocalRoute, RefusedError, Route, Served, json_response
 
 _EITHER = ("GET", "POST")
 _POD = "{namespace}/{pod}"
 
-HEALTH = (Route("/healthz", reports.health), Route("/healthz/{check}", reports.health))
+HEALTH = (Route("/healthz", health.health), Route("/healthz/{check}", health.health))
 READ_ONLY = (
     *HEALTH,
     Route("/pods", reports.pods),
     Route("/stats/summary", reports.summary, _EITHER),
     Route("/metrics", reports.metrics),
+    Route("/metrics/slis", health.indicators),
     Route("/metrics/{page}", reports.metrics),
 )
 DEBUGGING = (
     Route("/configz", reports.configuration),
     Route("/runningpods/", reports.running_pods),
+    Route("/logs/", node_logs.node_logs),
+    Route("/logs/{path:.+}", node_logs.node_logs),
+    Route("/debug/flags/v", verbosity.set_verbosity, ("PUT",)),
+    Route(f"/checkpoint/{_POD}/{{container}}", checkpoint.checkpoint, ("POST",)),
     Route(f"/containerLogs/{_POD}/{{container}}", container_logs.container_logs),
     *(
         route
@@ -34,6 +49,7 @@ DEBUGGING = (
         )
     ),
 )
+_ZPAGES = (Route("/statusz", zpages.status), Route("/flagz", zpages.flags))
 _OPERATOR = (
     Route("/podwright/v1/pods", operator.table),
     Route("/podwright/v1/container", operator.container),
@@ -44,12 +60,12 @@ _OPERATOR = (
 
 def secure(settings: Settings) -> tuple[Route, ...]:
     if settings.enable_debugging_handlers:
-        return READ_ONLY + DEBUGGING
+        return READ_ONLY + DEBUGGING + _ZPAGES
     return READ_ONLY + tuple(replace(route, handle=_disabled) for route in DEBUGGING)
 
 
 def local(node: Served) -> tuple[Route, ...]:
-    return (*READ_ONLY, *DEBUGGING, *_OPERATOR, *(_extra(*item) for item in node.local_routes.items()))
+    return (*READ_ONLY, *DEBUGGING, *_ZPAGES, *_OPERATOR, *(_extra(*item) for item in node.local_routes.items()))
 
 
 async def _disabled(_: Call) -> web.Response:

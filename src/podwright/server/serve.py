@@ -1,4 +1,4 @@
-"""The node's listeners: the local socket, the health port, the HTTPS API and the read-only port."""
+"""The node's listeners: the local socket, the health port, the HTTPS API, the read-only port and the Pods API."""
 
 import asyncio
 import contextlib
@@ -13,9 +13,11 @@ from pathlib import Path
 
 from aiohttp import web
 
+from podwright.config.version import is_on
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.server import routes
 from podwright.server.auth import Auth
+from podwright.server.metered import metered
 from podwright.server.served import Call, RefusedError, Route, Served, text_response
 from podwright.server.tls import serving_context
 from podwright.streams.http_server import Handler, open_port, serving_http
@@ -40,17 +42,26 @@ async def serving(node: Served) -> AsyncIterator[None]:
             table: Sequence[Route],
             auth: Auth | None = None,
             tls: ssl.SSLContext | None = None,
+            server_type: str = "",
         ) -> None:
-            await stack.enter_async_context(serving_http(_application(node, table, auth), listener, tls))
+            app = _application(node, table, auth)
+            if server_type:  # As with the Go kubelet, only these two count in the metrics.
+                app.middlewares.insert(0, web.middleware(functools.partial(metered, server_type)))
+            await stack.enter_async_context(serving_http(app, listener, tls))
 
         await listen(stack.enter_context(_local_socket(settings.local_socket)), routes.local(node))
         if not node.local_only:
+            if is_on("PodsAPI", settings.feature_gates):
+                from podwright.server.pods_api import serving_pods
+
+                await stack.enter_async_context(serving_pods(settings.root_dir, node.pods))
             if settings.enable_server and settings.port:
                 tls = await serving_context(settings)
                 listener = _port(settings.address, settings.port, "port")
-                await listen(listener, routes.secure(settings), Auth(settings, node.api), tls)
+                await listen(listener, routes.secure(settings), Auth(settings, node.api), tls, "readwrite")
             if settings.read_only_port:
-                await listen(_port(settings.address, settings.read_only_port, "readOnlyPort"), routes.READ_ONLY)
+                listener = _port(settings.address, settings.read_only_port, "readOnlyPort")
+                await listen(listener, routes.READ_ONLY, server_type="readonly")
             if settings.healthz_port:
                 listener = _port(settings.healthz_bind_address, settings.healthz_port, "healthzPort")
                 await listen(listener, routes.HEALTH)

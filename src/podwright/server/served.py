@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import msgspec.json
@@ -32,6 +33,7 @@ class Served:
     stats: "Stats | None" = None
     local_routes: Mapping[str, LocalRoute] = field(default_factory=dict)  # By "GET /podwright/v1/NAME".
     local_only: bool = False  # Open no port.
+    log_dir: Path = Path("/var/log")  # What /logs/ serves.
 
 
 class RefusedError(PodwrightError):

@@ -26,6 +26,7 @@ from podwright.rpc.calls import Channel, RpcError
 from podwright.stats.disks import on_filesystem, read_filesystem, read_logs
 from podwright.stats.from_cgroups import CgroupProvider, read_cgroup
 from podwright.stats.from_cri import TIMEOUT_S, CriProvider, filesystem_usage
+from podwright.stats.pressure import read_pressure
 from podwright.stats.rates import LEAST_WINDOW_S, CpuRates
 from podwright.stats.samples import Disk, Filesystems, Pids, PodSample, Provider, Snapshot, Usage, summed, total
 from podwright.wire import cri_pb2 as pb
@@ -55,7 +56,7 @@ class Stats:
         self.version = version
         self.started_at = now()
         self._images = images
-        self._tree = tree
+        self.tree = tree
         self._names = names
         self._volumes = volumes
         self._layout = Layout(settings.root_dir, settings.pod_logs_dir)
@@ -67,9 +68,11 @@ class Stats:
             CgroupProvider(tree, names, runtime) if tree and settings.stats_provider != "cri" else CriProvider(runtime)
         )
 
-    def node_usage(self) -> Usage:
+    def node_usage(self, *, detail: bool = False) -> Usage:
         """Quick enough for the loop. `available_bytes` is the signal memory.available."""
-        usage = read_cgroup(self._tree, "/") if self._tree else Usage(now())
+        usage = read_cgroup(self.tree, "/") if self.tree else Usage(now())
+        if self.tree and detail:
+            usage.pressure = read_pressure(self.tree, "/")
         if usage.working_set_bytes is not None:
             usage.limit_bytes = self.machine.memory_bytes
             usage.available_bytes = max(0, usage.limit_bytes - usage.working_set_bytes - self._set_aside_bytes)
@@ -79,10 +82,10 @@ class Stats:
 
     def all_pods_usage(self) -> Usage | None:
         """The cgroup above all pods, whose `available_bytes` is the signal allocatableMemory.available."""
-        return read_cgroup(self._tree, self._names.kubepods) if self._tree and self._names else None
+        return read_cgroup(self.tree, self._names.kubepods) if self.tree and self._names else None
 
     def pids(self) -> Pids | None:
-        used = pids_usage(self._tree, "/") if self._tree else None
+        used = pids_usage(self.tree, "/") if self.tree else None
         return None if used is None else Pids(now(), self.machine.pid_limit, used)
 
     async def filesystems(self) -> Filesystems:
@@ -111,18 +114,14 @@ class Stats:
     ) -> Snapshot:
         """Every running pod, or `only` those with these UIDs. Raises RpcError if the provider is the runtime.
 
-        `detail` adds interfaces and tasks; `disk` adds writable layers, logs, `volumes` and ephemeral storage.
+        `detail` adds interfaces, tasks and PSI; `disk` adds writable layers, logs, `volumes` and ephemeral storage.
         A volume is measured again if its sample is older than `volume_age_s`, by default the configured period.
         """
         states = [state for state in self.pods.states() if state.observed.sandboxes and state.stage < Stage.STOPPED]
         states = [state for state in states if only is None or state.pod.uid in only]
         pods = await self._provider.read(states, detail=detail, disk=disk)
-        node = self.node_usage() if self._tree else summed([pod.usage for pod in pods], now())
-        snapshot = Snapshot(node, pods)
-        if self._tree and (own := self._tree.of_process()) and own != "/":  # The root's figures are the node's.
-            snapshot.system["kubelet"] = read_cgroup(self._tree, own)
-        if all_pods := self.all_pods_usage():
-            snapshot.system["pods"] = all_pods
+        node = self.node_usage(detail=detail) if self.tree else summed([pod.usage for pod in pods], now())
+        snapshot = Snapshot(node, pods, self._system_usages(self.tree, detail) if self.tree else {})
         if only is None:
             self._rates.fill(_by_key(snapshot))
         if disk and volumes:
@@ -150,6 +149,20 @@ class Stats:
     async def log_usage(self, pods: Sequence[Pod]) -> list[dict[str, Disk]]:
         """For each pod, its containers' logs by name."""
         return await in_thread(lambda: [read_logs(self._layout.log_dir(pod)) for pod in pods])
+
+    def _system_usages(self, tree: CgroupTree, detail: bool) -> dict[str, Usage]:
+        """The system containers that have a cgroup. The root is none: its figures are the node's."""
+        cgroups = {
+            "kubelet": tree.of_process(),
+            "runtime": self.settings.runtime_cgroups,
+            "misc": self.settings.system_cgroups,
+            "pods": self._names and self._names.kubepods,
+        }
+        return {
+            name: read_cgroup(tree, cgroup, detail=detail)
+            for name, cgroup in cgroups.items()
+            if cgroup and cgroup != "/" and tree.exists(cgroup)
+        }
 
     def _add_disks(self, pods: Sequence[PodSample]) -> None:
         node, log_filesystem = read_filesystem(self._layout.root), read_filesystem(self._layout.pod_logs)

@@ -15,18 +15,27 @@ def labels(**values: str) -> str:
 
 
 class Page:
-    """A family whose name ends in _total is a counter, and any other a gauge."""
+    """Unless it is given a `kind`, a family whose name ends in _total is a counter, and any other a gauge."""
 
     def __init__(self) -> None:
         self._families: dict[str, dict[str, str]] = {}
 
-    def add(self, name: str, meaning: str, value: float | None, label_set: str = "", at: float | None = None) -> None:
+    def add(
+        self,
+        name: str,
+        meaning: str,
+        value: float | None,
+        label_set: str = "",
+        at: float | None = None,
+        *,
+        kind: str = "",
+    ) -> None:
         """A value of None adds nothing. A repeated label set replaces the first, as a scrape may not have two."""
         if value is None:
             return
         family = self._families.get(name)
         if family is None:
-            kind = "counter" if name.endswith("_total") else "gauge"
+            kind = kind or ("counter" if name.endswith("_total") else "gauge")
             family = self._families[name] = {"#": f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"}
         series = f"{name}{{{label_set}}}" if label_set else name
         family[label_set] = f"{series} {value}\n" if at is None else f"{series} {value} {int(at * 1000)}\n"

@@ -13,6 +13,7 @@ from podwright.model.observed import Attempt, Sandbox
 from podwright.model.state import PodState
 from podwright.rpc.calls import Channel, RpcError
 from podwright.stats.from_cri import list_container_stats, writable_layer
+from podwright.stats.pressure import read_pressure
 from podwright.stats.samples import ContainerSample, Interface, PodSample, Usage, running, summed, total
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def read_cgroup(tree: CgroupTree, cgroup: str, *, detail: bool = False) -> Usage
             usage.swap_available_bytes = max(0, swap.limit_bytes - swap.usage_bytes)
     if detail:
         usage.threads = cgroup_usage.pids_usage(tree, cgroup)
+        usage.pressure = read_pressure(tree, cgroup)
     return usage
 
 
@@ -87,15 +89,16 @@ class CgroupProvider:
 
     def _pod(self, state: PodState, detail: bool) -> PodSample:
         pod_cgroup = self._names.pod(state.pod) if self._names else ""
-        containers, pids = [], []
+        containers: list[ContainerSample] = []
+        pids: list[str] = []
         for attempt in running(state):
             cgroup = self._cgroups.get(attempt.id) or self._find(attempt, pod_cgroup)
             usage = read_cgroup(self._tree, cgroup, detail=detail) if cgroup else Usage(now())
+            containers.append(sample := ContainerSample(attempt, usage))
             if cgroup and detail:
-                own = read_pids(self._tree, cgroup)
-                usage.processes = len(own)
-                pids += own[:1]
-            containers.append(ContainerSample(attempt, usage))
+                sample.pids = read_pids(self._tree, cgroup)
+                usage.processes = len(sample.pids)
+                pids += sample.pids[:1]
         usage = read_cgroup(self._tree, pod_cgroup, detail=detail) if pod_cgroup else Usage(now())
         if usage.cpu_ns is None and usage.memory_bytes is None:
             usage = summed([container.usage for container in containers], usage.at)

@@ -10,7 +10,7 @@ from podwright.aio.clock import now
 from podwright.cri import methods
 from podwright.model.state import PodState
 from podwright.rpc.calls import Channel, Code, RpcError
-from podwright.stats.samples import ContainerSample, Disk, Interface, PodSample, Usage, running, summed
+from podwright.stats.samples import ContainerSample, Disk, Interface, PodSample, Pressure, Stall, Usage, running, summed
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -104,7 +104,19 @@ def _usage(stats: _AnyStats) -> Usage:
     if isinstance(stats, pb.ContainerStats):
         usage.swap_bytes = _figure(stats.swap, "swap_usage_bytes")
         usage.swap_available_bytes = _figure(stats.swap, "swap_available_bytes")
+    if isinstance(stats, pb.ContainerStats | pb.LinuxPodSandboxStats):
+        parts: dict[str, pb.CpuUsage | pb.MemoryUsage | pb.IoUsage] = {
+            "cpu": stats.cpu,
+            "memory": stats.memory,
+            "io": stats.io,
+        }
+        usage.pressure = {name: _pressure(part.psi) for name, part in parts.items() if part.HasField("psi")}
     return usage
+
+
+def _pressure(psi: pb.PsiStats) -> Pressure:
+    """CRI counts nanoseconds."""
+    return Pressure(*(Stall(each.Total // 1000, each.Avg10, each.Avg60, each.Avg300) for each in (psi.Some, psi.Full)))
 
 
 def _interface(usage: pb.NetworkInterfaceUsage | pb.WindowsNetworkInterfaceUsage) -> Interface:

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 
 import prometheus_client
 
@@ -11,8 +10,10 @@ from podwright.aio.threads import in_thread
 from podwright.rpc.calls import RpcError
 from podwright.stats.cadvisor import cadvisor_page
 from podwright.stats.collector import Stats
+from podwright.stats.disks import read_filesystem
 from podwright.stats.exposition import Page, labels, seconds
 from podwright.stats.from_cgroups import read_interfaces
+from podwright.stats.pod_counts import add_pod_counts
 from podwright.stats.samples import Snapshot, Usage
 
 log = logging.getLogger(__name__)
@@ -20,22 +21,36 @@ prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]  # 
 
 _PROBE_PREFIX = "prober_"
 _VOLUME_FIGURES = ("capacity_bytes", "available_bytes", "used_bytes", "inodes", "inodes_free", "inodes_used")
+# Counters that the Go kubelet names without the _total that prometheus-client adds.
+_UNSUFFIXED = ("kubelet_certificate_manager_client_expiration_renew_errors", "kubelet_server_expiration_renew_errors")
+# This one is served under both names. Some parsers add _total to any counter, so Go's name goes as untyped.
+_EVICTIONS = "kubelet_evictions"
 
 
-class _Registered:
-    """The default registry's families for probes, or all the others."""
-
-    def __init__(self, *, probes: bool) -> None:
-        self._probes = probes
+class _Families:
+    def __init__(self, families: Sequence[prometheus_client.Metric]) -> None:
+        self._families = families
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
-        for family in prometheus_client.REGISTRY.collect():
-            if family.name.startswith(_PROBE_PREFIX) == self._probes:
-                yield family
+        return iter(self._families)
+
+
+def _registered_page(*, probes: bool) -> bytes:
+    """The default registry's families for probes, or all the others."""
+    page, as_they_are = Page(), []
+    for family in prometheus_client.REGISTRY.collect():
+        if family.name.startswith(_PROBE_PREFIX) != probes:
+            continue
+        kind = "untyped" if family.name == _EVICTIONS else "counter" if family.name in _UNSUFFIXED else ""
+        for sample in family.samples if kind else ():
+            page.add(family.name, family.documentation, int(sample.value), labels(**sample.labels), kind=kind)
+        if family.name not in _UNSUFFIXED:
+            as_they_are.append(family)
+    return page.render() + prometheus_client.generate_latest(_Families(as_they_are))
 
 
 async def _probes(_: Stats) -> bytes:
-    return await in_thread(prometheus_client.generate_latest, _Registered(probes=True))
+    return await in_thread(_registered_page, probes=True)
 
 
 async def _kubelet(stats: Stats) -> bytes:
@@ -44,11 +59,11 @@ async def _kubelet(stats: Stats) -> bytes:
     version = stats.version()
     major, minor, *_ = version.removeprefix("v").split(".")
     page.add("kubernetes_build_info", "The version.", 1, labels(git_version=version, major=major, minor=minor))
-    ready = sum(any(sandbox.ready for sandbox in state.observed.sandboxes) for state in states)
-    page.add("kubelet_running_pods", "Pods with a ready sandbox.", ready)
-    counts = Counter(attempt.state.name.lower() for state in states for attempt in state.observed.attempts)
-    for name in {"running", *counts}:
-        page.add("kubelet_running_containers", "Containers, by state.", counts[name], labels(container_state=name))
+    tasks = len(asyncio.all_tasks())
+    page.add("go_goroutines", "The agent's asyncio tasks, which it has in place of goroutines.", tasks)
+    if stats.tree:
+        page.add("kubelet_cgroup_version", "The version of the node's cgroups.", stats.tree.version)
+    add_pod_counts(page, states, in_cluster=stats.settings.kubeconfig is not None)
 
     pods = [state.pod for state in states]
     for pod, logs in zip(pods, await stats.log_usage(pods), strict=True):
@@ -62,7 +77,7 @@ async def _kubelet(stats: Stats) -> bytes:
             for figure in _VOLUME_FIGURES if volume.claim else ():
                 meaning = f"The volume's {figure.replace('_', ' ')}."
                 page.add(f"kubelet_volume_stats_{figure}", meaning, getattr(volume, figure), whose)
-    return page.render() + await in_thread(prometheus_client.generate_latest, _Registered(probes=False))
+    return page.render() + await in_thread(_registered_page, probes=False)
 
 
 async def _resource(stats: Stats) -> bytes:
@@ -84,7 +99,10 @@ def _resource_page(page: Page, snapshot: Snapshot) -> bytes:
         add("pod", sample.usage, labels(namespace=pod.namespace, pod=pod.name))
         for each in sample.containers:
             whose = labels(container=each.attempt.name, namespace=pod.namespace, pod=pod.name)
-            add("container", each.usage, whose)
+            add("container", usage := each.usage, whose)
+            if usage.swap_available_bytes is not None:
+                limit_bytes = usage.swap_available_bytes + (usage.swap_bytes or 0)
+                page.add("container_swap_limit_bytes", "The swap limit.", limit_bytes, whose, usage.at)
             page.add("container_start_time_seconds", "Unix time of the start.", each.attempt.started_at, whose)
     return page.render()
 
@@ -92,7 +110,8 @@ def _resource_page(page: Page, snapshot: Snapshot) -> bytes:
 async def _cadvisor(stats: Stats) -> bytes:
     page = Page()
     snapshot = await _sampled(stats, page, "container_scrape_error", detail=True)
-    return page.render() + await in_thread(cadvisor_page, snapshot, stats.machine, read_interfaces())
+    disk = await in_thread(read_filesystem, stats.settings.root_dir)
+    return page.render() + await in_thread(cadvisor_page, snapshot, stats.machine, stats.tree, read_interfaces(), disk)
 
 
 async def _sampled(stats: Stats, page: Page, error_name: str, *, detail: bool) -> Snapshot:

@@ -1,12 +1,28 @@
 """What was measured, and when. A figure is None where its source does not give it. Times are Unix seconds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from podwright.model.observed import Attempt, State
 from podwright.model.state import PodState
 from podwright.model.volume_usage import VolumeUsage
+
+
+@dataclass(frozen=True, slots=True)
+class Stall:
+    """Time spent waiting: in all, and as a percentage of the last 10, 60 and 300 seconds."""
+
+    total_us: int
+    avg10: float
+    avg60: float
+    avg300: float
+
+
+@dataclass(frozen=True, slots=True)
+class Pressure:
+    some: Stall  # At least one task waited.
+    full: Stall  # Every task that could have run waited.
 
 
 @dataclass(slots=True)
@@ -35,6 +51,7 @@ class Usage:
     swap_available_bytes: int | None = None
     processes: int | None = None
     threads: int | None = None
+    pressure: Mapping[str, Pressure] = field(default_factory=dict)  # By "cpu", "memory" and "io".
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +104,7 @@ class ContainerSample:
     usage: Usage
     rootfs: Disk | None = None  # The writable layer.
     logs: Disk | None = None  # Of every run of the container.
+    pids: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -103,12 +121,12 @@ class PodSample:
 class Snapshot:
     node: Usage
     pods: list[PodSample]
-    system: dict[str, Usage] = field(default_factory=dict)  # "pods" and "kubelet", where they have cgroups.
+    system: dict[str, Usage] = field(default_factory=dict)  # The system containers that have cgroups, by name.
 
 
 class Provider(Protocol):
     async def read(self, states: Sequence[PodState], *, detail: bool, disk: bool) -> list[PodSample]:
-        """CPU and memory; with `detail` also interfaces and tasks, and with `disk` writable layers."""
+        """CPU and memory; with `detail` also interfaces, tasks and pressure, and with `disk` writable layers."""
 
 
 def running(state: PodState) -> list[Attempt]:

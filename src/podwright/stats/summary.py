@@ -10,7 +10,7 @@ from podwright.model.times import format_time
 from podwright.model.volume_usage import VolumeUsage
 from podwright.stats.collector import Stats
 from podwright.stats.from_cgroups import read_interfaces
-from podwright.stats.samples import ContainerSample, Disk, Interface, PodSample, Usage
+from podwright.stats.samples import ContainerSample, Disk, Interface, PodSample, Pressure, Usage
 
 
 async def read_summary(stats: Stats, *, brief: bool) -> Obj:
@@ -20,7 +20,11 @@ async def read_summary(stats: Stats, *, brief: bool) -> Obj:
     node = {
         "nodeName": stats.settings.node_name,
         "systemContainers": [
-            {"name": name, "startTime": _time(stats.started_at), **_usage(usage)}
+            {
+                "name": name,
+                "startTime": _time(stats.started_at if name in ("kubelet", "pods") else booted_at),
+                **_usage(usage),
+            }
             for name, usage in snapshot.system.items()
         ],
         "startTime": _time(booted_at),
@@ -67,8 +71,9 @@ def _container(sample: ContainerSample, brief: bool) -> Obj:
 
 
 def _usage(usage: Usage) -> Obj:
+    psi = {resource: _psi(pressure) for resource, pressure in usage.pressure.items()}
     parts = {
-        "cpu": _known(usageNanoCores=usage.nano_cores, usageCoreNanoSeconds=usage.cpu_ns),
+        "cpu": _known(usageNanoCores=usage.nano_cores, usageCoreNanoSeconds=usage.cpu_ns, psi=psi.get("cpu")),
         "memory": _known(
             availableBytes=usage.available_bytes,
             usageBytes=usage.memory_bytes,
@@ -76,10 +81,20 @@ def _usage(usage: Usage) -> Obj:
             rssBytes=usage.rss_bytes,
             pageFaults=usage.page_faults,
             majorPageFaults=usage.major_page_faults,
+            psi=psi.get("memory"),
         ),
+        "io": _known(psi=psi.get("io")),
         "swap": _known(swapAvailableBytes=usage.swap_available_bytes, swapUsageBytes=usage.swap_bytes),
     }
     return {name: {"time": _time(usage.at), **figures} for name, figures in parts.items() if figures}
+
+
+def _psi(pressure: Pressure) -> Obj:
+    """The API's documentation calls `total` nanoseconds, but the Go kubelet passes on the kernel's microseconds."""
+    return {
+        kind: {"total": stall.total_us, "avg10": stall.avg10, "avg60": stall.avg60, "avg300": stall.avg300}
+        for kind, stall in (("full", pressure.full), ("some", pressure.some))
+    }
 
 
 def _disk(disk: Disk | VolumeUsage | None) -> Obj | None:

@@ -27,7 +27,7 @@ _TOO_LARGE = (
 class _Connection(web.RequestHandler):
     """aiohttp limits each header, and their number. Only a limit on the sum bounds what a stranger can make us hold.
 
-    No route takes a body, so one counts towards the limit too.
+    No route takes a large body, so one counts towards the limit too.
     """
 
     received_bytes = 0  # Since the last request was parsed.

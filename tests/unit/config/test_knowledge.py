@@ -14,7 +14,7 @@ SETTINGS = {field.name for field in dataclasses.fields(Settings)}
 
 
 def test_every_setting_can_be_set():
-    assert {entry.setting for entry in ENTRIES} - {""} == SETTINGS - {"node_name", "configz"}
+    assert {entry.setting for entry in ENTRIES} - {""} == SETTINGS - {"node_name", "configz", "flagz"}
 
 
 def test_done_means_that_it_feeds_a_setting_and_all_else_has_a_note():

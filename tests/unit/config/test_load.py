@@ -39,7 +39,7 @@ def load(tmp_path):
 def changed(loaded):
     """The settings that differ from the defaults."""
     default = Settings()
-    names = (field.name for field in dataclasses.fields(Settings) if field.name != "configz")
+    names = (field.name for field in dataclasses.fields(Settings) if field.name not in ("configz", "flagz"))
     return {name: getattr(loaded, name) for name in names if getattr(loaded, name) != getattr(default, name)}
 
 
@@ -246,7 +246,7 @@ WARNINGS = [
     ("--storage-driver-password=secret", None, "--storage-driver-password was removed in Kubernetes 1.37"),
     ("--feature-gates=SidecarContainers=false", None, "SidecarContainers=false has no effect"),
     ("--feature-gates=UserNamespacesHostNetworkSupport=true", None, "A pod that needs this is rejected"),
-    ("--feature-gates=KubeletPSI=true", None, "KubeletPSI=true has no effect in podwright. Pressure stall"),
+    ("--feature-gates=KubeletPSI=false", None, "KubeletPSI=false has no effect in podwright. The feature is always on"),
     ("--feature-gates=ContainerRestartRules=false", None, "has no effect in podwright. The feature is always on"),
     ("--feature-gates=JobManagedBy=true", None, "JobManagedBy=true has no effect"),
     ("--feature-gates=AllBeta=false", None, "AllBeta=false has no effect"),
@@ -262,7 +262,7 @@ WARNINGS = [
     ("--feature-gates=H2CContainerProbe=true", None, "H2CContainerProbe=true has no effect"),
     ("", "tlsCurvePreferences: [29]\n", "tlsCurvePreferences has no effect in podwright"),
     ("", "defaultPodSysctls: {kernel.sem: '1', vm.a: '1'}\n", "'vm.a' would affect the whole machine"),
-    ("", "tracing: {endpoint: a}\n", "config.yaml:3: tracing has no effect"),
+    ("", "tracing: {endpoint: a, rate: 5}\n", "config.yaml:3: tracing: 'rate' is not one of"),
 ]
 
 

@@ -58,6 +58,7 @@ class Node:
         self.stream_heads = []
         self.stream_answer = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n"
         self.on_stream = self._cat
+        self.handlers = {}  # More of the runtime's.
         ports = [stack.enter_context(reserved_port()) for _ in range(3)]
         self.settings = Settings(
             node_name="box",
@@ -84,7 +85,8 @@ class Node:
 
             return answer
 
-        runtime = DirectChannel({each: url_for(each) for each in (methods.EXEC, methods.ATTACH, methods.PORT_FORWARD)})
+        streaming = {each: url_for(each) for each in (methods.EXEC, methods.ATTACH, methods.PORT_FORWARD)}
+        runtime = DirectChannel(streaming | self.handlers)
         self.settings = replace(self.settings, **settings)
         self.served = Served(
             settings=self.settings,
@@ -93,6 +95,7 @@ class Node:
             runtime=runtime,
             api=self.api,
             health=lambda: self.trouble,
+            log_dir=self.directory / "log",
         )
         await self._stack.enter_async_context(serving(self.served))
         self.session = await self._stack.enter_async_context(aiohttp.ClientSession())

@@ -16,6 +16,10 @@ RIGHTS = {
     ("GET", "/runningpods/"): ("get", ["pods", "proxy"]),
     ("GET", "/healthz/ping"): ("get", ["healthz", "proxy"]),
     ("GET", "/configz"): ("get", ["configz", "proxy"]),
+    ("GET", "/statusz"): ("get", ["statusz"]),
+    ("GET", "/flagz"): ("get", ["configz"]),
+    ("GET", "/logs/"): ("get", ["log"]),
+    ("POST", "/checkpoint/default/web/app"): ("create", ["checkpoint"]),
     ("POST", "/stats/summary"): ("create", ["stats"]),
     ("GET", "/metrics/resource"): ("get", ["metrics"]),
     ("GET", "/metricsx"): ("get", ["proxy"]),
@@ -46,6 +50,18 @@ async def test_each_route_asks_for_upstreams_verb_and_subresources(node):
     assert node.api.asked[0]["groups"] == ("staff", "system:authenticated")
 
 
+async def test_a_websocket_needs_get_on_proxy_and_no_narrow_right_will_do(node):
+    await node.start(authorization_mode="Webhook", authorization_webhook_cache_unauthorized_ttl_s=0)
+    path = "/exec/default/web/app?command=cat&input=1&output=1&error=1"
+    node.api.rights = {("ann", "get", each) for each in ("pods", "healthz", "configz", "statusz", "metrics", "stats")}
+    with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+        await node.websocket(path, "v5.channel.k8s.io")
+    assert not node.stream_requests
+    node.api.rights = {("ann", "get", "proxy")}
+    async with node.websocket(path, "v5.channel.k8s.io") as websocket:
+        assert await websocket.receive_bytes() == b"\1"
+
+
 async def test_answers_are_remembered_and_an_outage_lets_nobody_new_in(node):
     await node.start(authorization_mode="Webhook")
     node.api.rights = {("ann", "get", "proxy"), ("bob", "get", "proxy")}
@@ -53,7 +69,8 @@ async def test_answers_are_remembered_and_an_outage_lets_nobody_new_in(node):
     node.api.down = True
     assert (await node.call("/pods"))[0] == 200
     assert (await node.call("/pods", token="of-bob"))[0] == 401
-    assert (await node.call("/pods", tls=node.tls("bob")))[0] == 500
+    failure = "Authorization error (user=bob, verb=get, resource=nodes, subresource=pods)\n"
+    assert await node.call("/pods", tls=node.tls("bob")) == (500, failure)
 
 
 async def test_an_anonymous_caller_is_authorized_as_such_but_a_bad_token_is_refused(node):
