@@ -52,6 +52,7 @@ test-long: test-events-off test-docker
 	lab/run --agent none -- $(PYTEST) -m long tests/host
 	lab/run -- $(PYTEST) -m long tests/node
 	lab/run --cluster -- $(PYTEST) -m long tests/cluster
+	lab/run --cluster --agent none -- $(PYTEST) -m long tests/release
 	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) \
 		$(patsubst %,tests/cluster/test_%.py,api_writes workloads deletion credentials continuity)
 	lab/run --cluster --runtime docker --agent none -- $(PYTEST) -m long tests/docker
