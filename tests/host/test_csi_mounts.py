@@ -16,7 +16,8 @@ from podwright.host import mounts
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.model.errors import BlockedError
 from podwright.rpc.direct import DirectChannel
-from podwright.volumes.csi import attachments, calls, drivers
+from podwright.volumes import in_use
+from podwright.volumes.csi import calls, drivers
 from support import lab
 from support.csi_driver import Ability, CsiDriver
 from support.volumes import VolumeRig, loop_device, pod_with
@@ -124,7 +125,7 @@ async def test_the_last_pod_unstages_even_when_pods_go_at_once_after_a_restart(r
 
 
 async def test_nothing_is_mounted_until_the_use_is_reported_and_the_volume_attached(rig, monkeypatch):
-    monkeypatch.setattr(attachments, "_WAIT_S", 0)
+    monkeypatch.setattr(in_use, "_WAIT_S", 0)
     pod = pod_with(rig.claim())
     report = rig.facts.listeners.pop()
     with pytest.raises(BlockedError, match=r"WaitForAttach failed .* volumesInUse"):

@@ -46,6 +46,12 @@ class Authority:
             unsigned = unsigned.add_extension(x509.SubjectAlternativeName(names), critical=False)
         return unsigned.sign(self._key, hashes.SHA256()).public_bytes(_PEM) + _key_pem(key)
 
+    def for_key(self, public_key, not_before, not_after):
+        serial = x509.random_serial_number()
+        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "pod")])
+        unsigned = x509.CertificateBuilder(self._certificate.subject, name, public_key, serial, not_before, not_after)
+        return unsigned.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
+
     def sign(self, request_pem, *, from_s=-60, until_s=3600):
         request = x509.load_pem_x509_csr(request_pem)
         unsigned = _build(request.subject, self._certificate.subject, request.public_key(), from_s, until_s)

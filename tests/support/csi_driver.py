@@ -4,6 +4,7 @@
 
 A volume's data is STATE/data/HANDLE; a block volume is the device that its `device` attribute names.
 Calls are appended to STATE/calls. A file STATE/hang-METHOD or STATE/fail-METHOD does that while it exists.
+STATE/limit replaces the number of volumes that the node can take.
 """
 
 import asyncio
@@ -49,7 +50,7 @@ class CsiDriver:
         self.handlers = {method: self._recorded(method, answer) for method, answer in methods.items()}
 
     def data(self, handle):
-        return self.state / "data" / handle
+        return self.state / "data" / handle.lstrip("/")
 
     def calls(self, method=None, handle=None):
         calls = [json.loads(line) for line in (self.state / "calls").read_text().split("\n")[:-1]]
@@ -110,7 +111,8 @@ class CsiDriver:
 
     async def _info(self, _):
         topology = pb.Topology(segments=TOPOLOGY)
-        return pb.NodeGetInfoResponse(node_id="shelf-1", max_volumes_per_node=16, accessible_topology=topology)
+        limit = int((self.state / "limit").read_text()) if (self.state / "limit").exists() else 16
+        return pb.NodeGetInfoResponse(node_id="shelf-1", max_volumes_per_node=limit, accessible_topology=topology)
 
     async def _capabilities(self, _):
         offered = [pb.NodeServiceCapability(rpc=Ability(type=each)) for each in self.abilities]

@@ -57,7 +57,9 @@ class StoredObjects:
 
 
 class VolumeRig:
-    def __init__(self, root):
+    def __init__(self, root, **options):
+        """`options` are those of PodVolumes."""
+        self.options = {"flex_drivers": Path(root, "flex"), **options}
         self.layout = Layout(root=Path(root))
         self.objects = StoredObjects()
         self.events = RecordedEvents()
@@ -67,7 +69,7 @@ class VolumeRig:
         """A new agent, over what the last one left on disk."""
         self.facts = NodeFacts("lab", allocatable={"memory": 1024**3, "cpu": 2000})
         self.facts.listeners.append(self._confirm_volumes)
-        self.volumes = PodVolumes(self.layout, self.objects, self.facts, self.events)
+        self.volumes = PodVolumes(self.layout, self.objects, self.facts, self.events, **self.options)
 
     def _confirm_volumes(self):
         """What the API server and the controller manager do, and the Node's watch brings back."""

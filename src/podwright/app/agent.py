@@ -9,6 +9,7 @@ from pathlib import Path
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
 from podwright.config.skew import minor_in, node_version
+from podwright.config.version import is_on
 from podwright.cri.listing import SplittingChannel
 from podwright.cri.metered import MeteredChannel
 from podwright.host.machine import Machine
@@ -30,6 +31,7 @@ from podwright.runtime.rotation import rotate_logs
 from podwright.runtime.user_namespaces import UserNamespaces
 from podwright.stats.collector import Stats
 from podwright.volumes.pod_volumes import PodVolumes
+from podwright.volumes.selinux import SELinux
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +75,15 @@ class Agent:
         self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
         self.runtime, self.image_service = services
         self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
-        self.volumes = PodVolumes(layout, outside.objects, facts, outside.events, api=outside.api)
+        self.volumes = PodVolumes(
+            layout,
+            outside.objects,
+            facts,
+            outside.events,
+            api=outside.api,
+            flex_drivers=Path(settings.volume_plugin_dir or Settings.volume_plugin_dir),
+            selinux=SELinux.of_this_node(all_access_modes=is_on("SELinuxMount", settings.feature_gates)),
+        )
         self.resources = NodeResources(
             settings, layout, facts, self.runtime, outside.events, device_dir=device_dir, machine=machine
         )

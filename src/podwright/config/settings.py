@@ -96,6 +96,7 @@ class Settings:
     root_dir: Path = Path("/var/lib/kubelet")
     cert_dir: Path = Path("/var/lib/kubelet/pki")
     pod_logs_dir: Path = Path("/var/log/pods")
+    volume_plugin_dir: str = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/"
 
     # The API server. Without a kubeconfig the node is standalone.
     kubeconfig: Path | None = None

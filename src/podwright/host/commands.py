@@ -11,10 +11,11 @@ from podwright.model.errors import PodwrightError
 class CommandError(PodwrightError):
     """`returncode` is None if the program could not start, or ran out of time."""
 
-    def __init__(self, message: str, returncode: int | None = None, stdout: bytes = b"") -> None:
+    def __init__(self, message: str, returncode: int | None = None, stdout: bytes = b"", stderr: bytes = b"") -> None:
         super().__init__(message)
         self.returncode = returncode
         self.stdout = stdout
+        self.stderr = stderr
 
 
 async def run_command(
@@ -45,5 +46,6 @@ async def run_command(
                 process.kill()
     if process.returncode:
         said = stderr.decode(errors="replace").strip()[-1000:]
-        raise CommandError(f"{name} failed with status {process.returncode}: {said}", process.returncode, stdout)
+        message = f"{name} failed with status {process.returncode}: {said}"
+        raise CommandError(message, process.returncode, stdout, stderr)
     return stdout

@@ -14,6 +14,7 @@ from podwright.aio import clock
 from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.cri.listing import list_containers
+from podwright.images.mounted import mounted_image_ids
 from podwright.images.pulls import Images
 from podwright.model.errors import describe
 from podwright.model.image_names import full_image_name, repository_of
@@ -99,12 +100,12 @@ class ImageCollector:
 
     def _note_use(self, state: PodState) -> None:
         """So that an image whose pods come and go between two collections does not look unused."""
-        for container in state.pod.all_containers:
-            self._last_used[full_image_name(container.image)] = asyncio.get_running_loop().time()
+        for image in state.pod.images:
+            self._last_used[full_image_name(image)] = asyncio.get_running_loop().time()
 
     def _wanted_by_pods(self) -> set[str]:
         live = (state.pod for state in self._pods.states() if state.stage < Stage.STOPPED)
-        return self._images.leased() | {full_image_name(each.image) for pod in live for each in pod.all_containers}
+        return self._images.leased() | {full_image_name(image) for pod in live for image in pod.images}
 
     async def _list_images(self) -> list[Held]:
         listed_at = clock.now()
@@ -117,6 +118,8 @@ class ImageCollector:
         await self._learn_sandbox_images()
         used = self._wanted_by_pods()
         used |= {name for each in containers for name in (each.image_ref, each.image_id, each.image.image)}
+        mounting = {state.pod.uid for state in self._pods.states() if state.pod.image_volumes}
+        used |= await mounted_image_ids(self._runtime, containers, mounting)
         now = asyncio.get_running_loop().time()
         new_at = -math.inf if self._first_seen is None else now  # Images from before the agent started count as old.
         self._first_seen = {image.id: (self._first_seen or {}).get(image.id, new_at) for image in listed}

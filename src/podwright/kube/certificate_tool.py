@@ -1,9 +1,10 @@
 """All that needs the cryptography library: a job's name and JSON in, JSON out.
 
-kube/pem.py runs this as a process of its own, at start-up and a few times a year, so that the library's 8 MiB do not
-stay in the agent. A job that refuses its input ends with status 2, and says why.
+kube/pem.py runs this as a process of its own, whenever a key or a certificate is new, so that the library's 8 MiB do
+not stay in the agent. A job that refuses its input ends with status 2, and says why.
 """
 
+import base64
 import ipaddress
 import json
 import sys
@@ -12,8 +13,14 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+)
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 
@@ -74,7 +81,35 @@ def signing_request(node: str, names: list[str], key_pem: str) -> dict[str, str]
     }
 
 
-_JOBS: dict[str, Callable[..., object]] = {job.__name__: job for job in (describe, self_signed, signing_request)}
+def pod_key(key_type: str, pod_uid: str) -> dict[str, str]:
+    """A key for a podCertificate source, and the fields of a PodCertificateRequest that prove its possession."""
+    curves = {"ECDSAP256": ec.SECP256R1(), "ECDSAP384": ec.SECP384R1(), "ECDSAP521": ec.SECP521R1()}
+    key: rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
+    digest, message = hashes.SHA256(), pod_uid.encode()
+    if key_type in ("RSA3072", "RSA4096"):
+        key = rsa.generate_private_key(65537, int(key_type.removeprefix("RSA")))
+        proof = key.sign(message, padding.PSS(padding.MGF1(digest), digest.digest_size), digest)
+    elif key_type in curves:
+        key = ec.generate_private_key(curves[key_type])
+        proof = key.sign(message, ec.ECDSA(digest))
+    elif key_type == "ED25519":
+        key = ed25519.Ed25519PrivateKey.generate()
+        proof = key.sign(message)
+    else:
+        raise ValueError(f"unknown key type {key_type!r}")
+    stub = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([]))
+    fields = {
+        "stubPKCS10Request": stub.sign(key, None if key_type == "ED25519" else digest).public_bytes(Encoding.DER),
+        "pkixPublicKey": key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo),
+        "proofOfPossession": proof,
+    }
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+    return {"key": pem} | {name: base64.b64encode(value).decode() for name, value in fields.items()}
+
+
+_JOBS: dict[str, Callable[..., object]] = {
+    job.__name__: job for job in (describe, self_signed, signing_request, pod_key)
+}
 
 if __name__ == "__main__":
     try:

@@ -109,14 +109,20 @@ def _pod_resources(spec: PodSpec, resources: Resources) -> None:
 
 def _container(container: RawContainer) -> None:
     if not container.get("imagePullPolicy"):
-        name = _IMAGE.fullmatch(container.get("image", ""))
-        latest = name and (name["tag"] == "latest" or not (name["tag"] or name["digest"]))
-        container["imagePullPolicy"] = "Always" if latest else "IfNotPresent"
+        container["imagePullPolicy"] = _pull_policy(container.get("image", ""))
+
+
+def _pull_policy(image: str) -> str:
+    name = _IMAGE.fullmatch(image)
+    latest = name and (name["tag"] == "latest" or not (name["tag"] or name["digest"]))
+    return "Always" if latest else "IfNotPresent"
 
 
 def _volume(volume: Volume) -> None:
     if volume.keys() <= {"name"}:
         volume["emptyDir"] = {}
+    if "image" in volume and not volume["image"].get("pullPolicy"):
+        volume["image"]["pullPolicy"] = _pull_policy(volume["image"].get("reference", ""))
 
 
 def _secret(secret: DataObject) -> None:

@@ -34,6 +34,7 @@ _UNTRIED = "It is passed to the runtime, and has never been tried on a host that
 _NO_GATE = "Needs no feature gate."
 _NO_DRA = "There is no dynamic resource allocation, so the pod is rejected; use a device plugin."
 _NO_OWNER = "The files belong to root; use fsGroup."
+_NOT_FOR_DRIVER = "No kubelet passes it to the CSI driver."
 _LINUX = "podwright runs Linux containers only."
 
 ROWS = (
@@ -75,12 +76,7 @@ ROWS = (
     ),
     Row("PodSecurityContext", "seLinuxOptions", note=_UNTRIED),
     Row("PodSecurityContext", "appArmorProfile", note=_UNTRIED),
-    Row(
-        "PodSecurityContext",
-        "seLinuxChangePolicy",
-        _DIFFERENT,
-        "The runtime always relabels volumes recursively; none is mounted with a context option.",
-    ),
+    Row("PodSecurityContext", "seLinuxChangePolicy", note="It has never been tried on a host that has SELinux."),
     Row("PodSecurityContext", "windowsOptions", _MISSING, _LINUX),
     Row("Sysctl", "name value"),
     Row(
@@ -148,17 +144,22 @@ ROWS = (
     Row("VolumeMount", "bindMountOptions", _MISSING, "The pod is rejected; set the options on the host's mount."),
     Row("VolumeDevice", "name devicePath"),
     Row("Volume", "name emptyDir hostPath downwardAPI projected csi"),
-    Row("Volume", "persistentVolumeClaim ephemeral", note=f"{_CLUSTER} The volume must be local, hostPath or CSI."),
+    Row("Volume", "persistentVolumeClaim ephemeral", note=_CLUSTER),
     Row("Volume", "configMap secret", _DIFFERENT, _LOCAL),
+    Row("Volume", "nfs iscsi fc flexVolume"),
+    Row("Volume", "image", note="Needs containerd 2.1 or CRI-O 1.31, and with a subPath 2.2 or 1.33."),
     Row(
         "Volume",
-        "awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk "
-        "glusterfs iscsi nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume",
+        "awsElasticBlockStore azureDisk azureFile cinder gcePersistentDisk portworxVolume vsphereVolume",
+        note="Needs the CSI driver of that storage.",
+    ),
+    Row(
+        "Volume",
+        "cephfs flocker glusterfs photonPersistentDisk quobyte rbd scaleIO storageos",
         _MISSING,
-        "Use the storage's CSI driver, or mount it on the host and use hostPath.",
+        "Kubernetes has removed it; use the storage's CSI driver, or mount it on the host and use hostPath.",
     ),
     Row("Volume", "gitRepo", _MISSING, "Clone into an emptyDir from an init container."),
-    Row("Volume", "image", _MISSING, "Copy the files into an emptyDir from an init container."),
     Row("EmptyDirVolumeSource", "medium sizeLimit"),
     Row("EmptyDirVolumeSource", "mode", _MISSING, "The directory has mode 0777; change it from an init container."),
     Row("HostPathVolumeSource", "path type"),
@@ -169,9 +170,8 @@ ROWS = (
     Row("DownwardAPIVolumeFile", "path fieldRef resourceFieldRef mode"),
     Row("ProjectedVolumeSource", "sources defaultMode"),
     Row("VolumeProjection", "downwardAPI"),
-    Row("VolumeProjection", "serviceAccountToken", note=_CLUSTER),
+    Row("VolumeProjection", "serviceAccountToken clusterTrustBundle podCertificate", note=_CLUSTER),
     Row("VolumeProjection", "configMap secret", _DIFFERENT, _LOCAL),
-    Row("VolumeProjection", "clusterTrustBundle podCertificate", _MISSING, "Use a ConfigMap or a Secret."),
     Row("ConfigMapProjection", "name items optional"),
     Row("SecretProjection", "name items optional"),
     Row("DownwardAPIProjection", "items"),
@@ -183,6 +183,31 @@ ROWS = (
     Row("KeyToPath", "user", _MISSING, _NO_OWNER),
     Row("DownwardAPIVolumeFile", "user", _MISSING, _NO_OWNER),
     Row("ServiceAccountTokenProjection", "user", _MISSING, "The token's owner follows runAsUser and fsGroup."),
+    Row("ClusterTrustBundleProjection", "name signerName labelSelector optional path"),
+    Row("v1.LabelSelector", "matchLabels matchExpressions"),
+    Row("v1.LabelSelectorRequirement", "key operator values"),
+    Row("PodCertificateProjection", "signerName keyType maxExpirationSeconds userAnnotations"),
+    Row("PodCertificateProjection", "credentialBundlePath keyPath certificateChainPath"),
+    *(
+        Row(f"{kind}Projection", "user", _MISSING, "The files' owner follows runAsUser and fsGroup.")
+        for kind in ("ClusterTrustBundle", "PodCertificate")
+    ),
+    Row("ImageVolumeSource", "reference pullPolicy"),
+    Row("NFSVolumeSource", "server path readOnly"),
+    Row("ISCSIVolumeSource", "targetPortal portals iqn lun iscsiInterface initiatorName fsType readOnly"),
+    Row("ISCSIVolumeSource", "chapAuthDiscovery chapAuthSession secretRef"),
+    Row("FCVolumeSource", "targetWWNs lun wwids fsType readOnly"),
+    Row("FlexVolumeSource", "driver options secretRef fsType readOnly"),
+    Row("AWSElasticBlockStoreVolumeSource", "volumeID partition fsType readOnly"),
+    Row("AzureDiskVolumeSource", "diskURI kind cachingMode fsType readOnly"),
+    Row("AzureDiskVolumeSource", "diskName", _ELSEWHERE, _NOT_FOR_DRIVER),
+    Row("AzureFileVolumeSource", "secretName shareName readOnly"),
+    Row("CinderVolumeSource", "volumeID fsType readOnly"),
+    Row("CinderVolumeSource", "secretRef", _ELSEWHERE, _NOT_FOR_DRIVER),
+    Row("GCEPersistentDiskVolumeSource", "pdName partition fsType readOnly"),
+    Row("PortworxVolumeSource", "volumeID fsType readOnly"),
+    Row("VsphereVirtualDiskVolumeSource", "volumePath storagePolicyName fsType"),
+    Row("VsphereVirtualDiskVolumeSource", "storagePolicyID", _ELSEWHERE, _NOT_FOR_DRIVER),
     Row("PersistentVolumeClaimVolumeSource", "claimName readOnly"),
     Row("EphemeralVolumeSource", "volumeClaimTemplate", _ELSEWHERE, "The controller manager makes the claim."),
     Row("CSIVolumeSource", "driver readOnly fsType volumeAttributes nodePublishSecretRef"),

@@ -37,6 +37,7 @@ class BlockedError(PodwrightError):
         self.reason = reason
         self.message = message
         self.remedy = remedy
+        self.image = ""  # Of a volume, if it is that image which cannot be pulled, and not the container's own.
 
 
 def describe(error: BaseException) -> str:

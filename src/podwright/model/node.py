@@ -37,7 +37,7 @@ class NodeFacts:
     pressure: frozenset[str] = frozenset()
     # node/shutdown.py.
     shutting_down: bool = False
-    # volumes/csi/attachments.py: unique names of the attachable volumes that pods here need or still hold.
+    # volumes/in_use.py: unique names of the attachable volumes that pods here need or still hold.
     volumes_in_use: frozenset[str] = frozenset()
     # node/record.py: the Node object, as the API server last had it.
     registered_ips: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.api_types.pods import PodSpec, RawPod
 from podwright.model.api_types.probes import Lifecycle
 from podwright.model.api_types.security import PodSecurityContext, SecurityContext
-from podwright.model.api_types.volumes import Volume
+from podwright.model.api_types.volumes import ImageVolumeSource, Volume
 from podwright.model.objects import dig
 from podwright.model.quantity import amount_of, saturated
 from podwright.model.times import LONGEST_GRACE_S
@@ -180,6 +180,17 @@ class Pod:
         return self.spec.get("volumes") or []
 
     @property
+    def image_volumes(self) -> dict[str, ImageVolumeSource]:
+        """By the volume's name."""
+        return {volume["name"]: volume["image"] for volume in self.volumes if volume.get("image")}
+
+    @cached_property
+    def images(self) -> tuple[str, ...]:
+        """The names of the images of its containers and volumes."""
+        of_volumes = (source.get("reference", "") for source in self.image_volumes.values())
+        return (*(container.image for container in self.all_containers), *of_volumes)
+
+    @property
     def security_context(self) -> PodSecurityContext:
         return self.spec.get("securityContext") or {}
 
@@ -265,6 +276,8 @@ class Pod:
         for volume in self.volumes:
             yield "Secret", dig(volume, "secret", "secretName")
             yield "Secret", dig(volume, "csi", "nodePublishSecretRef", "name")
+            yield "Secret", dig(volume, "iscsi", "secretRef", "name")
+            yield "Secret", dig(volume, "flexVolume", "secretRef", "name")
             for part in (volume, *(dig(volume, "projected", "sources") or ())):
                 yield "ConfigMap", dig(part, "configMap", "name")
                 yield "Secret", dig(part, "secret", "name")

@@ -126,10 +126,11 @@ class PodDirectory(Protocol):
 class Volumes(Protocol):
     """Called only by a pod's owner, one call at a time. Failures are BlockedErrors. Any call may be cancelled."""
 
-    async def set_up(self, pod: Pod) -> float | None:
+    async def set_up(self, pod: Pod, say: Callable[[str, str], None], on_change: Callable[[], None]) -> float | None:
         """Make the pod's directory and volumes right, or bring their content up to date.
 
         Idempotent, also over what an earlier agent made. Returns the Unix time at which to call again, if any.
+        `say` takes what the call waits for, and the remedy. Until the teardown, `on_change` asks for another call.
         """
 
     async def attach(self, pod: Pod, container: Container, env: Mapping[str, str], config: pb.ContainerConfig) -> None:

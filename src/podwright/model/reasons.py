@@ -19,6 +19,7 @@ class Reason(enum.StrEnum):
     SYSCTL_FORBIDDEN = "SysctlForbidden"
     TAINT_TOLERATION = "TaintToleration"
     UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
+    VOLUME_ATTACHMENT_LIMIT_EXCEEDED = "VolumeAttachmentLimitExceeded"
 
     # Why the node ends a pod.
     DEADLINE_EXCEEDED = "DeadlineExceeded"
@@ -94,6 +95,9 @@ class Reason(enum.StrEnum):
     PULLING = "Pulling"
 
     # Volumes.
+    CERTIFICATE_EXPIRED = "CertificateExpired"
+    CERTIFICATE_OVERDUE_FOR_REFRESH = "CertificateOverdueForRefresh"
+    DENIED = "Denied"
     FAILED_MAP_VOLUME = "FailedMapVolume"
     FAILED_MOUNT = "FailedMount"
     FAILED_UNMOUNT = "FailedUnMount"

@@ -50,6 +50,7 @@ class Failure:
     at: float = 0
     retry_at: float = 0
     count: int = 1
+    image: str = ""  # As in BlockedError.
 
 
 @dataclass

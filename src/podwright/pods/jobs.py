@@ -189,7 +189,7 @@ class Jobs:
         pause_s = backoff.after(count)
         since = before.since if before else now
         self._work.failures[action] = Failure(
-            error.reason, error.message, error.remedy, since, now, now + pause_s, count
+            error.reason, error.message, error.remedy, since, now, now + pause_s, count, error.image
         )
         self._backing_off[action] = asyncio.get_running_loop().call_later(pause_s, self._end_back_off, action)
 

@@ -18,6 +18,7 @@ from podwright.pods.endings import tell_endings
 from podwright.pods.record import write_record
 from podwright.pods.slot import Slot
 from podwright.policy import explain
+from podwright.policy.container_status import launch_failure
 from podwright.policy.history import container_statuses, is_terminal, reported_ends
 from podwright.policy.status import Place, pod_status
 
@@ -127,7 +128,9 @@ class Reporting:
                             pod, "Warning" if killed else "Normal", Reason.STILL_WAITING, wait.message, container
                         )
             elif waiting[0] == Reason.IMAGE_PULL_BACK_OFF:
-                events.pod(pod, "Normal", Reason.BACK_OFF, f'Back-off pulling image "{container.image}"', container)
+                failure = launch_failure(self._slot.work, container.name)
+                image = (failure and failure.image) or container.image
+                events.pod(pod, "Normal", Reason.BACK_OFF, f'Back-off pulling image "{image}"', container)
                 events.pod(pod, "Warning", Reason.FAILED, "Error: ImagePullBackOff", container)
 
 

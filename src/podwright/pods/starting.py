@@ -14,9 +14,11 @@ from podwright.model.errors import BlockedError, PodwrightError, UnavailableErro
 from podwright.model.observed import Attempt, State
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
+from podwright.model.state import Stop
 from podwright.pods.context import Context
 from podwright.pods.endings import container_type
 from podwright.pods.hooks import PostStartHooks
+from podwright.pods.image_volumes import fill_image_mounts, mounted_images
 from podwright.pods.jobs import Job
 from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
@@ -62,17 +64,19 @@ class Starting:
 
     async def prepare(self, job: Job) -> None:
         context, slot = self._context, self._slot
-        names = ", ".join(volume["name"] for volume in slot.pod.volumes)
-        job.say(f"setting up volumes {names}", "Check the volumes' drivers and servers.")
 
         async def volumes_first() -> float | None:
             try:
-                return await context.volumes.set_up(slot.pod)
+                return await context.volumes.set_up(slot.pod, job.say, slot.inbox.object_changed)
+            except BlockedError as error:
+                if error.reason is Reason.VOLUME_ATTACHMENT_LIMIT_EXCEEDED:  # So that its controller tries elsewhere.
+                    slot.own_stop = slot.stop or Stop(error.reason, f"Pod was rejected: {error.message}")
+                raise
             finally:
                 job.say("setting up its cgroup and devices", "Check the device plugins, and systemd's journal.")
 
         if any(isinstance(action, do.Prepare) for action in slot.work.done):
-            again_at = await context.volumes.set_up(slot.pod)
+            again_at = await context.volumes.set_up(slot.pod, job.say, slot.inbox.object_changed)
         else:
             _, again_at = await both(context.resources.set_up(slot.sized_as), volumes_first())
         self.close()
@@ -172,7 +176,10 @@ class Starting:
     async def _create(self, job: Job, action: do.Launch, container: Container) -> str:
         context, slot, pod = self._context, self._slot, self._slot.pod
         sandbox, handler = await self._sandbox_config(slot.observed.sandboxes[0].number)
-        async with context.images.provide(pod, container, sandbox, handler, job.say) as image:
+        async with (
+            context.images.provide(pod, container, sandbox, handler, job.say) as image,
+            mounted_images(context.images, pod, container, sandbox, handler, job.say) as volume_images,
+        ):
             job.say(f"preparing the environment, mounts and devices of container {action.name}")
             if resize.resized(pod, slot.pod):  # During the pull.
                 pod = resize.with_resources_of(pod, slot.pod)
@@ -183,6 +190,7 @@ class Starting:
                 raise BlockedError(
                     Reason.CREATE_CONTAINER_CONFIG_ERROR, describe(error), "Check the API server, and the node's disk."
                 ) from None
+            fill_image_mounts(config, volume_images)
             map_ids(config, sandbox.linux.security_context.namespace_options.userns_options)
             request = pb.CreateContainerRequest(pod_sandbox_id=action.sandbox_id, config=config, sandbox_config=sandbox)
             job.say(f"waiting for the runtime to create container {action.name}", "Read the runtime's log.")

@@ -158,7 +158,7 @@ def _waiting(
     pod = intent.pod
     if failure := launch_failure(work, container.name):
         if failure.reason == Reason.ERR_IMAGE_PULL and now >= failure.at + PULL_ERROR_SHOWN_S:
-            message = f'Back-off pulling image "{container.image}": ErrImagePull: {failure.message}'
+            message = f'Back-off pulling image "{failure.image or container.image}": ErrImagePull: {failure.message}'
             return {"reason": Reason.IMAGE_PULL_BACK_OFF, "message": message}
         return {"reason": failure.reason, "message": failure.message}
     if last is None or not restart.restarts(pod, container, last, work):

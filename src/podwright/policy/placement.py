@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from podwright.model.api_types.nodes import Taint
-from podwright.model.api_types.scheduling import NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Toleration
+from podwright.model.api_types.scheduling import (
+    LabelSelector,
+    NodeSelector,
+    NodeSelectorRequirement,
+    NodeSelectorTerm,
+    Toleration,
+)
 from podwright.model.node import NodeFacts
 from podwright.model.objects import dig
 from podwright.model.pod import Pod, Qos
@@ -100,6 +106,12 @@ def _missing_features(pod: Pod) -> Iterator[str]:
 def selects_node(selector: NodeSelector, facts: NodeFacts) -> bool:
     """Whether a NodeSelector, of a pod or of a PersistentVolume, matches this node."""
     return any(_meets(term, facts) for term in selector.get("nodeSelectorTerms") or ())
+
+
+def selects_labels(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
+    """An empty selector matches everything."""
+    has_labels = (selector.get("matchLabels") or {}).items() <= labels.items()
+    return has_labels and all(_holds(each, labels) for each in selector.get("matchExpressions") or ())
 
 
 def _meets(term: NodeSelectorTerm, facts: NodeFacts) -> bool:

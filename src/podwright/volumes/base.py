@@ -5,9 +5,10 @@ import contextlib
 import json
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
+
+import msgspec
 
 from podwright.model.api_types.storage import PersistentVolumeSpec
 from podwright.model.errors import PodwrightError
@@ -26,14 +27,14 @@ class VolumeError(PodwrightError):
         self.step = step
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     """A pod's claim, and the PersistentVolume that it is bound to."""
 
-    name: str
+    name: str  # Empty for a cloud volume in a pod's spec, which a CSI driver gets as if it had a claim.
     volume: str
     spec: Obj  # The PersistentVolume's. Read into a TypedDict, it would lose the fields that are not listed.
     read_only: bool
+    group: int | None = None  # From the PersistentVolume's annotation. The pod's containers are put in it.
 
     @property
     def settings(self) -> PersistentVolumeSpec:

@@ -1,16 +1,21 @@
 """From a pod's claim to its PersistentVolume, and a record of the answer for when the API server is away."""
 
+import re
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from podwright.host.store import Format
 from podwright.model.api_types.volumes import Volume
 from podwright.model.layout import Layout
-from podwright.model.objects import dig
+from podwright.model.objects import Obj, dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.base import Claim, VolumeError, entries, file_name, quoted
+from podwright.volumes.csi.migration import MIGRATIONS, claim_for_inline, migrated_spec
+
+_GROUP_ANNOTATION = "pv.beta.kubernetes.io/gid"
 
 
 class _Stored(msgspec.Struct):
@@ -21,6 +26,8 @@ FORMAT = Format(_Stored)
 
 
 async def resolve_claim(pod: Pod, volume: Volume, objects: Objects) -> Claim:
+    for kind in MIGRATIONS.keys() & volume.keys():
+        return claim_for_inline(kind, cast(Obj, volume.get(kind)), volume["name"], pod.namespace)
     source = volume.get("persistentVolumeClaim")
     name = source.get("claimName", "") if source else f"{pod.name}-{volume['name']}"
 
@@ -39,12 +46,15 @@ async def resolve_claim(pod: Pod, volume: Volume, objects: Objects) -> Claim:
     bound_to = dig(claim, "spec", "volumeName")
     if not bound_to or dig(claim, "status", "phase") != "Bound":
         raise refusal("PVC is not bound", "See `kubectl describe pvc`.")
-    spec = dig(await objects.get("PersistentVolume", "", bound_to), "spec")
-    if spec is None:
+    bound = await objects.get("PersistentVolume", "", bound_to)
+    if (spec := dig(bound, "spec")) is None:
         raise refusal(f"its PersistentVolume {quoted(bound_to)} does not exist")
     if dig(spec, "claimRef", "uid") != dig(claim, "metadata", "uid"):
         raise refusal(f"its PersistentVolume {quoted(bound_to)} is bound to another claim")
-    return Claim(name, file_name(bound_to), dict(spec), bool(dig(source, "readOnly")))
+    group = dig(bound, "metadata", "annotations", _GROUP_ANNOTATION) or ""
+    has_group = re.fullmatch(r"[0-9]{1,10}", group) is not None  # As in the Go kubelet, anything else does not count.
+    migrated = migrated_spec(cast(Obj, bound), pod.namespace)
+    return Claim(name, file_name(bound_to), migrated, bool(dig(source, "readOnly")), int(group) if has_group else None)
 
 
 class ClaimRecords:

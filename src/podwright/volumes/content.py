@@ -1,7 +1,7 @@
 """The files that a configMap, secret, downwardAPI or projected volume should hold."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import cast
@@ -14,9 +14,13 @@ from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.atomic_writer import File, clean_path
 from podwright.volumes.base import VolumeError, fs_group, quoted
+from podwright.volumes.plugin import VolumeSpec
 
 MOST_BYTES = 64 * 1024**2  # Without a limit, a pod could list one large key any number of times.
 _DEFAULT_MODE = 0o644
+
+# Takes the kind of a projected source, its place in the volume and the source. Gives its files by path.
+CertificateFiles = Callable[[str, int, ContentSource], Awaitable[dict[str, bytes]]]
 
 
 @dataclass
@@ -26,12 +30,17 @@ class Content:
 
 
 async def gather_content(
-    pod: Pod, kind: str, source: ContentSource, objects: Objects, allocatable: Mapping[str, int]
+    pod: Pod,
+    kind: str,
+    source: ContentSource,
+    objects: Objects,
+    allocatable: Mapping[str, int],
+    certificates: CertificateFiles | None = None,
 ) -> Content:
     """Where two sources name one path, the later wins."""
     content, size_bytes = Content(), 0
     mode = _mode(source.get("defaultMode"), _DEFAULT_MODE)
-    for projection in (source.get("sources") or ()) if kind == "projected" else ({kind: source},):
+    for index, projection in enumerate((source.get("sources") or ()) if kind == "projected" else ({kind: source},)):
         for part_kind, part in cast(dict[str, ContentSource | None], projection).items():
             if part is None:
                 continue
@@ -41,15 +50,17 @@ async def gather_content(
                 files = _downward_files(pod, part, mode, allocatable)
             elif part_kind == "serviceAccountToken":
                 token = await objects.token(pod, part.get("audience") or None, part.get("expirationSeconds"))
-                user = _common_user(pod)
-                private = user is not None or fs_group(pod) is not None
-                files = {part.get("path", ""): File(token.text.encode(), 0o600 if private else mode, user)}
+                files = _credential_files(pod, {part.get("path", ""): token.text.encode()}, mode)
                 content.renew_at = min(token.refresh_at, content.renew_at or token.refresh_at)
-            else:
+            elif part_kind not in ("clusterTrustBundle", "podCertificate"):
+                raise VolumeError(f"podwright does not know the projected source {part_kind}", "Upgrade podwright.")
+            elif certificates is None:
                 raise VolumeError(
-                    f"podwright does not support the projected source {part_kind}",
-                    "Use configMap, secret, downwardAPI or serviceAccountToken.",
+                    f"the projected source {part_kind} needs an API server",
+                    "Use a ConfigMap or a Secret, or create the pod through the API server.",
                 )
+            else:
+                files = _credential_files(pod, await certificates(part_kind, index, part), mode)
             size_bytes += sum(len(file.data) for file in files.values())
             _refuse_too_much(size_bytes)
             content.files.update((clean_path(path), file) for path, file in files.items())
@@ -93,6 +104,26 @@ def object_values(kind: str, found: DataObject) -> dict[str, bytes]:
             name = dig(found, "metadata", "name")
             raise VolumeError(f"key {quoted(key)} of {kind} {name} is not base64") from None
     return values
+
+
+async def referenced_secret(spec: VolumeSpec, objects: Objects, of_type: str | None = None) -> dict[str, bytes]:
+    """The keys of the Secret that the volume's secretRef names. Only a PersistentVolume may name its namespace."""
+    if not (reference := spec.source.get("secretRef")):
+        return {}
+    name, namespace = reference.get("name", ""), (spec.claim and reference.get("namespace")) or spec.pod.namespace
+    secret = await objects.get("Secret", namespace, name)
+    if secret is None:
+        raise VolumeError(f"secret {quoted(name)} of secretRef not found", f"Create it in namespace {namespace}.")
+    if of_type is not None and secret.get("type") != of_type:
+        raise VolumeError(f"secret {quoted(name)} is not of type {of_type}", "Create it again with that type.")
+    return object_values("Secret", secret)
+
+
+def _credential_files(pod: Pod, files: Mapping[str, bytes], mode: int) -> dict[str, File]:
+    """Such files are private to the pod's user or fsGroup, if it has either."""
+    user = _common_user(pod)
+    private = user is not None or fs_group(pod) is not None
+    return {path: File(data, 0o600 if private else mode, user) for path, data in files.items()}
 
 
 def _downward_files(pod: Pod, source: ContentSource, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:

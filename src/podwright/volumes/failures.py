@@ -7,6 +7,7 @@ from podwright.model.reasons import Reason
 from podwright.volumes.base import VolumeError, quoted
 
 FAILURES = (PodwrightError, OSError, ValueError)  # ValueError: a quantity or field path in the spec.
+_WORDED = (Reason.FAILED_MOUNT, Reason.FAILED_MAP_VOLUME, Reason.VOLUME_ATTACHMENT_LIMIT_EXCEEDED)
 
 
 def remedy(error: Exception) -> str:
@@ -14,7 +15,7 @@ def remedy(error: Exception) -> str:
 
 
 def blocked(volume: str, error: Exception) -> BlockedError:
-    if isinstance(error, BlockedError) and error.reason in (Reason.FAILED_MOUNT, Reason.FAILED_MAP_VOLUME):
+    if isinstance(error, BlockedError) and error.reason in _WORDED:
         return error
     step = error.step if isinstance(error, VolumeError) else "MountVolume.SetUp"
     reason = Reason.FAILED_MAP_VOLUME if step.startswith("MapVolume") else Reason.FAILED_MOUNT

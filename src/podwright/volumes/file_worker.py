@@ -29,6 +29,11 @@ def make_host_path(path: str, directory: bool) -> None:
         os.close(os.open(path, os.O_CREAT, 0o644))
 
 
+def write_control(path: str, text: str) -> None:
+    with open(os.open(path, os.O_WRONLY), "wb", buffering=0) as file:
+        file.write(text.encode())
+
+
 _FUNCTIONS: tuple[Callable[..., object], ...] = (
     bind_sub_path,
     filesystem_usage,
@@ -37,6 +42,7 @@ _FUNCTIONS: tuple[Callable[..., object], ...] = (
     trees.give_to_group,
     trees.measure_tree,
     trees.remove_tree,
+    write_control,
 )
 
 

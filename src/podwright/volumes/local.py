@@ -5,16 +5,13 @@ from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.aio.together import run_all
-from podwright.host.commands import CommandError
 from podwright.host.mounts import mount_at
 from podwright.host.trees import remove_if_empty
 from podwright.volumes.base import Locks, VolumeError, entries, make_directory, quoted
 from podwright.volumes.devices import link_device, map_device, pod_devices, unmap_device
+from podwright.volumes.filesystems import mount_device
 from podwright.volumes.host_path import node_path
 from podwright.volumes.plugin import Kind, MountedVolume, Plugin, VolumeHost, VolumeSpec
-
-_BLKID_FOUND_NOTHING = 2
-_FSCK_LEFT_ERRORS = 4
 
 
 class LocalVolumes(Plugin):
@@ -78,37 +75,8 @@ class LocalVolumes(Plugin):
     async def _mount_device(self, spec: VolumeSpec, device: Path, options: list[str]) -> Path:
         target = self._device_mounts / spec.name
         if not await self._mounter.is_mounted(target):
-            fs_type = spec.source.get("fsType") or "ext4"
-            try:
-                await self._prepare(device, fs_type, read_only="ro" in options)
-                await in_thread(make_directory, target)
-                await self._mounter.mount(device, target, options, fs_type)
-            except CommandError as error:
-                raise VolumeError(str(error), step="MountVolume.MountDevice") from error
+            await mount_device(self._mounter, device, target, spec.source.get("fsType", ""), options)
         return target
-
-    async def _prepare(self, device: Path, fs_type: str, *, read_only: bool) -> None:
-        """Format a blank device, or check a formatted one. A device with any signature is never formatted."""
-        if not fs_type.isalnum():
-            raise VolumeError(f"{quoted(fs_type)} is not a filesystem type")
-        try:
-            await self._mounter.run(device, "blkid", "--probe", device)
-        except CommandError as error:
-            # blkid gives that status for a device that it cannot read, too.
-            if error.returncode != _BLKID_FOUND_NOTHING:
-                raise
-            await self._mounter.run(device, "dd", f"if={device}", "of=/dev/null", "bs=1M", "count=1")
-            if read_only:
-                raise VolumeError(f"{device} has no filesystem, and the volume is read-only") from None
-            flags = ("-F", "-m0") if fs_type in ("ext3", "ext4") else ()
-            await self._mounter.run(device, f"mkfs.{fs_type}", *flags, device, timeout_s=None)
-            return
-        try:
-            if not read_only:
-                await self._mounter.run(device, "fsck", "-a", device, timeout_s=None)
-        except CommandError as error:
-            if (error.returncode or 0) & _FSCK_LEFT_ERRORS:
-                raise VolumeError(f"fsck left errors on {device}: {error}", "Repair it by hand.") from error
 
     async def _unmount(self, directory: Path) -> None:
         async with self._locks.hold(directory.name):

@@ -10,6 +10,7 @@ import contextlib
 import errno
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,6 +31,10 @@ _IN_MEMORY = ("tmpfs", "hugetlbfs")
 _LAUNCH = "import sys; sys.path.append(sys.argv.pop(1)); from podwright.volumes.file_worker import main; main()"
 _PYTHON = (sys.executable, "-I", "-S", "-c", _LAUNCH, os.fspath(Path(podwright.__file__).parent.parent))
 _STUCK_REMEDY = "Check the server or device behind that path."
+
+
+class StuckError(VolumeError):
+    """A subprocess did not end in time."""
 
 
 class Mounter:
@@ -55,17 +60,25 @@ class Mounter:
                 raise
             await in_thread(mounts.mount, "tmpfs", target, "tmpfs", 0, ",".join(options))
 
-    async def mount(self, source: Path, target: Path, options: Sequence[str], fs_type: str = "") -> None:
+    async def mount(self, source: str | Path, target: Path, options: Sequence[str], fs_type: str = "") -> None:
         """Through mount(8), which knows every option that a PersistentVolume may name."""
         flags = [*(("-t", fs_type) if fs_type else ()), *(("-o", ",".join(options)) if options else ())]
-        await self.run(target, "mount", *flags, "--source", source, "--target", target)
+        await self.run(target, "mount", *flags, "--source", source, "--target", target, has_helpers=True)
 
-    async def unmount_below(self, path: Path) -> None:
+    async def unmount_below(self, path: Path, *, timeout_s: float = TIMEOUT_S) -> None:
         found = await in_thread(mounts.mounts_below, path)
         if any(mount.fs_type not in _IN_MEMORY for mount in found):
-            await self._in_subprocess(mounts.unmount_below, path)
+            await self._in_subprocess(mounts.unmount_below, path, timeout_s=timeout_s)
         elif found:
             await in_thread(mounts.unmount_below, path)
+
+    async def force_unmount(self, path: Path) -> None:
+        """Fail the calls that wait for a dead server, and unmount. It does not queue behind a process that is stuck."""
+        await self.run(path.parent, "umount", "--force", "--internal-only", "--no-canonicalize", path)
+
+    async def write_control(self, path: Path, text: str) -> None:
+        """Write to a file of sysfs, which returns only when a device has done the work."""
+        await self._in_subprocess(file_worker.write_control, path, text)
 
     async def remove_mount_points(self, top: Path, depth: int = 0) -> list[Path]:
         """Unmount all at or under `top`. Remove the mount points `depth` levels down, and the directories above them.
@@ -122,9 +135,17 @@ class Mounter:
         return list(await self._in_subprocess(trees.measure_tree, path, timeout_s=timeout_s, measuring=True))
 
     async def run(
-        self, path: Path, *argv: str | Path, timeout_s: float | None = TIMEOUT_S, measuring: bool = False
+        self,
+        path: Path,
+        *argv: str | Path,
+        timeout_s: float | None = TIMEOUT_S,
+        measuring: bool = False,
+        has_helpers: bool = False,
     ) -> bytes:
-        """Run a program that works on `path`, and return its output. Raises CommandError if it fails."""
+        """Run a program that works on `path`, and return its output. Raises CommandError if it fails.
+
+        With `has_helpers` its children are killed with it, or one could mount a volume after its pod has gone.
+        """
         # Measuring has a lock of its own, so that a long count delays no container.
         activity = f"measuring {path}" if measuring else f"working on {path}"
         async with self._locks.hold(activity):
@@ -137,6 +158,7 @@ class Mounter:
                     stdout=pipe,
                     stderr=pipe,
                     env={**os.environ, "LC_ALL": "C"},
+                    start_new_session=has_helpers,
                 )
             except OSError as error:
                 raise CommandError(f"cannot run {argv[0]}: {error.strerror}") from error
@@ -144,11 +166,13 @@ class Mounter:
                 async with asyncio.timeout(timeout_s):
                     output, complaint = await process.communicate()
             except TimeoutError:
-                raise VolumeError(f"{path} did not answer within {timeout_s:g} s", _STUCK_REMEDY) from None
+                raise StuckError(f"{path} did not answer within {timeout_s:g} s", _STUCK_REMEDY) from None
             finally:
                 if process.returncode is None:
                     self._killed[activity] = process
                     with contextlib.suppress(ProcessLookupError):
+                        if has_helpers:
+                            os.killpg(process.pid, signal.SIGKILL)
                         process.kill()
         if process.returncode:
             said = " ".join(complaint.decode(errors="replace").split())[-1000:]
@@ -162,7 +186,7 @@ class Mounter:
                 async with asyncio.timeout(2):
                     await earlier.wait()
             except TimeoutError:
-                raise VolumeError(f"process {earlier.pid} is still stuck {activity}", _STUCK_REMEDY) from None
+                raise StuckError(f"process {earlier.pid} is still stuck {activity}", _STUCK_REMEDY) from None
 
     async def _has_other_mounts(self, volume: Path) -> bool:
         """A privileged container may have mounted a filesystem that can hang on or in one of the node's volumes."""

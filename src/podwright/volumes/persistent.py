@@ -36,7 +36,7 @@ class PersistentVolumes:
     async def set_up(self, pod: Pod, volume: Volume, last: MountedVolume | None) -> MountedVolume:
         name = volume["name"]
         if recorded := (await in_thread(self._records.read, pod.uid)).get(name):
-            spec = _spec_of(pod, recorded)
+            spec = _spec_of(pod, name, recorded)
             if mounted := await self._plugins[spec.kind].resume(spec, last):
                 return mounted
         try:
@@ -50,7 +50,7 @@ class PersistentVolumes:
             _check_use(pod, name, claim)
             if recorded is None:
                 self._check_node(claim)
-            spec = _spec_of(pod, claim)
+            spec = _spec_of(pod, name, claim)
             async with self._locks.hold(f"volume {claim.volume}") if exclusive else contextlib.nullcontext():
                 if exclusive and recorded is None:
                     await self._check_unused(spec)
@@ -86,14 +86,14 @@ class PersistentVolumes:
                 )
 
 
-def _spec_of(pod: Pod, claim: Claim) -> VolumeSpec:
+def _spec_of(pod: Pod, name: str, claim: Claim) -> VolumeSpec:
     for kind in KINDS.values():
         if kind.field in claim.spec and ("Block" if claim.block else "Filesystem") in kind.volume_modes:
-            return VolumeSpec(pod, kind, claim.volume, claim.spec[kind.field], claim)
+            return VolumeSpec(pod, kind, claim.volume, claim.spec[kind.field], claim, name)
     fields = ", ".join(sorted(claim.spec.keys() - _SETTINGS))
     raise VolumeError(
         f"podwright does not support {'block ' if claim.block else ''}PersistentVolumes of type {fields}",
-        "Use a CSI driver for that storage, or a local volume.",
+        "Use a CSI driver for that storage.",
     )
 
 

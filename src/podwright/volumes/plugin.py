@@ -19,6 +19,8 @@ from podwright.volumes.base import Claim, entries, fs_group, make_directory, quo
 from podwright.volumes.devices import pod_devices
 from podwright.volumes.failures import blocked, kept_message
 from podwright.volumes.mounter import Mounter
+from podwright.volumes.owners import Owners
+from podwright.volumes.selinux import SELinux
 from podwright.wire import cri_pb2 as pb
 
 _FAILURES_PER_EVENT = 6  # A pod may send only so many Events.
@@ -34,6 +36,9 @@ class VolumeHost:
     events: Events
     mounter: Mounter
     api: Api | None
+    owners: Owners
+    selinux: SELinux
+    flex_drivers: Path  # The directory that volumePluginDir names.
 
     def report_kept(self, paths: list[Path]) -> None:
         """Tell the operator of data that a clean-up has left in place, if there is any."""
@@ -64,6 +69,7 @@ class VolumeSpec:
     name: str  # On disk: the PersistentVolume's, else the one in the pod.
     source: VolumeSource  # The value of the kind's field.
     claim: Claim | None = None
+    name_in_pod: str = ""  # Given with a claim.
 
     @property
     def read_only(self) -> bool:
@@ -144,6 +150,10 @@ class Plugin:
 
     def path_of(self, uid: str, name: str = "") -> Path:
         return self.host.layout.volume_dir(uid, self.kind.plugin_name, name)
+
+    async def selinux_label(self, spec: VolumeSpec) -> str:
+        """The label to mount with, for a kind that can. It is "" if the runtime is to relabel the volume."""
+        return await self.host.selinux.mount_label(spec.pod, spec.claim, spec.name_in_pod)
 
     async def apply_fs_group(self, spec: VolumeSpec, path: Path, *, was_mounted: bool) -> None:
         """A volume that `was_mounted` needs the walk only if an earlier agent did not finish it."""

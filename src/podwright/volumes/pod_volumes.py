@@ -6,7 +6,7 @@ The disk and the mount table say what exists. What is kept in memory only makes 
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -28,12 +28,15 @@ from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.volumes import container_mounts, pod_directory
 from podwright.volumes.base import Locks, VolumeError, file_name, make_directory, quoted
+from podwright.volumes.csi.migration import MIGRATIONS
 from podwright.volumes.csi.volumes import CsiVolumes
 from podwright.volumes.failures import FAILURES, blocked, kept_message, remedy
 from podwright.volumes.kinds import KINDS
 from podwright.volumes.mounter import Mounter
+from podwright.volumes.owners import Owners, Say
 from podwright.volumes.persistent import PersistentVolumes
 from podwright.volumes.plugin import MountedVolume, VolumeHost, VolumeSpec
+from podwright.volumes.selinux import SELinux
 from podwright.volumes.usage import UsageSamples
 from podwright.wire import cri_pb2 as pb
 
@@ -49,16 +52,24 @@ class PodVolumes:
     """Implements `Volumes` and `VolumeMeter`. `csi_drivers` is the plugin registry's handler for CSI."""
 
     def __init__(
-        self, layout: Layout, objects: Objects, facts: NodeFacts, events: Events, *, api: Api | None = None
+        self,
+        layout: Layout,
+        objects: Objects,
+        facts: NodeFacts,
+        events: Events,
+        *,
+        flex_drivers: Path,
+        api: Api | None = None,
+        selinux: SELinux | None = None,
     ) -> None:
-        self._host = host = VolumeHost(layout, objects, facts, events, Mounter(), api)
+        selinux = selinux or SELinux(enabled=False)
+        self._host = host = VolumeHost(layout, objects, facts, events, Mounter(), api, Owners(), selinux, flex_drivers)
         self._plugins = {kind: kind.plugin(kind, host) for kind in KINDS.values()}
         self.csi_drivers = next(each.drivers for each in self._plugins.values() if isinstance(each, CsiVolumes))
         self._persistent = PersistentVolumes(host, self._plugins)
         self._samples = UsageSamples(self._plugins)
         self._pods: dict[str, _PodRecord] = {}
         self._locks = Locks()
-        self._selinux = os.path.exists("/sys/fs/selinux/enforce")
 
     async def recover(self) -> None:
         """Once, before any other call and before the node's status is first sent."""
@@ -74,7 +85,9 @@ class PodVolumes:
         finally:
             await self._samples.close()
 
-    async def set_up(self, pod: Pod) -> float | None:
+    async def set_up(
+        self, pod: Pod, say: Say = lambda doing, remedy: None, on_change: Callable[[], None] = lambda: None
+    ) -> float | None:
         if pod.uid not in self._pods:
             with _blocking(Reason.FAILED_MAKE_POD_DATA_DIRECTORIES, "error making pod data directories"):
                 await in_thread(_make_pod_directories, self._host.layout.pod_dir(file_name(pod.uid)))
@@ -82,7 +95,9 @@ class PodVolumes:
         record = self._pods[pod.uid]
         uses = (use for each in pod.all_containers for use in _uses(each))
         used = {use["name"] for use in uses}
-        await run_all(self._set_up_volume(pod, each, record) for each in pod.volumes if each["name"] in used)
+        volumes = [each for each in pod.volumes if each["name"] in used]
+        with self._host.owners.setting_up(pod.uid, [each["name"] for each in volumes], say, on_change):
+            await run_all(self._set_up_volume(pod, each, record) for each in volumes)
         if record.runtime_handler is None:
             with _blocking(Reason.FAILED_MOUNT, "cannot tell whether the runtime has recursive read-only mounts"):
                 record.runtime_handler = await self._runtime_handler(pod)
@@ -102,7 +117,7 @@ class PodVolumes:
                 config.mounts.add(
                     container_path="/" + mount["mountPath"].removeprefix("/"),
                     readonly=mounted.read_only or bool(mount.get("readOnly")),
-                    selinux_relabel=self._selinux and mounted.relabel and mount["name"] not in labelled,
+                    selinux_relabel=self._host.selinux.enabled and mounted.relabel and mount["name"] not in labelled,
                     propagation=container_mounts.propagation_of(mount),
                     recursive_read_only=container_mounts.recursive_read_only(mount, self._can_recurse(pod)),
                 ).MergeFrom(source)
@@ -117,6 +132,9 @@ class PodVolumes:
                 host_path=os.fspath(mounted.path),
                 permissions="r" if mounted.read_only else "mrw",
             )
+        if groups := self._groups_of_claims(pod):
+            security = config.linux.security_context
+            security.supplemental_groups.extend(sorted(groups.difference(security.supplemental_groups)))
 
     def mount_statuses(self, pod: Pod, container: Container) -> list[VolumeMountStatus]:
         mounts = container.raw.get("volumeMounts") or ()
@@ -141,6 +159,7 @@ class PodVolumes:
     async def _tear_down(self, uid: str) -> list[Path]:
         """Returns the mount points that were kept, because they hold data."""
         self._pods.pop(uid, None)
+        self._host.owners.forget(uid)
         await self._samples.forget(uid)
         with _blocking(Reason.FAILED_UNMOUNT, "UnmountVolume.TearDown failed"):
             pod_dir = self._host.layout.pod_dir(file_name(uid))
@@ -164,7 +183,7 @@ class PodVolumes:
         field = next((key for key, value in volume.items() if key != "name" and value is not None), "emptyDir")
         if last and not last.spec.kind.follows_objects and (last.renew_at is None or clock.now() < last.renew_at):
             return last
-        if field in ("persistentVolumeClaim", "ephemeral"):
+        if field in ("persistentVolumeClaim", "ephemeral", *MIGRATIONS):
             return await self._persistent.set_up(pod, volume, last)
         if (kind := KINDS.get(field)) is None or not kind.in_pod:
             raise VolumeError(
@@ -194,6 +213,11 @@ class PodVolumes:
             return None
         name = pod.spec.get("runtimeClassName")
         return str((await self._host.objects.get("RuntimeClass", "", name) or {}).get("handler", name)) if name else ""
+
+    def _groups_of_claims(self, pod: Pod) -> set[int]:
+        record = self._pods.get(pod.uid)
+        claims = (each.spec.claim for each in record.mounted.values()) if record else ()
+        return {claim.group for claim in claims if claim and claim.group is not None}
 
     def _can_recurse(self, pod: Pod) -> bool:
         record = self._pods.get(pod.uid)

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import posixpath
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from podwright.aio import clock
@@ -16,10 +17,11 @@ from podwright.model.errors import UnavailableError
 from podwright.model.pod import Pod
 from podwright.volumes.atomic_writer import MOST_PATH_BYTES, clean_path, is_populated, write_files
 from podwright.volumes.base import RETRY_S, fs_group, make_directory
+from podwright.volumes.certificates.sources import Certificates
 from podwright.volumes.content import Content, gather_content
 from podwright.volumes.empty_dir import EmptyDirs
 from podwright.volumes.failures import FAILURES
-from podwright.volumes.plugin import MountedVolume, VolumeSpec
+from podwright.volumes.plugin import Kind, MountedVolume, VolumeHost, VolumeSpec
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,18 @@ _UPDATE_BACKOFF = Backoff(1, RETRY_S)
 
 
 class ProjectedVolumes(EmptyDirs):
+    def __init__(self, kind: Kind, host: VolumeHost) -> None:
+        super().__init__(kind, host)
+        self._certificates = Certificates(host, host.api) if host.api and kind.field == "projected" else None
+
+    async def run(self) -> None:
+        if self._certificates:
+            await self._certificates.run()
+
+    async def tear_down(self, uid: str) -> None:
+        if self._certificates:
+            await self._certificates.release(uid)
+
     async def set_up(self, spec: VolumeSpec, last: MountedVolume | None) -> MountedVolume:
         """Write the volume if its content differs from `last`. Once populated, it keeps its files over any failure."""
         if last is None and not await in_thread(is_populated, self.path_of(spec.pod.uid, spec.name)):
@@ -53,8 +67,12 @@ class ProjectedVolumes(EmptyDirs):
         return replace(await self.make_empty_dir(spec, source, f"wrapped_{spec.name}"), read_only=True)
 
     async def _gather(self, spec: VolumeSpec) -> Content:
-        host = self.host
-        return await gather_content(spec.pod, self.kind.field, spec.source, host.objects, host.facts.allocatable)
+        pod, host, certificates = spec.pod, self.host, None
+        if self._certificates and not pod.origin.reads_local_objects:
+            certificates = partial(self._certificates.files, spec, self.path_of(pod.uid, spec.name))
+        return await gather_content(
+            pod, spec.kind.field, spec.source, host.objects, host.facts.allocatable, certificates
+        )
 
     async def _write(self, volume: MountedVolume, content: Content) -> MountedVolume:
         inner = inner_mount_points(volume.spec.pod, volume.spec.name)

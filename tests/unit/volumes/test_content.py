@@ -92,7 +92,7 @@ REFUSALS = {
     "non-existent config key: no": ("configMap", {"name": "c", "items": [{"key": "no", "path": "p"}]}),
     "non-existent secret key: no": ("secret", {"secretName": "s", "items": [{"key": "no", "path": "p"}]}),
     'key "a" of Secret broken is not base64': ("secret", {"secretName": "broken"}),
-    "projected source clusterTrustBundle": ("projected", {"sources": [{"clusterTrustBundle": {}}]}),
+    "projected source clusterTrustBundle needs an API server": ("projected", {"sources": [{"clusterTrustBundle": {}}]}),
     "exceed 64 MiB": ("secret", {"secretName": "big", "items": [{"key": "a", "path": f"{n}"} for n in range(999)]}),
     "both a file and the directory": (
         "configMap",

@@ -14,7 +14,6 @@ from podwright.rpc.direct import DirectChannel
 from podwright.volumes.base import VolumeError
 from podwright.volumes.csi import drivers
 from podwright.volumes.csi.node_records import NodeRecords
-from podwright.volumes.pod_volumes import PodVolumes
 from support.csi_driver import ABILITIES
 from support.fakes import RecordedEvents
 from support.memory_api import MemoryApi, merged
@@ -28,8 +27,7 @@ class Rig(VolumeRig):
     """Also the driver, and the API server that stores the claim."""
 
     def __init__(self, root):
-        super().__init__(root)
-        self.volumes = PodVolumes(self.layout, self.objects, self.facts, self.events, api=self)
+        super().__init__(root, api=self)
         self.calls, self.codes, self.conflicts, self.node_id = [], {}, 0, "shelf"
         self.objects.put("CSIDriver", NAME, spec={"attachRequired": False})
         source = self.objects.claim("data", csi={"driver": NAME, "volumeHandle": "h"}, capacity={"storage": "2Mi"})

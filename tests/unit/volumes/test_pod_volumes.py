@@ -166,7 +166,7 @@ async def test_a_mount_inside_a_read_only_volume_gets_its_directory(rig):
 
 
 BLOCKED = {
-    "does not support volumes of type nfs": {"nfs": {"server": "s", "path": "/"}},
+    "does not support volumes of type rbd": {"rbd": {"image": "disk"}},
     'unknown storage medium "Tape"': {"emptyDir": {"medium": "Tape"}},
     "requests huge pages": {"emptyDir": {"medium": "HugePages-1Gi"}},
     "is not a quantity": {"emptyDir": {"medium": "Memory", "sizeLimit": "1,size=9"}},
@@ -354,7 +354,7 @@ CLAIM_FAULTS = {
     "PVC is being deleted": lambda claim, _: claim["metadata"].update(deletionTimestamp="now"),
     "bound to another claim": lambda _, spec: spec.update(claimRef={"uid": "other"}),
     "volumeMode Block, but is specified in volumeMounts": lambda _, spec: spec.update(volumeMode="Block"),
-    "PersistentVolumes of type iscsi": lambda _, spec: spec.update(iscsi=spec.pop("hostPath")),
+    "PersistentVolumes of type rbd": lambda _, spec: spec.update(rbd=spec.pop("hostPath")),
     'NodeAffinity check failed for volume "pv-data"': lambda _, spec: spec.update(
         nodeAffinity={"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "k", "operator": "Exists"}]}]}}
     ),

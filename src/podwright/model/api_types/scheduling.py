@@ -9,6 +9,11 @@ class NodeSelectorRequirement(TypedDict, total=False):
     values: list[str]
 
 
+class LabelSelector(TypedDict, total=False):
+    matchLabels: dict[str, str]
+    matchExpressions: list[NodeSelectorRequirement]
+
+
 class NodeSelectorTerm(TypedDict, total=False):
     matchExpressions: list[NodeSelectorRequirement]
     matchFields: list[NodeSelectorRequirement]

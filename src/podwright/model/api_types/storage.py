@@ -8,7 +8,11 @@ from podwright.model.api_types.volumes import (
     ContentSource,
     CSIVolumeSource,
     EmptyDirVolumeSource,
+    FCVolumeSource,
+    FlexVolumeSource,
     HostPathVolumeSource,
+    ImageVolumeSource,
+    ISCSIVolumeSource,
     NFSVolumeSource,
 )
 
@@ -36,7 +40,16 @@ class CSIPersistentVolumeSource(CSIVolumeSource, total=False):
 
 
 class VolumeSource(
-    CSIPersistentVolumeSource, ContentSource, EmptyDirVolumeSource, HostPathVolumeSource, NFSVolumeSource, total=False
+    CSIPersistentVolumeSource,
+    ContentSource,
+    EmptyDirVolumeSource,
+    FCVolumeSource,
+    FlexVolumeSource,
+    HostPathVolumeSource,
+    ImageVolumeSource,
+    ISCSIVolumeSource,
+    NFSVolumeSource,
+    total=False,
 ):
     """The source of a volume of any kind, from a pod or from a PersistentVolume."""
 
@@ -60,6 +73,7 @@ class PersistentVolume(ApiObject, total=False):
 
 class AttachError(TypedDict, total=False):
     message: str
+    errorCode: int
 
 
 class VolumeAttachmentStatus(TypedDict, total=False):
@@ -80,8 +94,11 @@ class TokenRequest(TypedDict, total=False):
 class CSIDriverSpec(TypedDict, total=False):
     attachRequired: bool
     fsGroupPolicy: str
+    nodeAllocatableUpdatePeriodSeconds: int
     podInfoOnMount: bool
     requiresRepublish: bool
+    seLinuxMount: bool
+    serviceAccountTokenInSecrets: bool
     tokenRequests: list[TokenRequest]
     volumeLifecycleModes: list[str]
 

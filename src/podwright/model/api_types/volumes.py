@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from podwright.model.api_types.containers import ObjectFieldSelector, ResourceFieldSelector
 from podwright.model.api_types.meta import ObjectReference
+from podwright.model.api_types.scheduling import LabelSelector
 
 
 class HostPathVolumeSource(TypedDict, total=False):
@@ -20,6 +21,41 @@ class NFSVolumeSource(TypedDict, total=False):
     server: str
     path: str
     readOnly: bool
+
+
+class ISCSIVolumeSource(TypedDict, total=False):
+    targetPortal: str
+    portals: list[str]
+    iqn: str
+    lun: int
+    iscsiInterface: str
+    initiatorName: str
+    chapAuthDiscovery: bool
+    chapAuthSession: bool
+    secretRef: ObjectReference
+    fsType: str
+    readOnly: bool
+
+
+class FCVolumeSource(TypedDict, total=False):
+    targetWWNs: list[str]
+    lun: int
+    wwids: list[str]
+    fsType: str
+    readOnly: bool
+
+
+class FlexVolumeSource(TypedDict, total=False):
+    driver: str
+    options: dict[str, str]
+    secretRef: ObjectReference
+    fsType: str
+    readOnly: bool
+
+
+class ImageVolumeSource(TypedDict, total=False):
+    reference: str
+    pullPolicy: str
 
 
 class CSIVolumeSource(TypedDict, total=False):
@@ -57,6 +93,14 @@ class ContentSource(TypedDict, total=False):
     audience: str
     expirationSeconds: int
     path: str
+    signerName: str
+    labelSelector: LabelSelector
+    keyType: str
+    maxExpirationSeconds: int
+    userAnnotations: dict[str, str]
+    credentialBundlePath: str
+    keyPath: str
+    certificateChainPath: str
 
 
 class VolumeProjection(TypedDict, total=False):
@@ -64,6 +108,8 @@ class VolumeProjection(TypedDict, total=False):
     downwardAPI: ContentSource
     configMap: ContentSource
     serviceAccountToken: ContentSource
+    clusterTrustBundle: ContentSource
+    podCertificate: ContentSource
 
 
 class Volume(TypedDict, total=False):
@@ -77,3 +123,7 @@ class Volume(TypedDict, total=False):
     configMap: ContentSource
     projected: ContentSource
     csi: CSIVolumeSource
+    iscsi: ISCSIVolumeSource
+    fc: FCVolumeSource
+    flexVolume: FlexVolumeSource
+    image: ImageVolumeSource

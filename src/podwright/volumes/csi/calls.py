@@ -66,8 +66,11 @@ class VolumeCalls:
             volume_capability=requests.capability(spec, driver.capabilities),
             readonly=spec.read_only,
             secrets=await self._secrets(spec, "nodePublishSecretRef"),
-            volume_context=requests.publish_context(spec, driver_spec, tokens),
+            volume_context=requests.publish_context(spec, driver_spec),
         )
+        # Drivers log the context, and leave the secrets out.
+        in_secrets = driver_spec.get("serviceAccountTokenInSecrets")
+        (request.secrets if in_secrets else request.volume_context).update(requests.token_entry(tokens))
         step = "MapVolume.MapPodDevice" if volume.block else "MountVolume.SetUp"
         await self._call(driver, drivers.PUBLISH, request, spec, step)
 

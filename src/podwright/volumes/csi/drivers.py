@@ -1,16 +1,19 @@
 """The CSI drivers that are registered on this node, and their calls."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from podwright.host.plugin_registry import Plugin
-from podwright.rpc.calls import Channel, Method
+from podwright.rpc.calls import Channel, Method, RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.volumes.base import VolumeError, quoted
 from podwright.volumes.csi.publication import Publication
 from podwright.wire import csi_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 _NODE = "csi.v1.Node"
 GET_INFO = Method(_NODE, "NodeGetInfo", pb.NodeGetInfoRequest, pb.NodeGetInfoResponse)
@@ -67,6 +70,24 @@ class Drivers:
         while name not in self._drivers:
             await self._changed.wait()
         return self._drivers[name]
+
+    async def wait_for_any(self) -> None:
+        while not self._drivers:
+            await self._changed.wait()
+
+    async def refresh(self, name: str) -> None:
+        """Ask the driver again how many volumes the node can take. If that fails, its last answer stands."""
+        if (driver := self._drivers.get(name)) is None:
+            return
+        try:
+            limit = (await driver.channel.call(GET_INFO, pb.NodeGetInfoRequest())).max_volumes_per_node
+        except RpcError as error:
+            log.warning("cannot read the volume limit of CSI driver %s: %s", name, error)
+            return
+        current = self._drivers.get(name)
+        if current and current.channel is driver.channel and current.max_volumes != limit:
+            self._drivers[name] = replace(current, max_volumes=limit)
+            self._announce(name, self._drivers[name])
 
     async def register(self, plugin: Plugin) -> None:
         if len(plugin.name) > MAX_NAME_LENGTH or not re.fullmatch(rf"{_NAME_PART}(?:\.{_NAME_PART})*", plugin.name):

@@ -4,6 +4,7 @@ They follow in the background, so a driver is usable while the API server is awa
 """
 
 import asyncio
+import contextlib
 import json
 
 from podwright.aio import clock
@@ -16,6 +17,7 @@ from podwright.model.objects import Obj, dig
 from podwright.model.protocols import Events
 from podwright.model.reasons import Reason
 from podwright.volumes.csi.drivers import Driver
+from podwright.volumes.csi.migration import MIGRATED
 
 NODE_ID_ANNOTATION = "csi.volume.kubernetes.io/nodeid"
 _RECHECK_S = 600.0  # A deleted Node takes its CSINode with it.
@@ -80,9 +82,13 @@ class NodeRecords:
         csi_node = await self._csi_node(api, node["uid"])
         listed: list[CSINodeDriver] = dig(csi_node, "spec", "drivers") or []
         wanted = {name: _entry(driver) for name, driver in drivers.items() if driver}
+        path = path_of("CSINode", "", self._facts.name)
+        if (resized := [_with_limit(each, wanted.get(each["name"])) for each in listed]) != listed:
+            # In place where the API server allows it, so that the scheduler never sees the node without a limit.
+            with contextlib.suppress(InvalidError):
+                csi_node, listed = await api.request("PUT", path, csi_node | {"spec": {"drivers": resized}}), resized
         kept = [each for each in listed if each["name"] not in drivers or _same(each, wanted.get(each["name"]))]
         added = [entry for name, entry in wanted.items() if all(each["name"] != name for each in kept)]
-        path = path_of("CSINode", "", self._facts.name)
         if kept != listed:  # The API server refuses to change an entry, so it is removed and added again.
             csi_node = await api.request("PUT", path, csi_node | {"spec": {"drivers": kept}})
         if added:
@@ -93,7 +99,9 @@ class NodeRecords:
         try:
             found = await api.request("GET", path_of("CSINode", "", name))
             if any(owner.get("uid") == node_uid for owner in dig(found, "metadata", "ownerReferences") or ()):
-                return found
+                if MIGRATED.items() <= (dig(found, "metadata", "annotations") or {}).items():
+                    return found
+                return await api.request("PATCH", path_of("CSINode", "", name), {"metadata": {"annotations": MIGRATED}})
             await api.request("DELETE", path_of("CSINode", "", name))  # The garbage collector would delete it anyway.
         except NotFoundError:
             pass
@@ -101,7 +109,7 @@ class NodeRecords:
         fresh = {
             "apiVersion": "storage.k8s.io/v1",
             "kind": "CSINode",
-            "metadata": {"name": name, "ownerReferences": [owner]},
+            "metadata": {"name": name, "ownerReferences": [owner], "annotations": MIGRATED},
             "spec": {"drivers": []},
         }
         return await api.request("POST", path_of("CSINode", "", ""), fresh)
@@ -112,6 +120,10 @@ def _entry(driver: Driver) -> CSINodeDriver:
     if driver.max_volumes > 0:
         entry["allocatable"] = {"count": min(driver.max_volumes, _MOST_VOLUMES)}
     return entry
+
+
+def _with_limit(listed: CSINodeDriver, wanted: CSINodeDriver | None) -> CSINodeDriver:
+    return listed | {"allocatable": wanted["allocatable"]} if wanted and "allocatable" in wanted else listed
 
 
 def _same(listed: CSINodeDriver, wanted: CSINodeDriver | None) -> bool:

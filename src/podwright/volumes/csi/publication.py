@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 PLUGIN = "kubernetes.io/csi"
 _RECORD = "vol_data.json"
+_LABEL = "seLinuxMountContext"
 
 
 def _sha256(*parts: str) -> str:
@@ -78,8 +79,14 @@ class Publication:
     def map_file(self) -> Path:
         return self.shared / "dev" / self.uid
 
-    def record(self, node: str) -> None:
+    def selinux_label(self) -> str:
+        """The one that it was published with, if any."""
+        return (_read(self.in_pod) or {}).get(_LABEL, "")
+
+    def record(self, node: str, selinux_label: str = "") -> None:
         volume = {"driverName": self.driver, "volumeHandle": self.handle}
+        if selinux_label:
+            volume[_LABEL] = selinux_label
         full = volume | {"specVolID": self.name, "nodeName": node, "attachmentID": self.attachment_name(node)}
         if self.block:
             _write(self.shared / "data", full)

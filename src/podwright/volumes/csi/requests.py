@@ -10,6 +10,7 @@ from podwright.model.times import format_time
 from podwright.volumes.base import VolumeError, fs_group
 from podwright.volumes.csi.publication import Publication
 from podwright.volumes.plugin import VolumeSpec
+from podwright.volumes.selinux import context_options
 from podwright.wire import csi_pb2 as pb
 
 Capability = pb.NodeServiceCapability.RPC
@@ -20,6 +21,7 @@ _PREFIX = "csi.storage.k8s.io/"
 @dataclass(frozen=True, kw_only=True)
 class CsiSpec(VolumeSpec):
     publication: Publication
+    selinux_label: str = ""  # To mount it with.
 
     @property
     def access_modes(self) -> tuple[str, ...]:
@@ -40,7 +42,7 @@ def capability(spec: CsiSpec, capabilities: Collection[int]) -> pb.VolumeCapabil
     group = fs_group(spec.pod) if Capability.VOLUME_MOUNT_GROUP in capabilities else None
     mount = pb.VolumeCapability.MountVolume(
         fs_type=spec.source.get("fsType"),
-        mount_flags=spec.mount_options,
+        mount_flags=[*spec.mount_options, *context_options(spec.selinux_label)],
         volume_mount_group="" if group is None else str(group),
     )
     return pb.VolumeCapability(access_mode=access, mount=mount)
@@ -65,8 +67,8 @@ def node_applies_group(spec: CsiSpec, driver_spec: CSIDriverSpec, capabilities: 
     return bool(spec.source.get("fsType") and one_node)
 
 
-def publish_context(spec: CsiSpec, driver_spec: CSIDriverSpec, tokens: Mapping[str, str]) -> dict[str, str]:
-    """The volume's attributes, with what the driver asked to know of the pod. `tokens` is by audience."""
+def publish_context(spec: CsiSpec, driver_spec: CSIDriverSpec) -> dict[str, str]:
+    """The volume's attributes, with what the driver asked to know of the pod."""
     context = dict(spec.source.get("volumeAttributes") or {})
     if driver_spec.get("podInfoOnMount"):
         pod = spec.pod
@@ -77,10 +79,13 @@ def publish_context(spec: CsiSpec, driver_spec: CSIDriverSpec, tokens: Mapping[s
             f"{_PREFIX}serviceAccount.name": pod.spec.get("serviceAccountName", ""),
             f"{_PREFIX}ephemeral": "true" if spec.publication.inline else "false",
         }
-    if tokens:
-        statuses = {key: {"token": text, "expirationTimestamp": _expiry(text)} for key, text in tokens.items()}
-        context[f"{_PREFIX}serviceAccount.tokens"] = json.dumps(statuses, separators=(",", ":"))
     return context
+
+
+def token_entry(tokens: Mapping[str, str]) -> dict[str, str]:
+    """What to add to a request's volume context or secrets. `tokens` is by audience."""
+    statuses = {key: {"token": text, "expirationTimestamp": _expiry(text)} for key, text in tokens.items()}
+    return {f"{_PREFIX}serviceAccount.tokens": json.dumps(statuses, separators=(",", ":"))} if tokens else {}
 
 
 def _expiry(token: str) -> str | None:

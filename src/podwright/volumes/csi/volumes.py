@@ -17,7 +17,7 @@ from podwright.aio.together import run_all
 from podwright.host.trees import remove_mount_point
 from podwright.kube.api import ConflictError
 from podwright.model.api_types.storage import CSIDriverSpec
-from podwright.model.errors import UnavailableError
+from podwright.model.errors import BlockedError, UnavailableError
 from podwright.model.objects import dig
 from podwright.model.quantity import saturated, whole
 from podwright.model.reasons import Reason
@@ -25,10 +25,11 @@ from podwright.model.volume_usage import VolumeUsage
 from podwright.rpc.calls import Code, RpcError
 from podwright.volumes.base import RETRY_S, Locks, VolumeError, entries, file_name, quoted
 from podwright.volumes.csi import requests
-from podwright.volumes.csi.attachments import Attachments
+from podwright.volumes.csi.attachments import Attachments, NodeFullError
 from podwright.volumes.csi.calls import EXPAND_STEP, DriverError, VolumeCalls
 from podwright.volumes.csi.drivers import Driver, Drivers
 from podwright.volumes.csi.expansion import Expansions
+from podwright.volumes.csi.limits import VolumeLimits
 from podwright.volumes.csi.node_records import NodeRecords
 from podwright.volumes.csi.publication import (
     Publication,
@@ -42,6 +43,7 @@ from podwright.volumes.csi.requests import Capability, CsiSpec
 from podwright.volumes.devices import map_device, unmap_device
 from podwright.volumes.failures import FAILURES
 from podwright.volumes.plugin import Kind, MountedVolume, Plugin, VolumeHost, VolumeSpec
+from podwright.volumes.selinux import check_same_label, label_in
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,8 @@ class CsiVolumes(Plugin):
         with contextlib.closing(self.drivers):
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._node_records.run())
+                if self.host.api:
+                    group.create_task(VolumeLimits(self.host.api, self.drivers).run())
                 while True:
                     volume = await self._to_unstage.get()
                     group.create_task(supervise(f"unstaging {volume.unique_name}", partial(self._unstage, volume)))
@@ -135,7 +139,9 @@ class CsiVolumes(Plugin):
         driver = file_name(spec.source.get("driver", ""))
         handle = inline_handle(uid, spec.name) if inline else spec.source["volumeHandle"]
         publication = Publication(self.host.layout, uid, spec.name, driver, handle, spec.block, inline)
-        return CsiSpec(spec.pod, spec.kind, spec.name, spec.source, spec.claim, publication=publication)
+        return CsiSpec(
+            spec.pod, spec.kind, spec.name, spec.source, spec.claim, spec.name_in_pod, publication=publication
+        )
 
     async def _renew(self, spec: CsiSpec) -> float | None:
         volume = spec.publication
@@ -155,11 +161,13 @@ class CsiVolumes(Plugin):
     async def _mount(self, spec: CsiSpec, driver_spec: CSIDriverSpec, *, renewing: bool) -> Driver:
         volume = spec.publication
         requests.check_lifecycle(volume, driver_spec)
-        context = await self._attachments.wait(volume) if _attachable(volume, driver_spec) else {}
+        context = await self._attach(spec, driver_spec) if _attachable(volume, driver_spec) else {}
         driver = await self.drivers.get(volume.driver)
         was_mounted = await self.host.mounter.is_mounted(volume.target)
         async with self._locks.hold(volume.unique_name):
-            await in_thread(volume.record, self.host.facts.name)
+            if driver_spec.get("seLinuxMount") and self.host.selinux.applies_to(spec.claim):
+                spec = replace(spec, selinux_label=await self._label(spec, was_mounted=was_mounted))
+            await in_thread(volume.record, self.host.facts.name, spec.selinux_label)
             if driver.stages(volume) and not renewing:
                 await self._calls.stage(driver, spec, context)
             await self._calls.publish(driver, spec, driver_spec, context)
@@ -169,11 +177,36 @@ class CsiVolumes(Plugin):
             await self.apply_fs_group(spec, volume.target, was_mounted=was_mounted)
         return driver
 
+    async def _attach(self, spec: CsiSpec, driver_spec: CSIDriverSpec) -> dict[str, str]:
+        """A driver that keeps its limit up to date has a pod rejected that does not fit, so that it goes elsewhere."""
+        volume = spec.publication
+        doing = f"waiting for CSI driver {volume.driver} to attach volume {spec.name}"
+        try:
+            with self.host.owners.waiting(volume.uid, doing, "See `kubectl get volumeattachment`."):
+                return await self._attachments.wait(volume)
+        except NodeFullError as error:
+            if not driver_spec.get("nodeAllocatableUpdatePeriodSeconds"):
+                raise
+            await self.drivers.refresh(volume.driver)
+            message = f"Node has reached its volume attachment limit, rejecting pod. {error}"
+            raise BlockedError(Reason.VOLUME_ATTACHMENT_LIMIT_EXCEEDED, message, "Use another node.") from error
+
+    async def _label(self, spec: CsiSpec, *, was_mounted: bool) -> str:
+        """The SELinux label to mount with. All pods of a volume must agree on it."""
+        volume = spec.publication
+        if was_mounted:
+            return await in_thread(volume.selinux_label)
+        label = await self.selinux_label(spec)
+        for other in await in_thread(all_publications, self.host.layout):
+            if other.unique_name == volume.unique_name and other != volume:
+                check_same_label(spec.name, await in_thread(other.selinux_label), label)
+        return label
+
     async def _expand_and_schedule(self, driver: Driver, spec: CsiSpec, driver_spec: CSIDriverSpec) -> float | None:
         """Expand the volume if that is due, and say when to look at it again, since a node may not watch claims."""
         expandable = not spec.read_only and Capability.EXPAND_VOLUME in driver.capabilities
-        if claim := spec.claim if expandable else None:
-            await self._expand(driver, spec, claim.name)
+        if claim := spec.claim.name if spec.claim and expandable else "":
+            await self._expand(driver, spec, claim)
         return clock.now() + RENEWAL_S if claim or _republished(spec.publication, driver_spec) else None
 
     async def _expand(self, driver: Driver, spec: CsiSpec, claim: str) -> None:
@@ -207,11 +240,12 @@ class CsiVolumes(Plugin):
         volume = spec.publication
         point = volume.map_file if volume.block else volume.target
         mount = await self.host.mounter.mount_at(point)  # A driver may publish without mounting.
+        options = mount.options if mount else ""
         return MountedVolume(
             spec,
             volume.in_pod if volume.block else volume.target,
             read_only=spec.read_only,
-            relabel=not spec.read_only and mount is not None and "seclabel" in mount.options.split(","),
+            relabel=not spec.read_only and "seclabel" in options.split(",") and not label_in(options),
             may_hang=True,
             mount_point=point if mount else None,
         )

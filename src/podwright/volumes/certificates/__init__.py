@@ -1,0 +1,1 @@
+"""The projected sources podCertificate and clusterTrustBundle."""

@@ -1,0 +1,1 @@
+"""Disks that the node itself connects to: iSCSI and Fibre Channel."""
