@@ -82,7 +82,7 @@ async def test_node_status_keeps_what_others_wrote_and_repairs_its_own(settings)
         assert node["status"]["conditions"][-1]["type"] == "Ready"
         assert node["status"]["allocatable"]["example.com/dongle"] == "4"
         reported = node["status"]["runtimeHandlers"][0]["features"]
-        assert reported == {"recursiveReadOnlyMounts": True, "userNamespaces": False}
+        assert reported == {"recursiveReadOnlyMounts": True, "userNamespaces": True}
         assert [each["address"] for each in node["status"]["addresses"]] == ["127.0.0.1", "::1", name]
         assert node["status"]["images"]
 

@@ -179,7 +179,7 @@ class NodeStatus:
                 "name": each.name,
                 "features": {
                     "recursiveReadOnlyMounts": each.features.recursive_read_only_mounts,
-                    "userNamespaces": False,  # Whatever the runtime can do, we reject such pods.
+                    "userNamespaces": each.features.user_namespaces,
                 },
             }
             for each in runtime.runtime_handlers
