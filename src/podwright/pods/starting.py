@@ -24,7 +24,7 @@ from podwright.pods.record import write_ports
 from podwright.pods.slot import Slot
 from podwright.pods.stopping import remove_attempt
 from podwright.policy import resize
-from podwright.policy.env import Surroundings, container_env, env_references
+from podwright.policy.env import Surroundings, container_env, env_references, reads_files
 from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
 from podwright.policy.status import pod_ips
@@ -33,6 +33,7 @@ from podwright.runtime import files, requests
 from podwright.runtime.observe import ChangedContainer, NewSandbox
 from podwright.runtime.security import container_security
 from podwright.runtime.user_namespaces import map_ids, wants_user_namespace
+from podwright.volumes.env_files import read_env_files
 from podwright.wire import cri_pb2 as pb
 
 _SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried to start.")
@@ -227,7 +228,10 @@ class Starting:
             (kind, name): await context.objects.get(kind, pod.namespace, name)
             for kind, name in sorted(env_references(container))
         }
-        around = Surroundings(objects, await context.objects.services(pod), ips, facts.ips, facts.allocatable)
+        from_files = await in_thread(read_env_files, context.layout, pod, container) if reads_files(container) else {}
+        around = Surroundings(
+            objects, await context.objects.services(pod), ips, facts.ips, facts.allocatable, from_files
+        )
         env = container_env(pod, container, around)
         config = requests.container_config(pod, container, number, image.id, env)
         config.linux.security_context.CopyFrom(security)

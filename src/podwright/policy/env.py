@@ -4,13 +4,14 @@ from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from podwright.model.api_types.containers import EnvReference, EnvVarSource
+from podwright.model.api_types.containers import EnvReference, EnvVarSource, FileKeySelector
 from podwright.model.api_types.referenced import DataKind, DataObject, Service, ServiceSpec
 from podwright.model.downward import field_value, resource_value
 from podwright.model.errors import BlockedError
 from podwright.model.objects import dig
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import Reason
+from podwright.model.text import quoted
 from podwright.policy.expand import expand
 
 MAX_ENV_CHARS = 6 * 1024**2  # Linux starts no program with more.
@@ -25,6 +26,7 @@ class Surroundings:
     pod_ips: Sequence[str] = ()
     host_ips: Sequence[str] = ()
     allocatable: Mapping[str, int] = field(default_factory=dict)
+    from_files: Mapping[tuple[str, str, str], str] = field(default_factory=dict)  # By volume, path and key.
 
 
 def env_references(container: Container) -> set[tuple[DataKind, str]]:
@@ -35,6 +37,10 @@ def env_references(container: Container) -> set[tuple[DataKind, str]]:
     ]
     found += [_key_ref(variable.get("valueFrom") or {}) for variable in container.raw.get("env") or ()]
     return {(kind, ref.get("name", "")) for kind, ref in filter(None, found)}
+
+
+def reads_files(container: Container) -> bool:
+    return any(dig(variable, "valueFrom", "fileKeyRef") for variable in container.raw.get("env") or ())
 
 
 def container_env(pod: Pod, container: Container, around: Surroundings) -> dict[str, str]:
@@ -97,6 +103,8 @@ def _value_from(pod: Pod, container: Container, source: EnvVarSource, around: Su
                 Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Add the key, or mark the reference optional."
             )
         return value
+    if file := source.get("fileKeyRef"):
+        return _file_value(file, around)
     try:
         if ref := source.get("resourceFieldRef"):
             return resource_value(pod, container, ref, around.allocatable)
@@ -109,6 +117,18 @@ def _value_from(pod: Pod, container: Container, source: EnvVarSource, around: Su
         raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, str(error), "Correct the env entry.") from None
     message = f"podwright cannot take a variable from {', '.join(source)}"
     raise BlockedError(Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Use a ConfigMap, a Secret or the downward API.")
+
+
+def _file_value(ref: FileKeySelector, around: Surroundings) -> str | None:
+    """As in Go, an empty value counts as none."""
+    value = around.from_files.get((ref["volumeName"], ref["path"], ref["key"]))
+    if not value and not ref.get("optional"):
+        where = f"file {quoted(ref['path'])} of volume {quoted(ref['volumeName'])}"
+        message = f'environment variable key "{ref["key"]}" not found in {where}'
+        raise BlockedError(
+            Reason.CREATE_CONTAINER_CONFIG_ERROR, message, "Give it a value, or mark the reference optional."
+        )
+    return value or None
 
 
 def _service_variables(pod: Pod, services: Sequence[Service]) -> Iterator[tuple[str, str]]:

@@ -33,11 +33,19 @@ class EnvFromSource(TypedDict, total=False):
     secretRef: EnvReference
 
 
+class FileKeySelector(TypedDict, total=False):
+    volumeName: str
+    path: str
+    key: str
+    optional: bool
+
+
 class EnvVarSource(TypedDict, total=False):
     fieldRef: ObjectFieldSelector
     resourceFieldRef: ResourceFieldSelector
     configMapKeyRef: EnvReference
     secretKeyRef: EnvReference
+    fileKeyRef: FileKeySelector
 
 
 class EnvVar(TypedDict, total=False):
