@@ -7,7 +7,7 @@ from support import lab
 from upstream import addons, ginkgo, images
 
 BINARIES = ["e2e.test", "ginkgo", "agnhost", "kube-proxy"]
-HOST = ["--cluster", "--runtime=containerd2"]
+HOST = ["--cluster", "--runtime=containerd2", f"--config={Path(__file__).with_suffix('.yaml')}"]
 
 # Cases that neither skip themselves nor can pass here, whatever the node agent does.
 OBSTACLES = {

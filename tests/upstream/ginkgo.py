@@ -11,6 +11,8 @@ from support import lab
 from upstream import results
 from upstream.results import FAILED, NOT_REACHED, NOT_RUNNABLE, PASSED, Result
 
+_NAMES_IN_AN_ARGUMENT = 200  # Linux allows an argument 128 KiB.
+
 
 @dataclasses.dataclass(frozen=True)
 class Case:
@@ -88,6 +90,15 @@ def judge(binary, flags, chosen, *, group_of, obstacles):
     return [Result(case.name, group_of(case) or "other", case.state, case.reason) for case in ended]
 
 
+def _patterns(cases):
+    """Sorted names behind one anchor share their prefixes. An anchor for each costs every process many seconds."""
+    names = sorted(re.escape(f"{case.suite} {case.name}") for case in cases)
+    return [
+        f"^(?:{'|'.join(names[at : at + _NAMES_IN_AN_ARGUMENT])})$"
+        for at in range(0, len(names), _NAMES_IN_AN_ARGUMENT)
+    ]
+
+
 def _run(binary, flags, cases, chosen):
     log = Path(lab.env("LAB_LOGS"), f"{binary.name}.log")
     report = log.with_suffix(".json")
@@ -102,7 +113,7 @@ def _run(binary, flags, cases, chosen):
         f"--json-report={report.name}",
         f"--output-dir={report.parent}",
     ]
-    command += [f"--focus=^{re.escape(f'{case.suite} {case.name}')}$" for case in cases]
+    command += [f"--focus={pattern}" for pattern in _patterns(cases)]
     with log.open("w") as output:
         subprocess.run([*command, binary, "--", *flags], stdout=output, stderr=output, check=False)
     assert report.exists(), f"{binary.name} wrote no report; see {log}"

@@ -1,0 +1,2 @@
+# What e2e.test expects of a node beyond the defaults.
+enableSystemLogQuery: true
