@@ -138,6 +138,19 @@ BAD_PODS = {
         "securityContext.allowPrivilegeEscalation",
         "privileged",
     ),
+    "a variable from a file of no emptyDir": in_container(
+        "env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: a, key: A}}}]",
+        "env[0].valueFrom.fileKeyRef.volumeName",
+        "no emptyDir",
+        "volumes: [{name: v, hostPath: {path: /a}}]",
+    ),
+    "a variable from a file outside its volume": in_container(
+        "env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: ../a, key: A}}}]",
+        "env[0].valueFrom.fileKeyRef.path",
+        "without ..",
+        "volumes: [{name: v, emptyDir: {}}]",
+    ),
+    "the host's processes in a user namespace": in_spec("hostUsers: false\n  hostPID: true", "hostPID", "hostUsers"),
     "a local profile with no name": in_container(
         "securityContext: {seccompProfile: {type: Localhost}}",
         "securityContext.seccompProfile.localhostProfile",

@@ -44,7 +44,7 @@ _NO_REREADS_S = 10.0  # After one that hung, so that an outage delays a restart 
 ROOT_CA_KEPT_S = 30  # Nearly every pod mounts it, so a namespace's next pod need not list it and connect again.
 _ROOT_CA = ("ConfigMap", "kube-root-ca.crt")
 _AUTHORIZER_PAUSES_S = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
-_KEPT_FOR_OUTAGES = ("RuntimeClass", "CSIDriver")  # Few, small and all but immutable.
+_KEPT_FOR_OUTAGES = ("RuntimeClass", "CSIDriver", "ServiceAccount")  # Few, small and all but immutable.
 
 Key = tuple[str, str, str]  # Kind, namespace and name.
 

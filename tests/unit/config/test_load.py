@@ -316,6 +316,7 @@ def test_a_drop_in_with_the_wrong_ending_is_named(load):
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 30))
+LISTED = "imagePullCredentialsVerificationPolicy: NeverVerifyAllowlistedImages\n"
 REFUSALS = [
     ("--max-pod=3", None, "unknown flag '--max-pod'. Did you mean --max-pods?"),
     ("-max-pods=3", None, "two dashes"),
@@ -360,6 +361,15 @@ REFUSALS = [
     ("", b"", "config.yaml:1: the file is empty"),
     ("", b"a: 1\n# \xe9\n", "config.yaml:2: the file is not valid UTF-8"),
     ("", b"apiVersion: v1\nkind: Pod\n", "config.yaml:2: this is not a kubelet's configuration"),
+    ("", "userNamespaces: {idsPerPod: 100000}\n", "it is not a multiple of 65536"),
+    ("", "memoryThrottlingFactor: 90\n", "expected a number above 0 and at most 1"),
+    ("--feature-gates=MemoryQoS=false", "memoryReservationPolicy: TieredReservation\n", "with MemoryQoS=false"),
+    ("", "preloadedImagesVerificationAllowlist: [a.b/c]\n", "NeverVerifyPreloadedImages has no list"),
+    *(
+        ("", f"{LISTED}preloadedImagesVerificationAllowlist: ['{each}']\n", f"'{each}' is not a repository")
+        for each in ("a.b/c:1", "a.b/c*", "*.b/*", "/*", " a.b/c")
+    ),
+    ("--feature-gates=KubeletEnsureSecretPulledImages=false", LISTED, "nothing is verified"),
 ]
 
 

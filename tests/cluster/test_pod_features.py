@@ -1,0 +1,90 @@
+"""User namespaces, variables from files and sysctls, on a real runtime."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support import cluster, lab
+from support.cluster import container
+
+SUPPORTED = not lab.DOCKER and os.environ.get("LAB_CONTAINERD") == "2"
+SHARED = [{"name": "shared", "mountPath": "/shared"}]
+EMPTY_DIR = [{"name": "shared", "emptyDir": {}}]
+
+
+@pytest.fixture
+def two_ranges(tmp_path):
+    """Make a user `kubelet` with subordinate IDs, by mounts that only the lab's host sees."""
+    line = f"kubelet:{10 * 65536}:{2 * 65536}\n"
+    users = lab.on_node("cat", "/etc/passwd") + "kubelet:x:64999:64999::/:/bin/false\n"
+    with contextlib.ExitStack() as stack:
+        for name, text in {"passwd": users, "subuid": line, "subgid": line}.items():
+            (tmp_path / name).write_text(text)
+            lab.on_node("mount", "--bind", tmp_path / name, f"/etc/{name}")
+            stack.callback(lab.on_node, "umount", f"/etc/{name}")
+        yield
+
+
+def test_pods_get_ranges_of_their_own_from_the_subordinate_ids(ns, two_ranges):
+    """Only the guest can start them: see tests/guest/test_user_namespaces.py."""
+    handlers = cluster.node()["status"].get("runtimeHandlers", ())
+    assert any(each["features"]["userNamespaces"] for each in handlers) == SUPPORTED
+    if not SUPPORTED:
+        ns.pod("waits", hostUsers=False)
+        assert "runtime does not support user namespaces" in ns.event("waits", "FailedCreatePodSandBox")["message"]
+        assert "They need containerd 2.0" in lab.run("podwright", "explain", f"{ns.name}/waits")
+        return
+
+    def first_id(name):
+        file = Path("/var/lib/kubelet/pods", ns.pod(name, hostUsers=False)["metadata"]["uid"], "userns")
+        lab.wait_for(file.exists, f"the range of pod {name}")
+        return json.loads(file.read_text())["uidMappings"][0]["hostId"]
+
+    first = first_id("first")
+    lab.run("lab-agent", "kill")
+    lab.run("lab-agent", "start")
+    assert {first, first_id("second")} == {10 * 65536, 11 * 65536}
+    ns.pod("surplus", hostUsers=False)
+    assert "could not find an empty slot" in ns.event("surplus", "FailedCreatePodSandBox")["message"]
+
+
+def from_file(name, **ref):
+    return {"name": name, "valueFrom": {"fileKeyRef": {"volumeName": "shared", "path": "app.env", "key": name, **ref}}}
+
+
+def test_variables_come_from_the_file_that_an_init_container_wrote(ns):
+    writer = container(
+        "printf \"# made here\\nGREETING='two\\nlines'\\n\" > /shared/app.env", "init", volumeMounts=SHARED
+    )
+    for name, optional in (("reads", True), ("lacks", False)):
+        reader = container(
+            'echo "$GREETING ${ABSENT-unset}"', env=[from_file("GREETING"), from_file("ABSENT", optional=optional)]
+        )
+        ns.pod(name, initContainers=[writer], containers=[reader], volumes=EMPTY_DIR, restartPolicy="Never")
+    ns.in_phase("reads", "Succeeded")
+    assert ns.logs("reads") == "two\nlines unset\n"
+    pod = ns.await_pod("lacks", lambda pod: pod["status"]["containerStatuses"][0]["state"]["waiting"]["message"])
+    assert pod["status"]["containerStatuses"][0]["state"]["waiting"] == {
+        "reason": "CreateContainerConfigError",
+        "message": 'environment variable key "ABSENT" not found in file "app.env" of volume "shared"',
+    }
+
+
+def test_the_nodes_sysctls_apply_to_a_pods_own_namespaces_unless_it_sets_them(ns):
+    names = ("net.ipv4.tcp_slow_start_after_idle", "net.ipv4.tcp_notsent_lowat", "kernel.shmmni")
+    script = f"cd /proc/sys; cat {' '.join(name.replace('.', '/') for name in names)}"
+    own = [{"name": names[0], "value": "0"}, {"name": names[1], "value": "2222"}]
+    with lab.agent_configured({"defaultPodSysctls": {names[1]: "1111", "kernel/shmmni": "333", "vm.swappiness": "1"}}):
+        ns.pod("plain", script, restartPolicy="Never")
+        ns.pod("own", script, restartPolicy="Never", securityContext={"sysctls": own})
+        ns.pod("host", script, restartPolicy="Never", hostNetwork=True)
+        seen = {name: ns.in_phase(name, "Succeeded") and ns.logs(name).split() for name in ("plain", "own", "host")}
+    assert seen == {
+        "plain": ["1", "1111", "333"],
+        "own": ["0", "2222", "333"],
+        "host": [*lab.on_node("sh", "-c", script).split()[:2], "333"],
+    }
+    assert "'vm.swappiness' would affect the whole machine" in lab.agent_log()
