@@ -25,6 +25,7 @@ from podwright.host import mounts
 from podwright.host.cgroups import CgroupTree, write_kernel_file
 from podwright.node.addresses import is_local
 from podwright.resources import device_plugins, methods
+from podwright.resources.dra import endpoint
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.direct import DirectChannel
 from podwright.rpc.server import serving
@@ -248,6 +249,8 @@ class _CurrentMounts:
 @contextlib.contextmanager
 def made_up_host():
     """Cut the agent off from threads, sockets, cgroups and mounts."""
+    from simulation.claims import DriverChannel
+
     tree = CgroupTree(2, frozenset({"cpu", "cpuset", "memory", "pids"}), Path("/nonexistent"))
     with contextlib.ExitStack() as patches:
         replace_everywhere(patches, in_thread, _as_if_in_thread)
@@ -256,6 +259,7 @@ def made_up_host():
         replace_everywhere(patches, is_local, lambda _: True)
         patches.enter_context(mock.patch.object(CgroupTree, "find", lambda: tree))
         patches.enter_context(mock.patch.object(device_plugins, "SocketChannel", _PluginChannel))
+        patches.enter_context(mock.patch.object(endpoint, "DriverChannel", DriverChannel))
         patches.enter_context(mock.patch.object(memory_api, "copy", SimpleNamespace(deepcopy=over_the_wire)))
         patches.enter_context(mock.patch.object(mounts, "_libc", _CurrentMounts()))
         patches.enter_context(mock.patch.object(mounts, "_table", lambda: LIFE.get().world.mounts.text()))

@@ -7,7 +7,8 @@ import os
 import re
 from collections import Counter
 
-from simulation.shapes import is_steady
+from simulation.claims import claimed_by
+from simulation.shapes import NUMA_NODE_BYTES, is_steady
 
 from podwright.cri import methods
 from podwright.host.cpusets import parse_cpus
@@ -113,6 +114,8 @@ class Invariants:
             self._check_order(container)
             self._check_volumes(container)
             self._check_owners(container)
+            self._check_memory(container)
+            self._check_claims(container)
             self._runs.setdefault((uid_of(container), name_of(container)), []).append(container)
         elif method is methods.UPDATE_CONTAINER_RESOURCES:
             if is_alive(container := runtime.containers[request.container_id]):
@@ -204,11 +207,49 @@ class Invariants:
                     both = " and ".join(f"{uid_of(each)}/{name_of(each)}" for each in (container, other))
                     self.fail("one-owner", f"{both} both have {sorted(map(str, shared))}")
 
+    def _check_memory(self, container):
+        """An init container that runs again, in a new sandbox, has given up its memory's place."""
+        who, spec = (
+            f"{uid_of(container)}/{name_of(container)}",
+            self.pods[uid_of(container)].container(name_of(container)),
+        )
+        nodes = parse_cpus(container.config.linux.resources.cpuset_mems)
+        if not nodes and self.is_pinned(container) and spec.kind is not Kind.INIT:
+            self.fail("memory-fits", f"{who} has no NUMA nodes for its memory")
+        self._world.tally["containers with pinned memory"] += bool(nodes)
+        sizes = [each.config.linux.resources for each in self.alive()]
+        for nodes in ({0}, {1}, {0, 1}):
+            held = sum(each.memory_limit_in_bytes for each in sizes if set() < parse_cpus(each.cpuset_mems) <= nodes)
+            if held > len(nodes) * NUMA_NODE_BYTES:
+                self.fail("memory-fits", f"with {who}, containers hold {held >> 20} MiB on NUMA nodes {sorted(nodes)}")
+
+    def _check_claims(self, container):
+        who, spec = (
+            f"{uid_of(container)}/{name_of(container)}",
+            self.pods[uid_of(container)].container(name_of(container)),
+        )
+        if bool(spec and spec.resources.get("claims")) != bool(claimed_by(container)):
+            self.fail("claims-stay", f"{who} has the claimed devices {claimed_by(container)}")
+        for device, claim in claimed_by(container).items():
+            if self._world.claims.prepared.get(claim) != device:
+                self.fail("claims-stay", f"{who} runs, and {device} is not prepared for its claim")
+
     def _check_ports(self, sandbox):
         for id, other in self._world.runtime.sandboxes.items():
             holds = (other.ready or any(map(is_alive, other.containers.values()))) and id not in self._strays
             if holds and uid_of(other) != uid_of(sandbox) and (shared := _ports_of(sandbox) & _ports_of(other)):
                 self.fail("one-owner", f"{uid_of(sandbox)} and {uid_of(other)} both have host port {shared}")
+
+    # Calls to the DRA driver.
+
+    def claim_prepared(self, claim):
+        prepared = self._world.claims.prepared
+        if others := [each for each in prepared if each != claim and prepared[each] == prepared[claim]]:
+            self.fail("one-owner", f"{claim} and {others[0]} both have {prepared[claim]}")
+
+    def claim_unprepared(self):
+        for container in self.alive():
+            self._check_claims(container)
 
     # Files and mounts.
 
@@ -259,6 +300,10 @@ class Invariants:
                 self._ended.add(uid)
             if running := [name_of(each) for each in self.alive(uid)]:
                 self.fail("status-is-true", f"{uid} is {new['phase']} while {running} run")
+            claims = self._world.claims
+            rejected = new.get("message", "").startswith("Pod was rejected")
+            if not rejected and any(claims.users[each] == {uid} for each in claims.prepared):
+                self.fail("status-is-true", f"{uid} is {new['phase']} while its claim is prepared")
         for problem in _steps_back(old, new, self._initializes_again(uid, new)):
             self.fail("status-goes-forward", f"{uid}: {problem}")
 

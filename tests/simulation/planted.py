@@ -16,7 +16,9 @@ from podwright.pods.table import PodTable
 from podwright.policy import plan, progress, restart, status
 from podwright.policy.ledger import Ledger
 from podwright.resources.devices import Devices
+from podwright.resources.dra.claims import Claims
 from podwright.resources.exclusive_cpus import ExclusiveCpus
+from podwright.resources.numa.memory import PinnedMemory
 from podwright.runtime import files, observe
 from podwright.volumes import pod_volumes
 
@@ -128,6 +130,28 @@ def hands_out_held_cpus(_, cpus):
 @_bug("one-owner", Devices, "_free")
 def hands_out_held_devices(_, devices, resource):
     return devices._offers[resource].healthy
+
+
+@_bug("memory-fits", PinnedMemory, "_choose")
+def puts_all_memory_on_one_node(*_):
+    return 0b01
+
+
+@_bug("nothing-leaks", PinnedMemory, "release")
+def keeps_memory_blocks(*_):
+    pass
+
+
+@_bug("claims-stay", Claims, "_leave")
+async def unprepares_for_the_first_user_to_go(original, claims, uid, claim):
+    claim.users = {uid}
+    await original(claims, uid, claim)
+
+
+@_bug("nothing-leaks", Claims, "restore")
+async def forgets_the_claims_of_pods_that_are_gone(original, claims, found):
+    await original(claims, found)
+    claims._claims = {key: claim for key, claim in claims._claims.items() if claim.prepared}
 
 
 @_bug("one-owner", Ledger, "port_clash")

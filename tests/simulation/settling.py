@@ -135,10 +135,14 @@ def leaks(world):
             yield from (f"the file {each}" for each in world.invariants.files_of_the_node(entry))
     for path, keys in (
         (layout.root / "cpu_manager_state", ("entries",)),
+        (layout.root / "memory_manager_state", ("entries",)),
         (layout.root / "device-plugins/kubelet_internal_checkpoint", ("Data", "PodDeviceEntries")),
     ):
         if path.exists() and dig(json.loads(path.read_bytes()), *keys):
             yield f"an entry in {path.name}"
+    yield from (f"the claim {each} at its driver" for each in world.claims.prepared)
+    if (path := layout.root / "dra_manager_state").exists() and "ClaimUID" in path.read_text():
+        yield f"an entry in {path.name}"
     yield from (f"the watch of {each}" for each in world.api.watches if "/namespaces/" in each)
     yield from (f"the task of {each.get_name()}" for each in asyncio.all_tasks() if each.get_name().startswith("pod "))
     yield from ("an eviction that never ended" for its, task in world.evictions if its is life and not task.done())

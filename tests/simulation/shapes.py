@@ -5,6 +5,8 @@ from simulation.host import DEVICE
 from podwright.testing.memory_runtime import BUSYBOX
 
 SLOW_IMAGE, LATE_IMAGE = "lab.local/slow:1", "lab.local/late:1"  # The second is not in the registry at first.
+NUMA_NODE_BYTES = 4 * 1024**3
+_PINNED_MEMORY = {"1": "2500Mi", "2": "64Mi", "3": "5Gi"}  # By the number of CPUs, in stories where memory is short.
 SERVERS = ("serve", "serve", "sleep infinity", "trap 'sleep 2; exit 1' TERM; sleep infinity")
 JOBS = ("true", "sleep 2", "sleep 7", "exit 1", "sleep 3; exit 2", "no-such-program")
 INIT_JOBS = ("true", "true", "sleep 1", "sleep 1", "sleep 4", "exit 1")
@@ -73,6 +75,8 @@ class Shapes:
             container["volumeMounts"] = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in volumes]
             if pinned:
                 amounts = {"cpu": rng.choice("123"), "memory": "64Mi"}
+                if self._odds["exclusive CPUs"] > 0.5:
+                    amounts["memory"] = _PINNED_MEMORY[amounts["cpu"]]
                 container["resources"] = {"requests": dict(amounts), "limits": amounts}
             elif sized:
                 container["resources"] = self.burstable()

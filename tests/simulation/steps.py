@@ -42,6 +42,7 @@ _FAULTS = {
     "restart_runtime": 2,
     "lose_api": 2,
     "lose_network": 1,
+    "lose_driver": 1,
     "fill_disk": 1,
     "reboot": 2,
 }
@@ -119,6 +120,7 @@ class Steps:
         if self._rng.random() < 0.1:
             metadata["finalizers"] = ["example.com/keep"]
         spec = self._shapes.spec(static=False)
+        self._world.claims.schedule(metadata["uid"], spec)
         pod = Pod({"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}})
         self._invariants.pods[pod.uid], self._invariants.lives[pod.uid] = pod, 1
         if "activeDeadlineSeconds" in spec or any(each.requests for each in self._world.manifests.values()):
@@ -307,6 +309,9 @@ class Steps:
     def lose_network(self):
         return self._turn(self._world.runtime, "network_ready", False)
 
+    def lose_driver(self):
+        return self._turn(self._world.claims, "driver_up", False)
+
     def fill_disk(self):
         return self._turn(self._world, "disk_full", True) if self._world.life.serving else None
 
@@ -320,6 +325,7 @@ class Steps:
         for container in filter(is_alive, world.runtime.containers.values()):
             container.process.end(255)
         world.runtime.reboot()
+        world.claims.prepared.clear()
         for point in list(world.mounts.points):
             world.mounts.drop(point)
         for record in sorted(world.layout.pods.glob(f"*/{FILE_NAME}")):

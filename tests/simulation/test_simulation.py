@@ -30,5 +30,6 @@ def test_each_planted_bug_is_caught_by_its_invariant():
     assert caught == {
         *("runs-once", "never-reruns", "init-order", "steady-pods-stay", "status-goes-forward", "status-is-true"),
         *("object-goes-last", "volumes-stay", "one-owner", "converges", "nothing-leaks", "no-crash"),
+        *("memory-fits", "claims-stay"),
         *("stops-in-order", "aborted-starts-retry", "hooks-finish", "keeps-foreign-data", "full-disk-is-named"),
     }

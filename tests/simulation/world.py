@@ -5,9 +5,10 @@ import contextvars
 import random
 from collections import Counter
 
+from simulation.claims import SERVICE, Claims
 from simulation.host import DEVICE, LIFE, Life, MountTable
 from simulation.invariants import Invariants
-from simulation.shapes import SLOW_IMAGE
+from simulation.shapes import NUMA_NODE_BYTES, SLOW_IMAGE
 from simulation.wires import REQUEST_TIMEOUT_S, ApiServer, ApiWire, RuntimeWire
 
 from podwright.aio import clock
@@ -15,7 +16,7 @@ from podwright.app.agent import Agent, Outside
 from podwright.app.cluster import Cluster
 from podwright.config.settings import Settings
 from podwright.cri import methods
-from podwright.host.machine import Cpu, Machine
+from podwright.host.machine import Cpu, Machine, NumaNode
 from podwright.host.plugin_registry import Plugin
 from podwright.model import labels
 from podwright.model.layout import Layout
@@ -25,9 +26,15 @@ from podwright.model.times import format_time
 from podwright.node.description import describe_node
 from podwright.testing.memory_runtime import MemoryRuntime, Offer
 from podwright.wire import cri_pb2 as pb
+from support.dra_driver import DRIVER
 
 MAX_BACK_OFF_S = 20
-_MACHINE = Machine(cpus=tuple(Cpu(id, id % 4, 0, 0) for id in range(8)), memory_bytes=8 * 1024**3)
+_MACHINE = Machine(
+    cpus=tuple(Cpu(id, id % 4, 0, id % 4 // 2) for id in range(8)),
+    memory_bytes=2 * NUMA_NODE_BYTES,
+    numa_nodes=(NumaNode(0, NUMA_NODE_BYTES), NumaNode(1, NUMA_NODE_BYTES)),
+)
+_TOPOLOGY_POLICIES = ("none", "best-effort", "none", "restricted", "best-effort", "single-numa-node")
 
 
 class World:
@@ -43,6 +50,10 @@ class World:
             cgroups_per_qos=False,
             cpu_manager_policy="static",
             reserved_system_cpus=frozenset({0}),
+            memory_manager_policy="Static",
+            reserved_memory={0: {"memory": 100 * 1024**2}},
+            topology_manager_policy=_TOPOLOGY_POLICIES[seed % len(_TOPOLOGY_POLICIES)],
+            topology_manager_scope="pod" if seed % 5 == 0 else "container",
             container_log_max_size_bytes=-1,
             runtime_request_timeout_s=REQUEST_TIMEOUT_S,
             max_container_restart_period_s=MAX_BACK_OFF_S,
@@ -54,6 +65,7 @@ class World:
         self.api = ApiServer(self)
         self.newest_write = {}  # By path.
         self.mounts = MountTable(self)
+        self.claims = Claims(self, seed)
         self.manifests = {}  # Static pods, by name.
         self.invariants = Invariants(self)
 
@@ -156,6 +168,8 @@ class World:
         if self.before_the_plugin is None:
             self.before_the_plugin = set(self.invariants.pods)
         await agent.resources.device_plugins.register(Plugin("DevicePlugin", DEVICE, "/widget.sock", ("v1beta1",)))
+        await asyncio.sleep(after_s + 0.01)
+        await agent.resources.dra_drivers.register(Plugin("DRAPlugin", DRIVER, "/gadget.sock", (SERVICE,)))
 
     async def end(self):
         self.rng = self._on_note = None  # What is left of the run must draw nothing more.

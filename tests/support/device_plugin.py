@@ -111,7 +111,7 @@ async def register(directory, **request):
 
 @contextlib.contextmanager
 def plugin_on_node(ids, *, resource=WIDGET, socket="widget.sock", hangs=""):
-    """Run the plugin on the lab's node. It registers once, and the block begins when it has."""
+    """Run the plugin on the lab's node. It registers once, and the block begins when it has. ID@N is on NUMA node N."""
     argv = ["lab-node", "python3", __file__, resource, socket, ",".join(ids), hangs]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "registered\n"
@@ -119,7 +119,9 @@ def plugin_on_node(ids, *, resource=WIDGET, socket="widget.sock", hangs=""):
 
 
 async def _serve_until_stdin_ends(resource, socket, ids, hangs=""):
-    plugin = StubPlugin(ids.split(","), resource=resource, hangs=hangs.split(","), pre_start=True)
+    devices = dict(each.partition("@")[::2] for each in ids.split(","))
+    numa = {id: int(node) for id, node in devices.items() if node}
+    plugin = StubPlugin(devices, resource=resource, hangs=hangs.split(","), pre_start=True, numa=numa)
     for tries_left in reversed(range(600)):  # An agent is healthy a moment before its socket is there.
         try:
             async with plugin.registered(NODE_DIRECTORY, socket):

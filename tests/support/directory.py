@@ -58,5 +58,9 @@ class FakeDirectory:
     def timeline(self, uid):
         return self.steps.get(uid, ())
 
+    def wake(self, uid, *, retry=False):
+        if retry:
+            self.retried.append(uid)
+
     def retry(self, uid):
         self.retried.append(uid)

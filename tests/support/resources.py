@@ -9,7 +9,7 @@ from pathlib import Path
 from podwright.config.settings import Settings
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree
-from podwright.host.machine import Cpu, Machine
+from podwright.host.machine import Cpu, Machine, NumaNode
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.pod import Pod
@@ -51,7 +51,9 @@ def made_up_host(**machine):
     """Arguments for `running_resources` under which it touches no cgroup."""
     return {
         "tree": CgroupTree(2, frozenset({"cpu", "cpuset", "memory", "pids"}), Path("/nonexistent")),
-        "machine": Machine(**{"cpus": topology(), "memory_bytes": 16 * GIB, **machine}),
+        "machine": Machine(
+            **{"cpus": topology(), "memory_bytes": 16 * GIB, "numa_nodes": (NumaNode(0, 16 * GIB),), **machine}
+        ),
         "cgroups_per_qos": False,
     }
 
@@ -76,13 +78,15 @@ class Node:
 
 
 @contextlib.asynccontextmanager
-async def running_resources(root, *, runtime=None, found=None, tree=None, machine=None, patience=None, **settings):
+async def running_resources(
+    root, *, runtime=None, found=None, tree=None, machine=None, patience=None, api=None, **settings
+):
     own_score = int(Path("/proc/self/oom_score_adj").read_text())
     settings = Settings(**{"oom_score_adj": own_score, "fail_swap_on": False, **settings})
     facts, events, pods = NodeFacts("node"), RecordedEvents(), FakeDirectory()
     resources = NodeResources(
         settings, Layout(root), facts, runtime or DirectChannel({}), events,
-        tree=tree, machine=machine, patience=patience,
+        tree=tree, machine=machine, patience=patience, api=api,
     )  # fmt: skip
     await resources.start()
     await resources.recover(found or {})

@@ -85,7 +85,14 @@ class Agent:
             selinux=SELinux.of_this_node(all_access_modes=is_on("SELinuxMount", settings.feature_gates)),
         )
         self.resources = NodeResources(
-            settings, layout, facts, self.runtime, outside.events, device_dir=device_dir, machine=machine
+            settings,
+            layout,
+            facts,
+            self.runtime,
+            outside.events,
+            device_dir=device_dir,
+            machine=machine,
+            api=outside.api,
         )
         self.handlers = Handlers(self.runtime, self.version)
         context = Context(

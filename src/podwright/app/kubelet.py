@@ -133,7 +133,11 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             place_daemons, agent.resources.tree, settings.kubelet_cgroups, settings.system_cgroups
         )
         group.create_task(supervise("kubeletCgroups and systemCgroups", place, most_s=300))
-        plugins = {"CSIPlugin": agent.volumes.csi_drivers, "DevicePlugin": agent.resources.device_plugins}
+        plugins = {
+            "CSIPlugin": agent.volumes.csi_drivers,
+            "DevicePlugin": agent.resources.device_plugins,
+            "DRAPlugin": agent.resources.dra_drivers,
+        }
         group.create_task(
             supervise("plugin registration", PluginRegistry(layout.root / "plugins_registry", plugins).run)
         )
@@ -155,6 +159,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             stats=stats,
             health=agent.monitor.problem,
             local_routes={
+                "GET /podwright/v1/resources": functools.partial(agent.resources.holdings, agent.pods),
                 "POST /podwright/v1/gc": protection.answer_gc,
                 "GET /podwright/v1/version": agent.answer_version,
             },

@@ -97,6 +97,8 @@ def flag_value(entry: Entry, text: str, earlier: Any) -> Any:
             for name, value in _pairs(text, ":"):
                 headers.setdefault(name, []).append(value)
             return headers
+        case "memory":
+            return [*(earlier or ()), *(_memory_reservation(item) for item in text.split(";") if text)]
         case "taints":
             return [_taint(item) for item in _split_list(text)]
     return text
@@ -140,6 +142,13 @@ def _pairs(text: str, separator: str, *, value_is_optional: bool = False) -> Ite
             yield name.strip(), value.strip()
         elif item.strip():
             raise ValueError(f"item {number} has no {separator!r}; write NAME{separator}VALUE")
+
+
+def _memory_reservation(text: str) -> dict[str, Any]:
+    node, colon, limits = text.strip().partition(":")
+    if not colon:
+        raise ValueError("a reservation has no NUMA node; write such as 0:memory=1Gi;1:memory=2Gi")
+    return {"numaNode": _parse_int(node, decimal=True), "limits": dict(_pairs(limits, "="))}
 
 
 def _taint(text: str) -> dict[str, str]:

@@ -188,6 +188,13 @@ class Settings:
     cpu_manager_policy_options: Mapping[str, str] = field(default_factory=dict)
     reserved_system_cpus: frozenset[int] = frozenset()
 
+    # NUMA alignment.
+    memory_manager_policy: str = "None"  # Or "Static".
+    reserved_memory: Mapping[int, Mapping[str, int]] = field(default_factory=dict)  # Bytes, by node and resource.
+    topology_manager_policy: str = "none"  # Or "best-effort", "restricted" or "single-numa-node".
+    topology_manager_scope: str = "container"  # Or "pod".
+    topology_manager_policy_options: Mapping[str, str] = field(default_factory=dict)
+
     # Eviction and shutdown. Thresholds that are switched off (0% or 100%) are left out.
     eviction_hard: tuple[Threshold, ...] = DEFAULT_EVICTION_HARD
     eviction_soft: tuple[Threshold, ...] = ()

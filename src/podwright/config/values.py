@@ -24,6 +24,7 @@ _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _ITEM_FIELDS = {
     "taints": ("key", "value", "effect", "timeAdded"),
     "tracing": ("endpoint", "samplingRatePerMillion"),
+    "memory": ("numaNode", "limits"),
     "stages": ("priority", "shutdownGracePeriodSeconds"),
 }
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -198,6 +199,22 @@ def _reservation(raw: Any) -> dict[str, int]:
     return reserved
 
 
+def _reserved_memory(raw: Any) -> dict[int, dict[str, int]]:
+    by_node: dict[int, dict[str, int]] = {}
+    for parts in (_record(item, "memory") for item in _list(raw)):
+        node = _int(parts.get("numaNode", 0))
+        reserved = by_node.setdefault(node, {})
+        for name, text in _map(parts.get("limits", {})).items():
+            if name != "memory" and not name.startswith("hugepages-"):
+                raise ValueError(f"{name[:80]!r} is not a kind of memory; write memory, or one such as hugepages-2Mi")
+            if name in reserved:
+                raise ValueError(f"NUMA node {node} has {name[:80]} twice; keep one")
+            reserved[name] = amount_of(name, text)
+            if reserved[name] <= 0:
+                raise ValueError(f"{name[:80]} on NUMA node {node} is not above zero; leave it out")
+    return by_node
+
+
 def _cpus(raw: Any) -> frozenset[int]:
     spans = []
     text = _string(raw)
@@ -275,6 +292,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "labels": _map,
     "map": _map,
     "minor": _minor,
+    "memory": _reserved_memory,
     "optional": _string,
     "path": _path,
     "quantity": lambda raw: whole(_string(raw)),

@@ -93,15 +93,16 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_never("GRPCContainerProbeTLS H2CContainerProbe", "Probes use neither gRPC over TLS nor HTTP/2 without TLS."),
     **_never("InPlacePodVerticalScalingMemoryBackedVolumes", "A volume in memory is not resized."),
     **_never("VolumeBindMountOptions", "A pod that needs this is rejected."),
-    **_never(
-        "DynamicResourceAllocation DRAExtendedResource DRANodeAllocatableResources DRAOptionalNodeOperations",
-        "Dynamic resource allocation is missing.",
-    ),
+    **_always("DynamicResourceAllocation DRAExtendedResource KubeletPodResourcesDynamicResources"),
+    **_never("DRANodeAllocatableResources", "A claim cannot provide CPU or memory."),
+    **_never("DRAOptionalNodeOperations", "Every claim is prepared by its driver."),
+    **_never("DRAWorkloadResourceClaims", "A claim must be reserved for the pod itself, and not for its PodGroup."),
     **_never("GitRepoVolumeDriver", "This kind of volume is missing."),
     **_never("ImageVolumeWithDigest", "A container's status does not give the digests of its image volumes."),
-    **_never("MemoryManager TopologyManagerPolicyOptions", "The memory and topology managers are missing."),
+    **_always("MemoryManager TopologyManagerPolicyOptions"),
     **_never("QOSReserved", "No memory is set aside for higher QoS classes."),
-    **_never("ResourceHealthStatus ResourceHealthStatusMessage", "A pod's status does not give its devices' health."),
+    "ResourceHealthStatus": Gate(True, "Give the health of a container's devices in its status.", True),
+    **_always("ResourceHealthStatusMessage"),
     **_never("UserNamespacesHostNetworkSupport", "A pod that needs this is rejected."),
 }
 

@@ -19,6 +19,15 @@ class Cpu:
     core: int
     socket: int = 0
     numa_node: int = 0
+    cache: int = 0  # The cache that it shares with other cores, which upstream calls the uncore cache.
+
+
+@dataclass(frozen=True)
+class NumaNode:
+    id: int
+    memory_bytes: int  # With its huge pages.
+    huge_pages: Mapping[int, int] = field(default_factory=dict)  # Page size in bytes: pages set aside.
+    distances: Mapping[int, int] = field(default_factory=dict)  # By NUMA node, itself included.
 
 
 @dataclass(frozen=True)
@@ -28,21 +37,20 @@ class Machine:
     swap_bytes: int = 0
     pid_limit: int = 4194304
     huge_pages: Mapping[int, int] = field(default_factory=dict)  # Page size in bytes: pages set aside.
+    numa_nodes: tuple[NumaNode, ...] = ()
 
 
 def read_machine(tree: CgroupTree, *, proc: Path = PROC, sys: Path = SYS) -> Machine:
     meminfo = read_meminfo(proc)
+    huge_pages = _huge_pages(sys / "kernel/mm")
+    numa_nodes = tuple(_numa_nodes(sys / "devices/system/node"))
     return Machine(
         cpus=tuple(_cpus(tree, sys / "devices/system/cpu")),
         memory_bytes=_least(meminfo["MemTotal"], _root_memory_limit(tree)),
         swap_bytes=meminfo.get("SwapTotal", 0),
         pid_limit=pid_limit(tree, proc),
-        huge_pages={
-            int(size.name.removeprefix("hugepages-").removesuffix("kB")) * 1024: int(
-                (size / "nr_hugepages").read_text()
-            )
-            for size in sorted(sys.glob("kernel/mm/hugepages/hugepages-*kB"))
-        },
+        huge_pages=huge_pages,
+        numa_nodes=numa_nodes or (NumaNode(0, meminfo["MemTotal"], huge_pages),),
     )
 
 
@@ -87,6 +95,34 @@ def _cpus(tree: CgroupTree, directory: Path) -> Iterator[Cpu]:
     for cpu in sorted(usable):
         own = directory / f"cpu{cpu}"
         siblings = parse_cpus(read_kernel_file(own / "topology/thread_siblings_list") or "") & usable
-        socket = int(read_kernel_file(own / "topology/physical_package_id") or 0)
+        socket = max(int(read_kernel_file(own / "topology/physical_package_id") or 0), 0)
         node = next((int(link.name.removeprefix("node")) for link in own.glob("node[0-9]*")), 0)
-        yield Cpu(cpu, min(siblings, default=cpu), max(socket, 0), node)
+        cache = _shared_cache(own, read_kernel_file(own / f"node{node}/cpulist") or "")
+        yield Cpu(cpu, min(siblings, default=cpu), socket, node, socket if cache is None else cache)
+
+
+def _shared_cache(cpu: Path, cpus_in_node: str) -> int | None:
+    """The ID of its first cache past level 2, unless that is one for the whole NUMA node."""
+    for cache in sorted(cpu.glob("cache/index*")):
+        sharing = len(parse_cpus(read_kernel_file(cache / "shared_cpu_list") or ""))
+        level = int(read_kernel_file(cache / "level") or 0)
+        if level > 2 and sharing != len(parse_cpus(cpus_in_node)) and (id := read_kernel_file(cache / "id")):
+            return int(id)
+    return None
+
+
+def _huge_pages(parent: Path) -> dict[int, int]:
+    return {
+        int(size.name.removeprefix("hugepages-").removesuffix("kB")) * 1024: int((size / "nr_hugepages").read_text())
+        for size in sorted(parent.glob("hugepages/hugepages-*kB"))
+    }
+
+
+def _numa_nodes(directory: Path) -> Iterator[NumaNode]:
+    """None under a kernel without NUMA."""
+    online = sorted(parse_cpus(read_kernel_file(directory / "online") or ""))
+    for id in online:
+        own = directory / f"node{id}"
+        total_kib = (own / "meminfo").read_text().partition("MemTotal:")[2].split()[0]
+        distances = map(int, (read_kernel_file(own / "distance") or "").split())
+        yield NumaNode(id, int(total_kib) * 1024, _huge_pages(own), dict(zip(online, distances, strict=False)))

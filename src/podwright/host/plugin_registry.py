@@ -29,6 +29,7 @@ NOTIFY = Method(_SERVICE, "NotifyRegistrationStatus", pb.RegistrationStatus, pb.
 
 _CALL_TIMEOUT_S = 10.0
 _QUIET_FAILURES = 4  # A socket appears just before it listens, so the first tries may fail.
+_SIDE_BY_SIDE = ("DRAPlugin",)  # The types whose handlers tell plugins of one name apart, by their endpoints.
 
 _Socket = tuple[Path, int, int]  # With its inode and time, which tell it from a successor of the same name.
 
@@ -46,7 +47,7 @@ class PluginHandler(Protocol):
         """Replaces a plugin of the same name. The message of a PodwrightError goes to the plugin."""
 
     async def deregister(self, plugin: Plugin) -> None:
-        """The last plugin of that name has gone."""
+        """The last plugin of that name has gone or, for a DRAPlugin, the last at that endpoint."""
 
 
 class PluginRegistry:
@@ -78,6 +79,8 @@ class PluginRegistry:
     ) -> None:
         """In a rolling update two plugins share a name, and either may be the one to go."""
         twins = [key for key, each in self._registered.items() if (each.type, each.name) == (gone.type, gone.name)]
+        if gone.type in _SIDE_BY_SIDE:
+            twins = [key for key in twins if self._registered[key].endpoint == gone.endpoint]
         if twins:
             tasks[twins[-1]].cancel()
             tasks[twins[-1]] = group.create_task(self._keep_trying(twins[-1]))

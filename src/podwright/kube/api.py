@@ -21,6 +21,8 @@ _COLLECTIONS = {
     "PersistentVolume": ("/api/v1", "persistentvolumes"),
     "PersistentVolumeClaim": ("/api/v1", "persistentvolumeclaims"),
     "Pod": ("/api/v1", "pods"),
+    "ResourceClaim": ("/apis/resource.k8s.io/v1", "resourceclaims"),
+    "ResourceSlice": ("/apis/resource.k8s.io/v1", "resourceslices"),
     "RuntimeClass": ("/apis/node.k8s.io/v1", "runtimeclasses"),
     "Secret": ("/api/v1", "secrets"),
     "Service": ("/api/v1", "services"),

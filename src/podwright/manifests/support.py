@@ -32,7 +32,6 @@ _LOCAL = "On a standalone node the object comes from the manifest files. In a cl
 _CLUSTER = "Needs a cluster."
 _UNTRIED = "It is passed to the runtime, and has never been tried on a host that enforces it."
 _NO_GATE = "Needs no feature gate."
-_NO_DRA = "There is no dynamic resource allocation, so the pod is rejected; use a device plugin."
 _NO_OWNER = "The files belong to root; use fsGroup."
 _NOT_FOR_DRIVER = "No kubelet passes it to the CSI driver."
 _LINUX = "podwright runs Linux containers only."
@@ -47,7 +46,8 @@ ROWS = (
     Row("PodSpec", "serviceAccountName serviceAccount"),
     Row("PodSpec", "hostnameOverride", _DIFFERENT, _NO_GATE),
     Row("PodSpec", "hostUsers"),
-    Row("PodSpec", "resourceClaims", _MISSING, _NO_DRA),
+    Row("PodSpec", "resourceClaims"),
+    Row("PodResourceClaim", "name resourceClaimName resourceClaimTemplateName"),
     Row("PodSpec", "schedulerName schedulingGates preemptionPolicy", _ELSEWHERE, "For the scheduler."),
     Row("PodSpec", "topologySpreadConstraints workloadRef schedulingGroup", _ELSEWHERE, "For the scheduler."),
     Row("PodSpec", "evictionResponders", _ELSEWHERE, "For the controllers of eviction requests."),
@@ -99,7 +99,8 @@ ROWS = (
     Row("ContainerPort", "name containerPort hostPort hostIP protocol"),
     Row("ContainerResizePolicy", "resourceName restartPolicy"),
     Row("ResourceRequirements", "requests limits"),
-    Row("ResourceRequirements", "claims", _MISSING, _NO_DRA),
+    Row("ResourceRequirements", "claims"),
+    Row("ResourceClaim", "name request"),
     Row("EnvVar", "name value valueFrom"),
     Row("EnvVarSource", "fieldRef resourceFieldRef"),
     Row("EnvVarSource", "configMapKeyRef secretKeyRef", _DIFFERENT, _LOCAL),

@@ -1,7 +1,7 @@
 """Read-only views over a Pod as the API server, or a defaulted manifest, gives it."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -235,6 +235,12 @@ class Pod:
         """As `requests`. A container with no limit adds nothing, so ask each one where that matters."""
         overhead = amounts(self.spec.get("overhead"))
         return {name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()}
+
+    @property
+    def claimed_resources(self) -> Collection[str]:
+        """The extended resources that the scheduler has provided through a ResourceClaim, and not a device plugin."""
+        claim = self.api_status.get("extendedResourceClaimStatus")
+        return {each["resourceName"] for each in claim.get("requestMappings") or ()} if claim else ()
 
     def _peak(self, which: ResourcePart) -> dict[str, int]:
         steady: dict[str, int] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, overload
 
 from podwright.model.api_types.meta import ApiObject
-from podwright.model.api_types.pod_status import PodStatus, VolumeMountStatus
+from podwright.model.api_types.pod_status import PodStatus, ResourceStatus, VolumeMountStatus
 from podwright.model.api_types.referenced import DataKind, DataObject, RuntimeClass, Service
 from podwright.model.api_types.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, VolumeAttachment
 from podwright.model.observed import Attempt, Observed
@@ -119,6 +119,9 @@ class PodDirectory(Protocol):
     def retry(self, uid: str) -> None:
         """Skip every back-off that the pod is in."""
 
+    def wake(self, uid: str, *, retry: bool = False) -> None:
+        """Have the pod's status derived again. With `retry`, its failed steps do not wait for their next try."""
+
     async def stop(self, uid: str, stop: Stop) -> None:
         """End the pod. Returns once its volumes are torn down and, with `stop.reclaim`, its containers are gone."""
 
@@ -147,7 +150,7 @@ class Volumes(Protocol):
 
 
 class Resources(Protocol):
-    """Cgroups, CPUs and devices. The calls that take a pod come only from its owner."""
+    """Cgroups, CPUs, memory and devices. The calls that take a pod come only from its owner."""
 
     async def recover(self, found: Mapping[str, Observed]) -> None:
         """Once, before any other call: what the runtime holds, by pod UID."""
@@ -160,6 +163,12 @@ class Resources(Protocol):
 
     async def set_up(self, pod: Pod) -> None:
         """Make the pod's cgroup, and put its reservations on disk. Idempotent. Raises BlockedError."""
+
+    def in_progress(self, uid: str) -> list[Wait]:
+        """The calls to drivers that `set_up` or `unprepare` is waiting for."""
+
+    def health(self, pod: Pod, container: Container) -> list[ResourceStatus]:
+        """The `allocatedResourcesStatus` of the container's status."""
 
     def fill_sandbox(self, pod: Pod, config: pb.PodSandboxConfig) -> None:
         """Set the cgroup parent, overhead and resources."""

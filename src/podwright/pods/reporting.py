@@ -101,7 +101,8 @@ class Reporting:
         context, pod = self._context, self._slot.pod
         mounts = {each.name: context.volumes.mount_statuses(pod, each) for each in pod.all_containers}
         keeps_pod_sizes = (server_minor(context.facts.server_version) or 0) >= _POD_SIZES_FROM
-        return Place(context.facts.runtime_name, context.facts.ips, mounts, keeps_pod_sizes)
+        health = {each.name: context.resources.health(pod, each) for each in pod.containers}
+        return Place(context.facts.runtime_name, context.facts.ips, mounts, health, keeps_pod_sizes)
 
     def _tell_changes(self, intent: Intent, previous: PodStatus, status: PodStatus) -> None:
         events, pod = self._context.events, self._slot.pod

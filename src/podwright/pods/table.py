@@ -314,6 +314,7 @@ class PodTable:
         if slot is None:
             return []
         found = explain.waits(intent_of(self._context, slot), slot.as_reported(), slot.work, slot.status)
+        found = self._context.resources.in_progress(uid) + found
         return [slot.unreadable, *found] if slot.unreadable else found
 
     def timeline(self, uid: str) -> Sequence[Step]:
@@ -324,6 +325,12 @@ class PodTable:
             slot.skip_back_off = frozenset(each.id for each in slot.as_reported().attempts if not each.may_run)
             slot.inbox.retry()
             slot.inbox.reread()
+
+    def wake(self, uid: str, *, retry: bool = False) -> None:
+        if slot := self._slots.get(uid):
+            slot.inbox.wake.set()
+            if retry:
+                slot.inbox.retry()
 
     async def stop(self, uid: str, stop: Stop) -> None:
         slot = self._slots.get(uid)

@@ -37,7 +37,8 @@ class Shortage:
 
 
 def demand(pod: Pod) -> dict[str, int]:
-    return {"pods": 1} | {name: amount for name, amount in pod.requests.items() if amount}
+    claimed = pod.claimed_resources
+    return {"pods": 1} | {name: amount for name, amount in pod.requests.items() if amount and name not in claimed}
 
 
 def host_ports(pod: Pod) -> Iterator[HostPort]:

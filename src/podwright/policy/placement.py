@@ -65,8 +65,8 @@ def unwelcome(pod: Pod, facts: NodeFacts) -> Rejection | None:
 
 def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | None:
     """Check for what the node does not allow, and for what it would be unsafe to run without."""
-    if pod.spec.get("resourceClaims"):
-        message = "podwright has no dynamic resource allocation. Remove resourceClaims, or use another node."
+    if pod.static and pod.spec.get("resourceClaims"):
+        message = "static pods may not use ResourceClaims. Remove resourceClaims, or create the pod in a cluster."
         return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
     if missing := ", ".join(sorted(set(_missing_features(pod)))):
         message = f"Pod requires node features that are not available: {missing}"

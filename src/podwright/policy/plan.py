@@ -69,7 +69,7 @@ def plan_pod(intent: Intent, observed: Observed, work: Work, now: float) -> Plan
             if not planner.halt():
                 planner.remove_early()
             elif intent.must_unprepare:
-                if not any(isinstance(action, do.Prepare) for action in work.running):
+                if not any(isinstance(action, do.Prepare | do.RunSandbox) for action in work.running):
                     planner.add(do.Unprepare())
             elif all(isinstance(action, do.RemoveContainer) for action in work.running):
                 return Plan(Stage.STOPPED)

@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from podwright.model.api_types.pod_status import ContainerStateTerminated, ContainerStatus, PodStatus, VolumeMountStatus
+from podwright.model.api_types.pod_status import (
+    ContainerStateTerminated,
+    ContainerStatus,
+    PodStatus,
+    ResourceStatus,
+    VolumeMountStatus,
+)
 from podwright.model.objects import dig
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Kind, Pod
@@ -38,6 +44,7 @@ class Place:
     runtime: str = ""
     ips: Sequence[str] = ()
     mounts: Mapping[str, list[VolumeMountStatus]] = field(default_factory=dict)  # By container.
+    health: Mapping[str, list[ResourceStatus]] = field(default_factory=dict)  # Of each container's devices.
     keeps_pod_sizes: bool = False  # The API server has `resources` in the status of a pod as a whole.
 
 
@@ -70,6 +77,11 @@ def pod_status(
         found = container_status(intent, container, observed, work, before.get(container.name, {}), place.runtime, now)
         if mounts := place.mounts.get(container.name):
             found["volumeMounts"] = mounts
+        health = place.health.get(container.name)
+        if intent.stage >= Stage.STOPPING and not health:  # Its devices are gone, and may be why it has failed.
+            health = before.get(container.name, {}).get("allocatedResourcesStatus")
+        if health:
+            found["allocatedResourcesStatus"] = health
         return found
 
     groups = (pod.init_containers, pod.containers, pod.ephemeral_containers)

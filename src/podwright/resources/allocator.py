@@ -3,29 +3,20 @@
 A new kind is one class that derives from `Allocator`, and one entry in `NodeResources.allocators`.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
+from podwright.model.api_types.pod_status import ResourceStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.protocols import PodDirectory
 from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
+from podwright.resources.numa_hints import Affinity, NumaHint
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
 
 T = TypeVar("T")
-Affinity = Mapping[str, frozenset[int]]  # By container name: the NUMA nodes to take from first.
-
-
-@dataclass(frozen=True)
-class NumaHint:
-    """What a container wants of one resource, and where that is to be had."""
-
-    resource: str
-    wanted: int
-    free: Mapping[int, int]  # By NUMA node.
 
 
 class Allocator(Protocol):
@@ -43,18 +34,35 @@ class Allocator(Protocol):
 
     def awaited(self, pod: Pod) -> Wait | None:
         """Why the pod can neither be admitted nor start containers yet."""
+        return None
 
-    def numa_hints(self, pod: Pod, container: Container) -> list[NumaHint]:
-        """Nothing for a resource that the container does not want, or that belongs to no NUMA node."""
+    def numa_hints(self, pod: Pod, container: Container | None) -> list[NumaHint]:
+        """What the container wants of the NUMA nodes or, with None, the most that the pod wants at any moment."""
+        return []
 
-    def grant(self, pod: Pod, affinity: Affinity, *, adopted: bool) -> Rejection | None:
-        """Part of admission, so without a wait. An `adopted` pod was admitted before, and is never refused."""
+    def place(self, pod: Pod, container: Container, affinity: Affinity | None, *, adopted: bool) -> Rejection | None:
+        """Part of admission, for each container in turn, so that the next one's hints count what this one took.
+
+        `affinity` is None where the topology policy has no wish. After a rejection comes `release`.
+        """
+        return None
+
+    def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
+        """The end of admission, so without a wait. An `adopted` pod was admitted before, and is never refused."""
 
     async def prepare(self, pod: Pod) -> None:
         """Before the sandbox is made: finish the grant, and put it on disk. Idempotent. Raises BlockedError."""
 
+    def in_progress(self, uid: str) -> list[Wait]:
+        """The calls that the pod's `prepare` or `unprepare` is waiting for."""
+        return []
+
     async def configure(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
         """Give the container what it was granted. Raises BlockedError."""
+
+    def health(self, pod: Pod, container: Container) -> list[ResourceStatus]:
+        """Entries for the container's `allocatedResourcesStatus`."""
+        return []
 
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         return None
@@ -76,7 +84,8 @@ class Allocator(Protocol):
     def describe(self, uid: str, container: pr.ContainerResources) -> None:
         """Add what the container holds to a reply of the PodResources API."""
 
-    def describe_allocatable(self, reply: pr.AllocatableResourcesResponse) -> None: ...
+    def describe_allocatable(self, reply: pr.AllocatableResourcesResponse) -> None:
+        return
 
 
 def reusable_by(container: Container, pod: Pod, held: Mapping[str, frozenset[T]]) -> frozenset[T]:
@@ -94,6 +103,17 @@ def reusable_by(container: Container, pod: Pod, held: Mapping[str, frozenset[T]]
         if other.kind is not Kind.INIT and other.name != container.name:
             from_init -= held.get(other.name, frozenset())
     return frozenset(from_init)
+
+
+def peak(pod: Pod, wanted: Callable[[Container], int]) -> int:
+    """The most that the pod's containers want at any one moment."""
+    steady = most = 0
+    for container in pod.init_containers + pod.containers:
+        together = steady + wanted(container)
+        most = max(most, together)
+        if container.kind is not Kind.INIT:
+            steady = together
+    return most
 
 
 def unexpected(cause: str) -> Rejection:

@@ -118,10 +118,10 @@ def _response(text: str) -> ContainerAllocateResponse:
 
 
 def _cpu_checksum(document: Obj) -> int:
-    return _fnv32a(
+    return fnv32a(
         f"(*state.CPUManagerCheckpoint){{PolicyName:(string){document['policyName']}"
         f" DefaultCPUSet:(string){document['defaultCpuSet']}"
-        f" Entries:(map[string]map[string]string){_printed(document.get('entries', {}))}"
+        f" Entries:(map[string]map[string]string){printed(document.get('entries', {}))}"
         " Checksum:(checksum.Checksum)0}".encode()
     )
 
@@ -133,26 +133,26 @@ def _device_checksum(data: Obj) -> int:
         return (
             f"{{PodUID:(string){entry['PodUID']} ContainerName:(string){entry['ContainerName']}"
             f" ResourceName:(string){entry['ResourceName']}"
-            f" DeviceIDs:(checkpoint.DevicesPerNUMA){_printed(by_node)} AllocResp:([]uint8){_printed(response)}}}"
+            f" DeviceIDs:(checkpoint.DevicesPerNUMA){printed(by_node)} AllocResp:([]uint8){printed(response)}}}"
         )
 
     entries = data["PodDeviceEntries"] and [printed_entry(entry) for entry in data["PodDeviceEntries"]]
-    return _fnv32a(
-        f"(checkpoint.checkpointData){{PodDeviceEntries:([]checkpoint.PodDevicesEntry){_printed(entries)}"
-        f" RegisteredDevices:(map[string][]string){_printed(data['RegisteredDevices'])}}}".encode()
+    return fnv32a(
+        f"(checkpoint.checkpointData){{PodDeviceEntries:([]checkpoint.PodDevicesEntry){printed(entries)}"
+        f" RegisteredDevices:(map[string][]string){printed(data['RegisteredDevices'])}}}".encode()
     )
 
 
-def _fnv32a(data: bytes) -> int:
+def fnv32a(data: bytes) -> int:
     return functools.reduce(lambda digest, byte: (digest ^ byte) * 0x01000193 & 0xFFFFFFFF, data, 0x811C9DC5)
 
 
-def _printed(value: Any) -> str:
+def printed(value: Any) -> str:
     """Go tells a missing list or map from an empty one, as JSON does with null."""
     if isinstance(value, dict):
-        return "map[" + " ".join(f"{key}:{_printed(value[key])}" for key in sorted(value)) + "]"
+        return "map[" + " ".join(f"{key}:{printed(value[key])}" for key in sorted(value)) + "]"
     if isinstance(value, list):
-        return "[" + " ".join(map(_printed, value)) + "]"
+        return "[" + " ".join(map(printed, value)) + "]"
     return "<nil>" if value is None else str(value)
 
 

@@ -1,7 +1,8 @@
 """The allocator of device plugins' devices.
 
 Admission cannot wait for a plugin, so `grant` only counts. The devices themselves are chosen in `prepare`,
-before the sandbox, since network plugins look them up while they wire it.
+before the sandbox, since network plugins look them up while they wire it. Under a topology policy it matters where
+they lie, so `place` earmarks some until then.
 
 If the checkpoint is lost, the pods' own records stand in. A running container that has none could hold any
 device of the resources that it asks for, so none of those is given out until it ends.
@@ -9,12 +10,15 @@ device of the resources that it asks for, so none of those is given out until it
 
 import asyncio
 import contextlib
+import functools
+import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
+from podwright.model.api_types.pod_status import ResourceHealth, ResourceStatus
 from podwright.model.errors import BlockedError
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
@@ -24,7 +28,7 @@ from podwright.model.protocols import Events, PodDirectory
 from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.resources import device_calls as calls
-from podwright.resources.allocator import Affinity, Allocator, NumaHint, reusable_by, unexpected
+from podwright.resources.allocator import Allocator, peak, reusable_by, unexpected
 from podwright.resources.checkpoints import (
     NO_NUMA_NODE,
     CheckpointFile,
@@ -35,6 +39,7 @@ from podwright.resources.checkpoints import (
 )
 from podwright.resources.device_plugins import DevicePlugins, Offer, Patience
 from podwright.resources.device_records import DeviceRecords, Record, in_both, live_containers, with_unknown_devices
+from podwright.resources.numa_hints import Affinity, NumaHint, Supply, mask_of
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
 
@@ -43,9 +48,17 @@ CHECKPOINT_NAME = "kubelet_internal_checkpoint"
 
 class Devices(Allocator):
     def __init__(
-        self, directory: Path, facts: NodeFacts, events: Events, patience: Patience, records: DeviceRecords
+        self,
+        directory: Path,
+        facts: NodeFacts,
+        events: Events,
+        patience: Patience,
+        records: DeviceRecords,
+        numa_nodes: Set[int],
     ) -> None:
         self.plugins = DevicePlugins(directory, events, self._publish, patience)
+        self._known_nodes = numa_nodes  # A plugin may name others.
+        self._directory: PodDirectory | None = None
         self._offers = self.plugins.offers
         self._facts = facts
         self._checkpoint = CheckpointFile(directory / CHECKPOINT_NAME, self._checkpoint_content, events)
@@ -53,7 +66,8 @@ class Devices(Allocator):
         self._records = records
         # All by pod UID.
         self._admitted: dict[str, Pod] = {}
-        self._affinity: dict[str, Affinity] = {}
+        self._affinity: dict[str, dict[str, Affinity]] = {}  # Then by container.
+        self._earmarks: dict[str, dict[tuple[str, str], frozenset[str]]] = {}  # Then by container and resource.
         self._grants: dict[str, dict[tuple[str, str], Grant]] = {}  # Then by container and resource.
         self._found_running: set[str] = set()
         self._unknown: dict[str, frozenset[str]] = {}  # Live containers whose devices are on no record.
@@ -83,6 +97,7 @@ class Devices(Allocator):
                 self.plugins.expect({grant.resource for grant in record.grants})
 
     async def run(self, pods: PodDirectory) -> None:
+        self._directory = pods
         async with asyncio.TaskGroup() as group:
             group.create_task(supervise("serving device plugins", self.plugins.run))
             group.create_task(supervise("saving the device checkpoint", self._checkpoint.keep_current))
@@ -100,17 +115,26 @@ class Devices(Allocator):
                 )
         return None
 
-    def numa_hints(self, pod: Pod, container: Container) -> list[NumaHint]:
-        hints = []
-        for resource in self._resources_of(container):
-            offer = self._offers[resource]
-            if any(device.topology.nodes for device in offer.devices.values()):
-                free = Counter(node for id in self._free(resource) for node in _numa_nodes(offer, id))
-                del free[NO_NUMA_NODE]
-                hints.append(NumaHint(resource, container.limits[resource], free))
-        return hints
+    def numa_hints(self, pod: Pod, container: Container | None) -> list[NumaHint]:
+        asking = [container] if container else pod.init_containers + pod.containers
+        resources = sorted({name for each in asking for name in self._resources_of(pod, each)})
+        return [hint for name in resources if (hint := self._hint(pod, container, name))]
 
-    def grant(self, pod: Pod, affinity: Affinity, *, adopted: bool) -> Rejection | None:
+    def place(self, pod: Pod, container: Container, affinity: Affinity | None, *, adopted: bool) -> Rejection | None:
+        if affinity is None:
+            return None
+        self._affinity.setdefault(pod.uid, {})[container.name] = affinity
+        for resource in self._resources_of(pod, container):
+            offer, held = self._offers[resource], self._held_or_earmarked(pod.uid, resource)
+            if container.name not in held and self._hint(pod, container, resource):
+                free = sorted(self._unclaimed(pod, container, resource))
+                near = [id for id in free if any(map(affinity.has, _numa_nodes(offer, id)))]
+                ids = list(dict.fromkeys([*sorted(reusable_by(container, pod, held)), *near, *free]))
+                earmarks = self._earmarks.setdefault(pod.uid, {})
+                earmarks[container.name, resource] = frozenset(ids[: container.limits[resource]])
+        return None
+
+    def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
         for resource, offer in self._offers.items():
             wanted = self._still_needed(pod, resource)
             if adopted or not wanted:
@@ -123,7 +147,7 @@ class Devices(Allocator):
             available = max(len(self._free(resource)) - promised, 0)
             if wanted > available:
                 return unexpected(_shortage(resource, wanted, available))
-        self._admitted[pod.uid], self._affinity[pod.uid] = pod, affinity
+        self._admitted[pod.uid] = pod
         if pod.uid in self._unknown:  # Its spec tells which containers could have devices at all.
             asking = frozenset(each.name for each in pod.all_containers if _may_get_devices(each))
             self._unknown[pod.uid] = in_both(self._unknown[pod.uid], asking)
@@ -156,8 +180,21 @@ class Devices(Allocator):
             await calls.pre_start(self._offers[grant.resource].last, grant.ids)
             calls.add_response(grant.response, config)
 
+    def health(self, pod: Pod, container: Container) -> list[ResourceStatus]:
+        """As upstream, a device that no plugin has listed counts as healthy, and one whose plugin has gone does not."""
+        statuses: list[ResourceStatus] = []
+        for grant in self._grants_of(pod.uid):
+            if grant.container == container.name:
+                offer = self._offers[grant.resource]
+                sick = offer.devices.keys() - offer.healthy
+                resources: list[ResourceHealth] = [
+                    {"resourceID": id, "health": "Unhealthy" if id in sick else "Healthy"} for id in sorted(grant.ids)
+                ]
+                statuses.append({"name": grant.resource, "resources": resources})
+        return statuses
+
     def release(self, uid: str) -> None:
-        for by_uid in (self._admitted, self._affinity, self._unknown):
+        for by_uid in (self._admitted, self._affinity, self._earmarks, self._unknown):
             by_uid.pop(uid, None)
         self._found_running.discard(uid)
         self._records.forget(uid)
@@ -197,19 +234,51 @@ class Devices(Allocator):
 
     def _still_needed(self, pod: Pod, resource: str) -> int:
         has = frozenset().union(*self._held(pod.uid, resource).values())
-        return max(pod.limits.get(resource, 0) - len(has), 0)
+        return 0 if resource in pod.claimed_resources else max(pod.limits.get(resource, 0) - len(has), 0)
 
     def _free(self, resource: str) -> frozenset[str]:
         taken = (grant.ids for grant in self._all_grants() if grant.resource == resource)
         return self._offers[resource].healthy.difference(*taken)
 
-    def _resources_of(self, container: Container) -> list[str]:
-        """An extended resource that no plugin ever offered is only a number, and has no devices."""
-        return [name for name, amount in sorted(container.limits.items()) if amount and name in self._offers]
+    def _held_or_earmarked(self, uid: str, resource: str) -> dict[str, frozenset[str]]:
+        earmarks = self._earmarks.get(uid, {})
+        return {name: ids for (name, each), ids in earmarks.items() if each == resource} | self._held(uid, resource)
+
+    def _unclaimed(self, pod: Pod, container: Container | None, resource: str) -> frozenset[str]:
+        """The free devices that are earmarked for no other container."""
+        earmarked = {
+            id for own in self._earmarks.values() for (_, each), ids in own.items() if each == resource for id in ids
+        }
+        if container:
+            earmarked -= self._earmarks.get(pod.uid, {}).get((container.name, resource), frozenset())
+        return self._free(resource) - earmarked
+
+    def _hint(self, pod: Pod, container: Container | None, resource: str) -> NumaHint | None:
+        """None if the plugin does not say where its devices are."""
+        offer, held = self._offers[resource], self._held_or_earmarked(pod.uid, resource)
+
+        def by_nodes(ids: Iterable[str]) -> Counter[int]:
+            masks = (mask_of(self._known_nodes & set(_numa_nodes(offer, id))) for id in ids if id in offer.devices)
+            return Counter(filter(None, masks))
+
+        if not (total := by_nodes(offer.devices)):
+            return None
+        if container:
+            wanted, own = container.limits[resource], held.get(container.name) or reusable_by(container, pod, held)
+        else:
+            wanted, own = peak(pod, lambda each: each.limits.get(resource, 0)), frozenset().union(*held.values())
+        free = by_nodes(self._unclaimed(pod, container, resource) - own)
+        return NumaHint([Supply(resource, wanted, free, total, by_nodes(own))], functools.reduce(operator.or_, total))
+
+    def _resources_of(self, pod: Pod, container: Container) -> list[str]:
+        """An extended resource that no plugin ever offered, or that a claim provides, has no devices here."""
+        offered = (name for name, amount in sorted(container.limits.items()) if amount and name in self._offers)
+        return [name for name in offered if name not in pod.claimed_resources]
 
     def _waits_for_plugin(self, pod: Pod, resource: str) -> bool:
         offer = self._offers[resource]
-        if offer.plugin is not None or not pod.limits.get(resource) or pod.uid in self._found_running:
+        asks = pod.limits.get(resource) and resource not in pod.claimed_resources
+        if offer.plugin is not None or not asks or pod.uid in self._found_running:
             return False
         if pod.uid not in self._admitted and pod.uid not in self._grants:
             return not offer.expired  # A new pod is rejected once the resource has been taken off the node.
@@ -219,7 +288,7 @@ class Devices(Allocator):
     # Choosing devices.
 
     async def _assign_all(self, pod: Pod, container: Container) -> list[Grant]:
-        return [await self._assign(pod, container, resource) for resource in self._resources_of(container)]
+        return [await self._assign(pod, container, resource) for resource in self._resources_of(pod, container)]
 
     async def _assign(self, pod: Pod, container: Container, resource: str) -> Grant:
         """A container keeps its devices across restarts, unless their plugin no longer lists them."""
@@ -231,6 +300,7 @@ class Devices(Allocator):
             grant = await self._allocate(pod, container, resource)
             if pod.uid in self._admitted:  # Else it was released while its plugin answered.
                 self._grants.setdefault(pod.uid, {})[container.name, resource] = grant
+                self._earmarks.get(pod.uid, {}).pop((container.name, resource), None)
                 self._checkpoint.changed()
         return grant
 
@@ -242,7 +312,7 @@ class Devices(Allocator):
                 Reason.FAILED_DEVICE_ALLOCATION, f"no device plugin for {resource} is registered", "Start its plugin."
             )
         nodes_of = {id: _numa_nodes(offer, id) for id in offer.healthy}  # The list may change while the plugin answers.
-        held, free = self._held(pod.uid, resource), self._free(resource)
+        held, free = self._held(pod.uid, resource), self._unclaimed(pod, container, resource)
         own = reusable_by(container, pod, held) | held.get(container.name, frozenset())
         ids = sorted(own & offer.healthy)[:count]
         if len(ids) < count:
@@ -251,8 +321,8 @@ class Devices(Allocator):
             raise BlockedError(
                 Reason.FAILED_DEVICE_ALLOCATION, _shortage(resource, count, available), "Check the devices' health."
             )
-        wanted_nodes = self._affinity.get(pod.uid, {}).get(container.name, frozenset())
-        aligned = frozenset(id for id in free if wanted_nodes.intersection(nodes_of[id]))
+        affinity = self._affinity.get(pod.uid, {}).get(container.name)
+        aligned = frozenset(id for id in free if affinity and any(map(affinity.has, nodes_of[id])))
         if len(ids) + len(aligned) >= count:
             free = aligned
         else:
@@ -291,6 +361,9 @@ class Devices(Allocator):
             self._facts.device_allocatable[resource] = len(offer.healthy)
         self._checkpoint.changed()
         self._facts.changed()
+        for uid in {grant.uid for grant in self._all_grants() if grant.resource == resource}:
+            if self._directory:
+                self._directory.wake(uid)  # For the health in its status.
 
     async def _save_record(self, uid: str) -> None:
         await self._records.save(uid, Record(list(self._grants_of(uid)), self._unknown.get(uid, frozenset())))

@@ -1,10 +1,9 @@
 """The allocator of the static CPU policy: who has which CPUs to itself. All other containers share the rest."""
 
 import asyncio
-import logging
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 from podwright.aio import clock
@@ -21,26 +20,16 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.policy.resize import resized
 from podwright.resources.allocatable import total_reserved
-from podwright.resources.allocator import Affinity, Allocator, NumaHint, reusable_by, unexpected
+from podwright.resources.allocator import Allocator, peak, reusable_by, unexpected
 from podwright.resources.checkpoints import CheckpointFile, CpusByPod, CpuState, decode_cpus, encode_cpus
 from podwright.resources.cpu_choice import choose_cpus, threads_per_core, whole_cores
+from podwright.resources.cpu_options import BY_SOCKET, STRICT_RESERVATION, WHOLE_CORES, enabled_options
 from podwright.resources.cpu_pinning import CpuPinning
+from podwright.resources.numa_hints import Affinity, NumaHint, Supply, mask_of
 from podwright.resources.sizing import cpu_shares, pod_level
 from podwright.rpc.calls import Channel
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
-
-log = logging.getLogger(__name__)
-
-_WHOLE_CORES = "full-pcpus-only"
-_STRICT = "strict-cpu-reservation"
-_PLACEMENT_OPTIONS = (
-    "align-by-socket",
-    "distribute-cpus-across-cores",
-    "distribute-cpus-across-numa",
-    "prefer-align-cpus-by-uncorecache",
-)
-_TRUTHS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 
 
 class ExclusiveCpus(Allocator):
@@ -54,8 +43,8 @@ class ExclusiveCpus(Allocator):
         self._pinning = CpuPinning(self._cpuset, runtime, events)
         self._topology = topology
         self._events = events
-        self._options = _enabled_options(settings.cpu_manager_policy_options)
-        self._reserved = _reserved_cpus(settings, topology) if self._static else frozenset()
+        self._options = enabled_options(settings, topology)
+        self._reserved = _reserved_cpus(settings, topology, self._options) if self._static else frozenset()
         self.assignable = frozenset(cpu.id for cpu in topology if self._static) - self._reserved
         self._held: CpusByPod = {}
         self._shared = ""  # The CPUs of all other containers.
@@ -90,31 +79,49 @@ class ExclusiveCpus(Allocator):
         remedy = "Wait until the API server or a manifest names that pod."
         return Wait("wait for exclusive CPUs", Reason.WAITING_FOR_CPUS, message, clock.now(), remedy)
 
-    def numa_hints(self, pod: Pod, container: Container) -> list[NumaHint]:
-        wanted, free = self._wanted(pod, container), self._free()
-        by_node = Counter(cpu.numa_node for cpu in self._topology if cpu.id in free)
-        return [NumaHint("cpu", wanted, by_node)] if wanted else []
+    def numa_hints(self, pod: Pod, container: Container | None) -> list[NumaHint]:
+        wanted = self._wanted(pod, container) if container else peak(pod, lambda each: self._wanted(pod, each))
+        if not wanted:
+            return []
+        held = self._held.get(pod.uid, {})
+        if container is None:
+            own = frozenset[int]().union(*held.values())
+        else:
+            own = held.get(container.name) or reusable_by(container, pod, held)
 
-    def grant(self, pod: Pod, affinity: Affinity, *, adopted: bool) -> Rejection | None:
-        """All of the pod's containers get their CPUs, or none does."""
-        wanted = {each.name: count for each in pod.all_containers if (count := self._wanted(pod, each))}
-        before = self._held.get(pod.uid, {})
-        held = {name: cpus for name, cpus in before.items() if len(cpus) == wanted.get(name)}
-        free = self._free().union(*before.values()).difference(*held.values())
-        for container in pod.all_containers:
-            if container.name in held or container.name not in wanted:
-                continue
-            numa_nodes = affinity.get(container.name, frozenset())
-            cpus = self._choose(wanted[container.name], reusable_by(container, pod, held), free, numa_nodes)
-            if not isinstance(cpus, Rejection):
-                held[container.name] = cpus
-                free -= cpus
-            elif adopted:
-                message = f"The container runs on the shared CPUs: {cpus.message}"
-                self._events.pod(pod, "Warning", Reason.NO_EXCLUSIVE_CPUS, message, container)
-            else:
-                return cpus
+        def by_node(cpus: Set[int]) -> Counter[int]:
+            return Counter(1 << cpu.numa_node for cpu in self._topology if cpu.id in cpus)
+
+        total = Counter(1 << cpu.numa_node for cpu in self._topology)
+        supply = Supply("cpu", wanted, by_node(self._usable(self._free())), total, by_node(own))
+        sockets = {cpu.socket for cpu in self._topology if BY_SOCKET in self._options}
+        by_socket = [mask_of(cpu.numa_node for cpu in self._topology if cpu.socket == each) for each in sockets]
+        return [NumaHint([supply], sum(total), sockets=tuple(by_socket))]
+
+    def place(self, pod: Pod, container: Container, affinity: Affinity | None, *, adopted: bool) -> Rejection | None:
+        wanted, held = self._wanted(pod, container), dict(self._held.get(pod.uid, {}))
+        if wanted == len(held.pop(container.name, ())):
+            return None
         self._hold(pod.uid, held)
+        if not wanted:
+            return None
+        from podwright.resources.numa.metrics import count_cpu_request
+
+        cpus = self._choose(wanted, reusable_by(container, pod, held), affinity)
+        chosen = [] if isinstance(cpus, Rejection) else [cpu for cpu in self._topology if cpu.id in cpus]
+        count_cpu_request(chosen, whole_cores=WHOLE_CORES in self._options)
+        if not isinstance(cpus, Rejection):
+            self._hold(pod.uid, held | {container.name: cpus})
+        elif adopted:
+            message = f"The container runs on the shared CPUs: {cpus.message}"
+            self._events.pod(pod, "Warning", Reason.NO_EXCLUSIVE_CPUS, message, container)
+        else:
+            return cpus
+        return None
+
+    def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
+        held = self._held.get(pod.uid, {})
+        self._hold(pod.uid, {name: cpus for name, cpus in held.items() if pod.container(name)})
         return None
 
     async def prepare(self, pod: Pod) -> None:
@@ -150,9 +157,15 @@ class ExclusiveCpus(Allocator):
             self._changed()
 
     def _changed(self) -> None:
-        self._shared = format_cpus(self._free() if _STRICT in self._options else self._free() | self._reserved)
+        strict = STRICT_RESERVATION in self._options
+        self._shared = format_cpus(self._free() if strict else self._free() | self._reserved)
         self._checkpoint.changed()
         self._pinning.wake.set()
+        if self._static:
+            from podwright.resources.numa.metrics import count_cpus
+
+            free = self._free()
+            count_cpus(len(free), [cpu.numa_node for cpu in self._topology if cpu.id in self.assignable - free])
 
     def _cpuset(self, uid: str, container: str) -> str:
         return format_cpus(self._held.get(uid, {}).get(container, ())) or self._shared
@@ -166,31 +179,35 @@ class ExclusiveCpus(Allocator):
         count, fraction = divmod(container.requests.get("cpu", 0), 1000)
         return 0 if fraction or pod_level(pod, "requests") or pod_level(pod, "limits") else count
 
-    def _choose(
-        self, count: int, reusable: frozenset[int], free: frozenset[int], numa_nodes: frozenset[int]
-    ) -> frozenset[int] | Rejection:
-        """An init container's CPUs go first, since the pod holds them anyway. Then come those on `numa_nodes`."""
-        available = len(reusable | free)
-        if _WHOLE_CORES in self._options:
-            per_core = threads_per_core(self._topology)
+    def _usable(self, cpus: frozenset[int]) -> frozenset[int]:
+        return whole_cores(self._topology, cpus) if WHOLE_CORES in self._options else cpus
+
+    def _choose(self, count: int, reusable: frozenset[int], affinity: Affinity | None) -> frozenset[int] | Rejection:
+        """With no `affinity`, an init container's CPUs go first, since the pod holds them anyway."""
+        reusable, free = self._usable(reusable), self._usable(self._free())
+        available = reusable | free
+        if WHOLE_CORES in self._options:
+            per_core, physical = threads_per_core(self._topology), len(free if affinity else available)
             if count % per_core:
                 cause = f"requested {count} cpus not multiple cpus per core = {per_core}"
                 return Rejection(Reason.SMT_ALIGNMENT_ERROR, f"SMT Alignment Error: {cause}")
-            reusable, free = (whole_cores(self._topology, cpus) for cpus in (reusable, free))
-            if count > len(reusable | free):
+            if count > physical:
                 return Rejection(
                     Reason.SMT_ALIGNMENT_ERROR,
                     "SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
-                    f"{len(reusable | free)}, requested CPUs = {count}, CPUs per core = {per_core}",
+                    f"{physical}, requested CPUs = {count}, CPUs per core = {per_core}",
                 )
-        if count > available:
-            cause = f"not enough cpus available to satisfy request: requested={count}, available={available}"
+        if count > len(available):
+            cause = f"not enough cpus available to satisfy request: requested={count}, available={len(available)}"
             return unexpected(cause)
-        aligned = free & {cpu.id for cpu in self._topology if cpu.numa_node in numa_nodes}
-        chosen: frozenset[int] = frozenset()
-        for pool in (reusable, aligned, free - aligned):
-            chosen |= choose_cpus(self._topology, pool, min(count - len(chosen), len(pool)))
-        return chosen
+        first = available & self._near(affinity) if affinity else reusable
+        chosen = choose_cpus(self._topology, first, min(count, len(first)), self._options)
+        return chosen | choose_cpus(self._topology, available - chosen, count - len(chosen), self._options)
+
+    def _near(self, affinity: Affinity) -> set[int]:
+        near = [cpu for cpu in self._topology if affinity.has(cpu.numa_node)]
+        sockets = {cpu.socket for cpu in near if BY_SOCKET in self._options}
+        return {cpu.id for cpu in near} | {cpu.id for cpu in self._topology if cpu.socket in sockets}
 
     async def _checkpoint_content(self) -> Obj | None:
         """The next agent takes a sound checkpoint for complete, so there is none while a pod's CPUs are unknown."""
@@ -231,24 +248,11 @@ def _hides_its_cpus(seen: Observed) -> bool:
     return not (seen.sandboxes or seen.attempts) or any(each.resources is None for each in live)
 
 
-def _enabled_options(options: Mapping[str, str]) -> set[str]:
-    known = (_WHOLE_CORES, _STRICT, *_PLACEMENT_OPTIONS)
-    for name, value in options.items():
-        if name not in known or value.lower() not in _TRUTHS:
-            raise ConfigError(
-                f"cpuManagerPolicyOptions has {name}={value}. Set {_WHOLE_CORES} or {_STRICT} to true or false."
-            )
-    enabled = {name for name, value in options.items() if _TRUTHS[value.lower()]}
-    for name in enabled.intersection(_PLACEMENT_OPTIONS):
-        log.warning("cpuManagerPolicyOptions: %s is not supported; exclusive CPUs are packed together", name)
-    return enabled
-
-
-def _reserved_cpus(settings: Settings, topology: Sequence[Cpu]) -> frozenset[int]:
+def _reserved_cpus(settings: Settings, topology: Sequence[Cpu], options: Set[str]) -> frozenset[int]:
     count = math.ceil(total_reserved(settings)["cpu"] / 1000)
     if not count:
         raise ConfigError(
             "cpuManagerPolicy static needs a CPU that is never given away. "
             "Set reservedSystemCPUs, or cpu in kubeReserved or systemReserved."
         )
-    return settings.reserved_system_cpus or choose_cpus(topology, {cpu.id for cpu in topology}, count)
+    return settings.reserved_system_cpus or choose_cpus(topology, {cpu.id for cpu in topology}, count, options)

@@ -1,4 +1,4 @@
-"""The node's cgroups, CPUs and devices behind the `Resources` protocol."""
+"""The node's cgroups, CPUs, memory and devices behind the `Resources` protocol."""
 
 import asyncio
 import logging
@@ -9,15 +9,19 @@ from pathlib import Path
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.config.version import is_on
 from podwright.cri import methods
 from podwright.host.cgroup_drivers import CgroupDriver, FileDriver
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree, write_kernel_file
 from podwright.host.machine import Machine, read_machine
 from podwright.host.plugin_registry import PluginHandler
+from podwright.kube.api import Api
+from podwright.model.api_types.pod_status import ResourceStatus
 from podwright.model.errors import BlockedError, ConfigError
 from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
+from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, Observed
 from podwright.model.pod import Container, Pod
 from podwright.model.protocols import Events, PodDirectory
@@ -28,6 +32,7 @@ from podwright.resources.allocator import Allocator
 from podwright.resources.device_plugins import Patience
 from podwright.resources.device_records import DeviceRecords
 from podwright.resources.devices import Devices
+from podwright.resources.dra.claims import Claims
 from podwright.resources.exclusive_cpus import ExclusiveCpus
 from podwright.resources.pod_cgroups import PodCgroups
 from podwright.resources.pod_resources_api import PodResourcesApi
@@ -60,6 +65,7 @@ class NodeResources:
         tree: CgroupTree | None = None,
         machine: Machine | None = None,
         patience: Patience | None = None,
+        api: Api | None = None,
     ) -> None:
         """`device_dir` is below the root directory unless given; `tree` and `machine` are this host's."""
         self.tree = tree or CgroupTree.find()
@@ -74,9 +80,22 @@ class NodeResources:
         self._allocatable = allocatable_of(settings, self.machine, self._capacity)
         self._sizing = Sizing(settings, self.machine, self.tree.version, self.tree.accounts_for_swap())
         self._cpus = ExclusiveCpus(settings, self.machine.cpus, layout.root / "cpu_manager_state", runtime, events)
-        devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout))
+        numa_nodes = {node.id for node in self.machine.numa_nodes}
+        devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout), numa_nodes)
+        self._with_health = is_on("ResourceHealthStatus", settings.feature_gates)
+        claims = Claims(layout.root, facts.name, api, events, with_health=self._with_health)
         self.device_plugins: PluginHandler = devices.plugins  # For the registry's type DevicePlugin.
-        self.allocators: list[Allocator] = [devices, self._cpus]
+        self.dra_drivers: PluginHandler = claims.drivers  # And for DRAPlugin.
+        self.allocators: list[Allocator] = [devices, self._cpus, claims]
+        if settings.memory_manager_policy == "Static":
+            from podwright.resources.numa.memory import PinnedMemory
+
+            self.allocators.append(PinnedMemory(settings, self.machine, layout.root, events))
+        self._place = _place_anywhere
+        if settings.topology_manager_policy != "none":
+            from podwright.resources.numa.topology import Topology
+
+            self._place = Topology(settings, self.machine.numa_nodes).place
         self._cgroups: PodCgroups | None = None
         self._resizing = Resizing(self._sizing, None, runtime)
         self._recovered = asyncio.Event()
@@ -127,11 +146,10 @@ class NodeResources:
         self._recovered.set()
 
     def reserve(self, pod: Pod, *, adopted: bool) -> Rejection | None:
-        for allocator in self.allocators:
-            # The topology policy is `none`, under which no container is tied to NUMA nodes.
-            if rejection := allocator.grant(pod, {}, adopted=adopted):
-                self.release(pod.uid)
-                return rejection
+        grants = (allocator.grant(pod, adopted=adopted) for allocator in self.allocators)
+        if rejection := self._place(pod, self.allocators, adopted=adopted) or next(filter(None, grants), None):
+            self.release(pod.uid)
+            return rejection
         if self._cgroups:
             self._cgroups.count(pod)
         return None
@@ -144,6 +162,13 @@ class NodeResources:
             await self._cgroups.set_up(pod, self._sizing.pod_cgroup(pod, pinned=bool(self._cpus.pinned(pod.uid))))
         for allocator in self.allocators:
             await allocator.prepare(pod)
+
+    def in_progress(self, uid: str) -> list[Wait]:
+        return [wait for allocator in self.allocators for wait in allocator.in_progress(uid)]
+
+    def health(self, pod: Pod, container: Container) -> list[ResourceStatus]:
+        allocators = self.allocators if self._with_health else ()
+        return [status for allocator in allocators for status in allocator.health(pod, container)]
 
     def fill_sandbox(self, pod: Pod, config: pb.PodSandboxConfig) -> None:
         config.linux.cgroup_parent = self.names.pod(pod) if self.names else ""
@@ -199,6 +224,12 @@ class NodeResources:
         in_cgroups = await self._cgroups.known_pods() if self._cgroups else set()
         return in_cgroups.union(*(allocator.holders() for allocator in self.allocators))
 
+    async def holdings(self, pods: PodDirectory, query: Mapping[str, str]) -> Obj:
+        """The local route behind `podwright resources`."""
+        from podwright.resources.holdings import holdings
+
+        return holdings(pods.states(), self.allocators, self.machine.cpus)
+
     async def _driver_name(self) -> str:
         """The runtime's word counts where it has one: with two drivers at odds, no sandbox starts."""
         configured = self._settings.cgroup_driver
@@ -228,6 +259,15 @@ class NodeResources:
             await asyncio.Event().wait()
 
 
+def _place_anywhere(pod: Pod, allocators: Sequence[Allocator], *, adopted: bool) -> Rejection | None:
+    """The topology policy `none`."""
+    for container in pod.init_containers + pod.containers:
+        for allocator in allocators:
+            if rejection := allocator.place(pod, container, None, adopted=adopted):
+                return rejection
+    return None
+
+
 def _disk_bytes(root: Path) -> int:
     status = os.statvfs(next(path for path in (root, *root.absolute().parents) if path.exists()))
     return status.f_blocks * status.f_frsize
@@ -248,6 +288,8 @@ def _check_host(settings: Settings, tree: CgroupTree, machine: Machine) -> None:
         "pids": "podPidsLimit" if settings.pod_pids_limit > 0 else "",
         "cpuset": "cpuManagerPolicy" if settings.cpu_manager_policy == "static" else "",
     }
+    if settings.memory_manager_policy == "Static":
+        needs["cpuset"] = "memoryManagerPolicy"
     for controller, setting in needs.items():
         if setting and controller not in tree.controllers:
             raise ConfigError(

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!podwright/wire/podresources.proto\x12\x02v1\"\x1d\n\x1b\x41llocatableResourcesRequest\"V\n\x1c\x41llocatableResourcesResponse\x12%\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x14.v1.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x02 \x03(\x03\"a\n\x10\x43ontainerDevices\x12\x15\n\rresource_name\x18\x01 \x01(\t\x12\x12\n\ndevice_ids\x18\x02 \x03(\t\x12\"\n\x08topology\x18\x03 \x01(\x0b\x32\x10.v1.TopologyInfo\"Z\n\x12\x43ontainerResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07\x64\x65vices\x18\x02 \x03(\x0b\x32\x14.v1.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x03 \x03(\x03\"A\n\x16GetPodResourcesRequest\x12\x10\n\x08pod_name\x18\x01 \x01(\t\x12\x15\n\rpod_namespace\x18\x02 \x01(\t\"B\n\x17GetPodResourcesResponse\x12\'\n\rpod_resources\x18\x01 \x01(\x0b\x32\x10.v1.PodResources\"\x19\n\x17ListPodResourcesRequest\"C\n\x18ListPodResourcesResponse\x12\'\n\rpod_resources\x18\x01 \x03(\x0b\x32\x10.v1.PodResources\"\x16\n\x08NUMANode\x12\n\n\x02ID\x18\x01 \x01(\x03\"[\n\x0cPodResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12*\n\ncontainers\x18\x03 \x03(\x0b\x32\x16.v1.ContainerResources\"+\n\x0cTopologyInfo\x12\x1b\n\x05nodes\x18\x01 \x03(\x0b\x32\x0c.v1.NUMANodeb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!podwright/wire/podresources.proto\x12\x02v1\"\x1d\n\x1b\x41llocatableResourcesRequest\"{\n\x1c\x41llocatableResourcesResponse\x12%\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x14.v1.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x02 \x03(\x03\x12#\n\x06memory\x18\x03 \x03(\x0b\x32\x13.v1.ContainerMemory\"\x19\n\tCDIDevice\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x94\x01\n\rClaimResource\x12\"\n\x0b\x63\x64i_devices\x18\x01 \x03(\x0b\x32\r.v1.CDIDevice\x12\x13\n\x0b\x64river_name\x18\x02 \x01(\t\x12\x11\n\tpool_name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x04 \x01(\t\x12\x15\n\x08share_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_share_id\"a\n\x10\x43ontainerDevices\x12\x15\n\rresource_name\x18\x01 \x01(\t\x12\x12\n\ndevice_ids\x18\x02 \x03(\t\x12\"\n\x08topology\x18\x03 \x01(\x0b\x32\x10.v1.TopologyInfo\"X\n\x0f\x43ontainerMemory\x12\x13\n\x0bmemory_type\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\"\n\x08topology\x18\x03 \x01(\x0b\x32\x10.v1.TopologyInfo\"\xaf\x01\n\x12\x43ontainerResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07\x64\x65vices\x18\x02 \x03(\x0b\x32\x14.v1.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x03 \x03(\x03\x12#\n\x06memory\x18\x04 \x03(\x0b\x32\x13.v1.ContainerMemory\x12.\n\x11\x64ynamic_resources\x18\x05 \x03(\x0b\x32\x13.v1.DynamicResource\"j\n\x0f\x44ynamicResource\x12\x12\n\nclaim_name\x18\x02 \x01(\t\x12\x17\n\x0f\x63laim_namespace\x18\x03 \x01(\t\x12*\n\x0f\x63laim_resources\x18\x04 \x03(\x0b\x32\x11.v1.ClaimResource\"A\n\x16GetPodResourcesRequest\x12\x10\n\x08pod_name\x18\x01 \x01(\t\x12\x15\n\rpod_namespace\x18\x02 \x01(\t\"B\n\x17GetPodResourcesResponse\x12\'\n\rpod_resources\x18\x01 \x01(\x0b\x32\x10.v1.PodResources\"\x19\n\x17ListPodResourcesRequest\"C\n\x18ListPodResourcesResponse\x12\'\n\rpod_resources\x18\x01 \x03(\x0b\x32\x10.v1.PodResources\"\x16\n\x08NUMANode\x12\n\n\x02ID\x18\x01 \x01(\x03\"[\n\x0cPodResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12*\n\ncontainers\x18\x03 \x03(\x0b\x32\x16.v1.ContainerResources\"+\n\x0cTopologyInfo\x12\x1b\n\x05nodes\x18\x01 \x03(\x0b\x32\x0c.v1.NUMANodeb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,23 +34,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ALLOCATABLERESOURCESREQUEST']._serialized_start=41
   _globals['_ALLOCATABLERESOURCESREQUEST']._serialized_end=70
   _globals['_ALLOCATABLERESOURCESRESPONSE']._serialized_start=72
-  _globals['_ALLOCATABLERESOURCESRESPONSE']._serialized_end=158
-  _globals['_CONTAINERDEVICES']._serialized_start=160
-  _globals['_CONTAINERDEVICES']._serialized_end=257
-  _globals['_CONTAINERRESOURCES']._serialized_start=259
-  _globals['_CONTAINERRESOURCES']._serialized_end=349
-  _globals['_GETPODRESOURCESREQUEST']._serialized_start=351
-  _globals['_GETPODRESOURCESREQUEST']._serialized_end=416
-  _globals['_GETPODRESOURCESRESPONSE']._serialized_start=418
-  _globals['_GETPODRESOURCESRESPONSE']._serialized_end=484
-  _globals['_LISTPODRESOURCESREQUEST']._serialized_start=486
-  _globals['_LISTPODRESOURCESREQUEST']._serialized_end=511
-  _globals['_LISTPODRESOURCESRESPONSE']._serialized_start=513
-  _globals['_LISTPODRESOURCESRESPONSE']._serialized_end=580
-  _globals['_NUMANODE']._serialized_start=582
-  _globals['_NUMANODE']._serialized_end=604
-  _globals['_PODRESOURCES']._serialized_start=606
-  _globals['_PODRESOURCES']._serialized_end=697
-  _globals['_TOPOLOGYINFO']._serialized_start=699
-  _globals['_TOPOLOGYINFO']._serialized_end=742
+  _globals['_ALLOCATABLERESOURCESRESPONSE']._serialized_end=195
+  _globals['_CDIDEVICE']._serialized_start=197
+  _globals['_CDIDEVICE']._serialized_end=222
+  _globals['_CLAIMRESOURCE']._serialized_start=225
+  _globals['_CLAIMRESOURCE']._serialized_end=373
+  _globals['_CONTAINERDEVICES']._serialized_start=375
+  _globals['_CONTAINERDEVICES']._serialized_end=472
+  _globals['_CONTAINERMEMORY']._serialized_start=474
+  _globals['_CONTAINERMEMORY']._serialized_end=562
+  _globals['_CONTAINERRESOURCES']._serialized_start=565
+  _globals['_CONTAINERRESOURCES']._serialized_end=740
+  _globals['_DYNAMICRESOURCE']._serialized_start=742
+  _globals['_DYNAMICRESOURCE']._serialized_end=848
+  _globals['_GETPODRESOURCESREQUEST']._serialized_start=850
+  _globals['_GETPODRESOURCESREQUEST']._serialized_end=915
+  _globals['_GETPODRESOURCESRESPONSE']._serialized_start=917
+  _globals['_GETPODRESOURCESRESPONSE']._serialized_end=983
+  _globals['_LISTPODRESOURCESREQUEST']._serialized_start=985
+  _globals['_LISTPODRESOURCESREQUEST']._serialized_end=1010
+  _globals['_LISTPODRESOURCESRESPONSE']._serialized_start=1012
+  _globals['_LISTPODRESOURCESRESPONSE']._serialized_end=1079
+  _globals['_NUMANODE']._serialized_start=1081
+  _globals['_NUMANODE']._serialized_end=1103
+  _globals['_PODRESOURCES']._serialized_start=1105
+  _globals['_PODRESOURCES']._serialized_end=1196
+  _globals['_TOPOLOGYINFO']._serialized_start=1198
+  _globals['_TOPOLOGYINFO']._serialized_end=1241
 # @@protoc_insertion_point(module_scope)

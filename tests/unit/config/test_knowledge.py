@@ -39,7 +39,7 @@ def test_a_gate_that_is_needed_or_needs_another_has_its_stages():
 def test_the_tables_list_everything():
     tables = support_tables()
     assert [flag.label for flag in TABLE.flags.values() if f"`{flag.label}`" not in tables] == []
-    assert "| `topologyManagerPolicy` | `--topology-manager-policy` | missing |" in tables
+    assert "| `topologyManagerPolicy` | `--topology-manager-policy` | done |" in tables
 
 
 def test_every_setting_is_read_by_the_agent():

@@ -242,7 +242,7 @@ WARNINGS = [
     ("--logtostderr --max-pods=1", None, "--logtostderr was removed in Kubernetes 1.26"),
     ("--iptables-drop-bit=3", None, "--iptables-drop-bit was removed in Kubernetes 1.31"),
     ("--pod-infra-container-image=pause", None, "removed in Kubernetes 1.35"),
-    ("--topology-manager-policy=restricted", None, "--topology-manager-policy has no effect"),
+    ("--qos-reserved=memory=50%", None, "--qos-reserved has no effect"),
     ("--storage-driver-password=secret", None, "--storage-driver-password was removed in Kubernetes 1.37"),
     ("--feature-gates=SidecarContainers=false", None, "SidecarContainers=false has no effect"),
     ("--feature-gates=UserNamespacesHostNetworkSupport=true", None, "A pod that needs this is rejected"),

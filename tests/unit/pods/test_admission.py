@@ -47,12 +47,17 @@ OUTCOMES = {
     "an unsafe sysctl": ({"securityContext": sysctl("net.core.somaxconn")}, "SysctlForbidden"),
     "the host's sysctl": ({"securityContext": sysctl("kernel.msgmax"), "hostIPC": True}, "SysctlForbidden"),
     "a user namespace in the host's network": ({"hostUsers": False, "hostNetwork": True}, "PodFeatureUnsupported"),
-    "a resource claim": ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}, "UnsupportedPodSpec"),
     "strict groups on a runtime that would ignore them": (
         {"securityContext": {"supplementalGroupsPolicy": "Strict"}},
         "SupplementalGroupsPolicyNotSupported",
     ),
 }
+
+
+@on_rig()
+async def test_a_static_pod_cannot_have_a_resource_claim(rig):
+    pod = rig.put("web", source="file", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    await rig.until(lambda: rig.last(pod).get("reason") == "UnsupportedPodSpec")
 
 
 @pytest.mark.parametrize("spec, reason", OUTCOMES.values(), ids=list(OUTCOMES))

@@ -15,7 +15,7 @@ class OneSeat(Allocator):
         self._runtime = rig.runtime
         rig.agent.resources.allocators.append(self)
 
-    def grant(self, pod, affinity, *, adopted):
+    def grant(self, pod, *, adopted):
         if self.holder:
             return unexpected("no seat")
         self.holder = pod.uid

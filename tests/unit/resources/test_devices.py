@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from podwright.host.machine import NumaNode
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.model.errors import BlockedError
 from podwright.model.observed import Observed, Sandbox, State
 from podwright.model.state import Stage
 from podwright.resources import methods
-from podwright.resources.allocator import NumaHint
 from podwright.resources.checkpoints import decode_devices
 from podwright.resources.device_plugins import Patience
 from podwright.resources.device_records import Record, with_unknown_devices
+from podwright.resources.numa_hints import Affinity, NumaHint, Supply
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.rpc.server import serving
@@ -29,7 +30,8 @@ from support.resources import made_up_host, running_resources, sized
 
 
 def started(root, found=None, **patience):
-    return running_resources(root, **made_up_host(), found=found, patience=Patience(**patience))
+    host = made_up_host(numa_nodes=(NumaNode(0, 0), NumaNode(1, 0)))
+    return running_resources(root, **host, found=found, patience=Patience(**patience))
 
 
 def wanting(count, name="app", resource=WIDGET, **fields):
@@ -326,11 +328,14 @@ NUMA = {"a": 0, "b": 1, "c": 1, "d": 0}
 async def test_devices_on_the_containers_numa_nodes_go_first(root, count, expected):
     async with started(root) as node, offering(node, "abcd", numa=NUMA):
         devices, pod = node.resources.allocators[0], user("web", count)
-        assert devices.grant(pod, {"app": frozenset({1})}, adopted=False) is None
+        assert devices.place(pod, pod.containers[0], Affinity(0b10, True), adopted=False) is None
+        await node.admit(pod)
         assert await devices_of(node, pod) == expected
 
 
-@pytest.mark.parametrize(("numa", "expected"), [(NUMA, [NumaHint(WIDGET, 2, {0: 1, 1: 2})]), ({}, [])])
+@pytest.mark.parametrize(
+    ("numa", "expected"), [(NUMA, [NumaHint([Supply(WIDGET, 2, {1: 1, 2: 2}, {1: 2, 2: 2})], 0b11)]), ({}, [])]
+)
 async def test_a_numa_hint_counts_the_free_devices_of_each_node(root, numa, expected):
     async with started(root) as node, offering(node, "abcd", numa=numa):
         await node.admit(user("first"))

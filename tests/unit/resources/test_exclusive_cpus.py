@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from podwright.cri import methods
 from podwright.host.cpusets import parse_cpus
 from podwright.model.observed import Observed, State
-from podwright.resources.allocator import NumaHint
 from podwright.resources.checkpoints import decode_cpus
 from podwright.resources.cpu_choice import choose_cpus
+from podwright.resources.numa_hints import Affinity, NumaHint, Supply
 from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.direct import DirectChannel
 from podwright.wire import cri_pb2 as pb
@@ -198,9 +198,11 @@ async def test_cpus_on_the_containers_numa_nodes_go_first(root, count, expected)
     fields = made_up_host(cpus=topology(sockets=2, cores=2)) | {"cpu_manager_policy": "static"}
     async with running_resources(root, **fields, kube_reserved={"cpu": 100}) as node:
         cpus, pod, sharer = node.resources.allocators[1], pinned("a", count), make_pod()
-        assert cpus.numa_hints(pod, pod.containers[0]) == [NumaHint("cpu", count, {0: 3, 1: 4})]
+        assert cpus.numa_hints(pod, pod.containers[0]) == [
+            NumaHint([Supply("cpu", count, {1: 3, 2: 4}, {1: 4, 2: 4})], 3)
+        ]
         assert cpus.numa_hints(sharer, sharer.containers[0]) == []
-        assert cpus.grant(pod, {"app": frozenset({1})}, adopted=False) is None
+        assert cpus.place(pod, pod.containers[0], Affinity(0b10, True), adopted=False) is None
         assert await cpus_of(node, pod) == expected
 
 

@@ -62,7 +62,13 @@ class ContainerPort(TypedDict, total=False):
     hostIP: str
 
 
+class ClaimReference(TypedDict, total=False):
+    name: str
+    request: str
+
+
 class ResourceRequirements(TypedDict, total=False):
+    claims: list[ClaimReference]
     limits: dict[str, str]
     requests: dict[str, str]
 

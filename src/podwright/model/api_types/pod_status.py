@@ -47,6 +47,17 @@ class VolumeMountStatus(TypedDict, total=False):
     recursiveReadOnly: str
 
 
+class ResourceHealth(TypedDict, total=False):
+    resourceID: str
+    health: str
+    message: str
+
+
+class ResourceStatus(TypedDict, total=False):
+    name: str
+    resources: list[ResourceHealth]
+
+
 class ContainerStatus(TypedDict, total=False):
     name: str
     containerID: str
@@ -59,12 +70,29 @@ class ContainerStatus(TypedDict, total=False):
     lastState: ContainerState
     resources: ResourceRequirements
     allocatedResources: dict[str, str]
+    allocatedResourcesStatus: list[ResourceStatus]
     user: ContainerUser
     volumeMounts: list[VolumeMountStatus]
 
 
 class IPEntry(TypedDict, total=False):
     ip: str
+
+
+class PodResourceClaimStatus(TypedDict, total=False):
+    name: str
+    resourceClaimName: str
+
+
+class ContainerExtendedResourceRequest(TypedDict, total=False):
+    containerName: str
+    resourceName: str
+    requestName: str
+
+
+class PodExtendedResourceClaimStatus(TypedDict, total=False):
+    resourceClaimName: str
+    requestMappings: list[ContainerExtendedResourceRequest]
 
 
 class PodStatus(TypedDict, total=False):
@@ -84,3 +112,5 @@ class PodStatus(TypedDict, total=False):
     initContainerStatuses: list[ContainerStatus]
     containerStatuses: list[ContainerStatus]
     ephemeralContainerStatuses: list[ContainerStatus]
+    resourceClaimStatuses: list[PodResourceClaimStatus]
+    extendedResourceClaimStatus: PodExtendedResourceClaimStatus

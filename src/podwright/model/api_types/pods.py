@@ -36,6 +36,8 @@ class PodReadinessGate(TypedDict, total=False):
 
 class PodResourceClaim(TypedDict, total=False):
     name: str
+    resourceClaimName: str
+    resourceClaimTemplateName: str
 
 
 class PodSpec(TypedDict, total=False):
