@@ -5,7 +5,7 @@ import json
 import pytest
 
 from podwright.manifests.reading import read_manifests
-from podwright.manifests.schema import FIELDS, is_text
+from podwright.manifests.schema import FIELDS, FIELDS_1_34, is_text
 from podwright.manifests.support import State, row_of
 from support import lab, static_pods
 from support.bad_manifests import BAD_PODS
@@ -39,12 +39,17 @@ def test_the_schema_has_exactly_the_api_servers_fields_and_types(api_types):
     pending, checked = ["Pod", "ConfigMap", "Secret"], set()
     while pending:
         checked.add(struct := pending.pop())
+        theirs = api_types[struct.removeprefix("v1.")]
+        # A field that came after 1.34 may be newer than this API server, or gone again.
+        known = {
+            name: field for name, field in FIELDS[struct].items() if name in {*theirs, *FIELDS_1_34.get(struct, ())}
+        }
         ours = {
             name: (field.shape.strip("*"), "string" if is_text(field.type) else field.type.removeprefix("v1."))
-            for name, field in FIELDS[struct].items()
+            for name, field in known.items()
         }
-        assert ours == api_types[struct.removeprefix("v1.")], struct
-        pending += {field.type for field in FIELDS[struct].values() if field.type in FIELDS} - checked
+        assert ours == theirs, struct
+        pending += {field.type for field in known.values() if field.type in FIELDS} - checked
     assert {"Container", "CSIVolumeSource", "v1.LabelSelector"} <= checked
 
 
@@ -53,7 +58,7 @@ def test_no_pod_field_of_the_api_server_goes_unlisted(api_types):
     while pending:
         struct = pending.pop()
         for name, (_, inner) in api_types[struct].items():
-            if (row := row_of(struct, name)) is None:
+            if (row := row_of(struct, name) or row_of(f"v1.{struct}", name)) is None:
                 unlisted.append(f"{struct}.{name}")
             elif row.state in (State.DONE, State.DIFFERENT) and inner in api_types:
                 pending.append(inner)

@@ -21,7 +21,7 @@ from podwright.server.served import Call, LocalRoute, RefusedError, Route, Serve
 _EITHER = ("GET", "POST")
 _POD = "{namespace}/{pod}"
 
-HEALTH = (Route("/healthz", health.health), Route("/healthz/{check}", health.health))
+HEALTH = tuple(Route(path, health.health, ("GET", "HEAD")) for path in ("/healthz", "/healthz/{check}"))
 READ_ONLY = (
     *HEALTH,
     Route("/pods", reports.pods),

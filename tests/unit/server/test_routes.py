@@ -54,6 +54,14 @@ async def test_bad_requests_are_told_what_is_wrong(node):
         assert (answer[0], words in answer[1]) == (status, True), (path, answer)
 
 
+async def test_health_may_be_asked_for_with_head(node):
+    await node.start()
+    for trouble, status in (("", 200), ("the runtime is down", 500)):
+        node.trouble = trouble
+        async with node.session.head(f"http://127.0.0.1:{node.settings.healthz_port}/healthz") as response:
+            assert response.status == status
+
+
 async def status_of(node, listener, target, headers):
     settings = node.settings
     if listener == "local_socket":
