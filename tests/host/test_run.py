@@ -12,24 +12,11 @@ import pytest
 from support import lab
 from support.cluster import FOREVER, container, pod_spec
 from support.manifest_dir import manifest
+from support.one_machine import machine
+from support.workloads import as_text, claim_spec, service, workload
+from support.workloads import manifest as other_manifest
 
 CHECKOUT = Path(__file__).parents[2]
-
-
-def machine():
-    """Everything that a run could leave behind or change."""
-    cgroups = [str(path) for path in Path("/sys/fs/cgroup").glob("*/podwright*")]
-    files = [*Path("/var/lib").glob("podwright/**/*"), *Path("/run").glob("podwright/*"), *Path("/run").glob("netns/*")]
-    processes = [line.split(None, 2) for line in lab.run("ps", "-eo", "stat,pid,comm").splitlines()]
-    return {
-        "links": lab.run("ip", "-brief", "link").split(),
-        "rules": lab.run("iptables", "-t", "nat", "-S"),
-        "mounts": Path("/proc/self/mounts").read_text(),
-        "forwarding": Path("/proc/sys/net/ipv4/ip_forward").read_text(),
-        "daemons": sorted(pid for state, pid, name in processes if "containerd" in name and state[0] != "Z"),
-        "cgroups": cgroups,
-        "files": files,
-    }
 
 
 @pytest.fixture(autouse=True)
@@ -114,6 +101,26 @@ def test_it_follows_edits_and_ctrl_c_stops_the_pods(tmp_path, image):
     running.shows("web/app | bye")
 
 
+def test_workloads_from_standard_input_meet_with_forwarding_off_and_leave_only_their_claim(tmp_path, image):
+    def job(name, script, **pod):
+        mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in pod["volumes"]]
+        return workload("Job", lab.BUSYBOX, {"command": ["sh", "-c", script], "volumeMounts": mounts}, pod, name)
+
+    (tmp_path / "page").write_text("from the project\n")
+    server = job("web", "nc -l -p 8080 < /site/page", volumes=[{"name": "site", "hostPath": {"path": "."}}])
+    script = "until nc web $WEB_SERVICE_PORT > /data/got && [ -s /data/got ]; do sleep 0.2; done 2>/dev/null"
+    data = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    client = job("client", script, volumes=data, securityContext={"runAsUser": 1000})
+    claim = other_manifest("PersistentVolumeClaim", "data", **claim_spec())
+    text = as_text(server, client, claim, service(ports=[{"port": 80, "targetPort": 8080}]))
+    done = run("-", *image, input=text, cwd=tmp_path)
+    assert done.returncode == 0 and "job/client: is complete" in done.stderr, done.stderr
+    assert "net.ipv4.ip_forward=1" in done.stderr
+    assert Path("/var/lib/podwright/claims/default/data/got").read_text() == "from the project\n"
+    assert "Released" in lab.run("podwright", "get", "pvc")
+    lab.run("podwright", "delete", "pvc", "data")
+
+
 def test_the_next_run_clears_up_after_a_killed_one(tmp_path, image):
     running = Running(tmp_path, write(tmp_path / "web.json", "web", pod_spec(f"echo up; {FOREVER}")), *image)
     try:
@@ -178,8 +185,8 @@ def test_two_runs_at_once_take_different_addresses(tmp_path, image):
             runs.append(Running(directory, directory, *image))
         for running in runs:
             running.shows("/app | up")
-        routes = [line.split() for line in lab.run("ip", "-4", "route").splitlines() if "podwright" in line]
-        assert sorted(words[0] for words in routes) == ["10.189.0.0/24", "10.189.1.0/24"]
+        routes = [line.split()[0] for line in lab.run("ip", "-4", "route").splitlines() if "podwright" in line]
+        assert sorted(routes) == ["10.188.0.0/22", "10.188.4.0/22", "10.189.0.0/24", "10.189.1.0/24"]
     finally:
         for running in runs:
             running.process.send_signal(signal.SIGINT)

@@ -1,104 +1,72 @@
-"""`podwright check`: read manifests as the node would, without root or a runtime."""
+"""`podwright check`: read manifests as `podwright run` or a node would, without root or a runtime."""
 
 import argparse
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
-from podwright.manifests.precedence import choose
-from podwright.manifests.problems import Problem
+from podwright.cli.manifest_options import PATHS_HELP, add_reading_options, finder_for
+from podwright.machine.checking import first_pods, obstacles
+from podwright.machine.files import read_paths
 from podwright.manifests.reading import Manifest, read_manifests
-from podwright.model.api_types.pods import RawPod
-from podwright.model.documents.events import MAX_BYTES
 from podwright.model.pod import Pod
-from podwright.sources.local_files import list_manifests, unreadable
+from podwright.sources.local_files import list_manifests
+from podwright.workloads.kinds import key_of
 
-_STDIN = Path("-")
+_NAMES_SHOWN = 3
 
 
 def main(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="podwright check",
-        description="Validate Pod, ConfigMap and Secret manifests. Exits with 1 if any has an error.",
+        description="Validate manifests, and name what would keep a pod from starting. "
+        "Exits with 1 if any has an error.",
     )
-    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE|DIR", help="- is standard input")
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE|DIR", help=PATHS_HELP)
     parser.add_argument("-o", "--output", choices=["json"], help="print the objects, with their defaults")
+    parser.add_argument("--pods", action="store_true", help="show the pods that the workloads give, and nothing else")
     parser.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
+    parser.add_argument("--static-pods", action="store_true", help="read them as a node's static pod directory does")
+    add_reading_options(parser)
     options = parser.parse_args(argv)
+    if options.static_pods and (options.recursive or options.namespace):
+        parser.error("a static pod directory has no --recursive or --namespace")
 
-    manifests, problems = check(options.paths)
+    if options.static_pods:
+        found = read_paths(options.paths, list_manifests, lambda name, data: read_manifests(data, name))
+    else:
+        finder = finder_for(options)
+        found = read_paths(options.paths, finder.list, finder.read)
+    problems = found.problems + ([] if found.failed else obstacles(found.manifests))
     for problem in problems:
         print(problem, file=sys.stderr)
     errors = sum(problem.severity == "error" for problem in problems)
+    pods = first_pods(found.manifests)
+    all_pods = [pod for own in pods.values() for pod in own]
     if options.output:
-        items = [manifest.obj for manifest in sorted(manifests, key=lambda manifest: manifest.key)]
+        objects = (manifest.obj for manifest in sorted(found.manifests, key=lambda manifest: manifest.key))
+        items = [pod.raw for pod in all_pods] if options.pods else list(objects)
         print(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2))
+    elif options.pods:
+        print(*all_pods, sep="\n")
     else:
-        for manifest in manifests:
-            print(f"{manifest.kind} {manifest.namespace}/{manifest.name}: ok")
-        counts = (len(manifests), "object"), (errors, "error"), (len(problems) - errors, "warning")
-        print(", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for count, noun in counts))
+        for manifest in found.manifests:
+            print(_line(manifest, pods.get(key_of(manifest.obj))))
+        counts = (len(found.manifests), "object"), (errors, "error"), (len(problems) - errors, "warning")
+        print(", ".join(_counted(*each) for each in counts) + ("" if pods or errors else "; there is no pod to run"))
     return 1 if errors or (options.strict and problems) else 0
 
 
-def check(paths: Sequence[Path]) -> tuple[list[Manifest], list[Problem]]:
-    """The objects that a node would take from these paths, and all problems. Blocks."""
-    problems: list[Problem] = []
-    groups: list[list[Manifest]] = []
-    seen: set[Path] = set()
-    for path in paths:
-        groups.append([])
-        for file in _files(path, problems):
-            if file in seen:
-                continue
-            seen.add(file)
-            try:
-                reading = read_manifests(_read(file, named=file == path), str(file))
-            except OSError as error:
-                problems.append(unreadable(file, error))
-                continue
-            groups[-1] += reading.manifests
-            problems += reading.problems
-    manifests, duplicates = choose(groups)
-    if not any(problem.severity == "error" for problem in problems):
-        problems += _missing_references(manifests)
-    return manifests, problems + duplicates
+def _line(manifest: Manifest, pods: Sequence[Pod] | None) -> str:
+    line = f"{manifest.kind} {'/'.join(filter(None, (manifest.namespace, manifest.name)))}: ok"
+    if pods is None or manifest.kind == "Pod":
+        return line
+    names = [pod.name for pod in pods[:_NAMES_SHOWN]] + ["..."] * (len(pods) > _NAMES_SHOWN)
+    when = {"Job": " at a time", "CronJob": " at a time in each run"}.get(manifest.kind, "")
+    shown = f": {', '.join(names)}" if manifest.kind == "StatefulSet" and names else ""
+    return f"{line}, {_counted(len(pods), 'pod')}{when}{shown}"
 
 
-def _files(path: Path, problems: list[Problem]) -> list[Path]:
-    if path == _STDIN:
-        return [path]
-    try:
-        listing = list_manifests(path)
-    except OSError as error:
-        problems.append(unreadable(path, error))
-        return []
-    problems += listing.problems
-    if not listing.files:
-        problems.append(Problem("warning", str(path), "holds no manifest files", "check the path"))
-    return listing.files
-
-
-def _read(file: Path, *, named: bool) -> bytes:
-    """A pipe is read only if the user named it."""
-    if file == _STDIN:
-        return sys.stdin.buffer.read(MAX_BYTES + 1)
-    if not named and file.exists() and not file.is_file():
-        raise OSError(0, "Not a regular file")
-    with file.open("rb") as stream:
-        return stream.read(MAX_BYTES + 1)
-
-
-def _missing_references(manifests: Sequence[Manifest]) -> list[Problem]:
-    defined = {manifest.key for manifest in manifests}
-    problems = []
-    for manifest in (each for each in manifests if each.kind == "Pod"):
-        pod = Pod(cast(RawPod, manifest.obj) | {"metadata": {"name": manifest.name, "uid": ""}})
-        for kind, name in sorted(pod.references()):
-            if (kind, manifest.namespace, name) not in defined:
-                message = f"Pod {pod.name} uses {kind} {manifest.namespace}/{name}, which is in no file"
-                remedy = "add it, unless it is optional"
-                problems.append(Problem("warning", manifest.source, message, remedy, manifest.line))
-    return problems
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,5 +1,6 @@
 """podwright exec: run a command in a container."""
 
+import argparse
 import asyncio
 import contextlib
 import os
@@ -10,7 +11,7 @@ import termios
 import tty
 from collections.abc import AsyncIterator, Iterator, Sequence
 
-from podwright.cli.local import ask, connect, local_parser, quiet_exits, target
+from podwright.cli.local import ask_about_pod, connect, local_parser, quiet_exits, target
 from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 from podwright.streams.exec_client import UPGRADE_HEADERS, Ends, Sink, run_remote
@@ -37,36 +38,36 @@ def main(argv: Sequence[str]) -> int:
         print("podwright exec: standard input is not a terminal, so -t is left out", file=sys.stderr)
 
     with quiet_exits():
-        found = ask(args.socket, "container", pod=args.pod, namespace=args.namespace, container=args.container)
-        if not found["running"]:
-            raise PodwrightError(
-                f"container {found['container']} of {found['namespace']}/{found['pod']} is not running. "
-                f"To see why, run: podwright explain {found['namespace']}/{found['pod']}"
-            )
-        path = target(
-            "exec",
-            found["namespace"],
-            found["pod"],
-            found["container"],
-            command=command,
-            input=int(args.stdin),
-            output=1,
-            error=int(not terminal),
-            tty=int(terminal),
-        )
+        path = command_target(args, command, stdin=args.stdin, terminal=terminal)
         ends = Ends(
             stdin=_input() if args.stdin else None,
             stdout=_output(_STDOUT),
             stderr=None if terminal else _output(_STDERR),
             sizes=_sizes() if terminal else None,
         )
-        try:
-            with _raw_terminal() if terminal and args.stdin else contextlib.nullcontext():
-                return asyncio.run(_session(args.socket, path, ends))
-        except PodwrightError as error:
-            raise PodwrightError(printable(str(error))) from error
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        with _raw_terminal() if terminal and args.stdin else contextlib.nullcontext():
+            return run_command_in_pod(args.socket, path, ends)
+
+
+def command_target(options: argparse.Namespace, command: Sequence[str], *, stdin: bool, terminal: bool = False) -> str:
+    """The request for a command in the container that the user named."""
+    found = ask_about_pod(options, "container", container=options.container)
+    if not found["running"]:
+        raise PodwrightError(
+            f"container {found['container']} of {found['namespace']}/{found['pod']} is not running. "
+            f"To see why, run: podwright explain {found['namespace']}/{found['pod']}"
+        )
+    streams = {"input": int(stdin), "output": 1, "error": int(not terminal), "tty": int(terminal)}
+    return target("exec", found["namespace"], found["pod"], found["container"], command=command, **streams)
+
+
+def run_command_in_pod(socket_path: str, path: str, ends: Ends) -> int:
+    try:
+        return asyncio.run(_session(socket_path, path, ends))
+    except PodwrightError as error:
+        raise PodwrightError(printable(str(error))) from error
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
 async def _session(socket_path: str, path: str, ends: Ends) -> int:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from podwright.cli.local import ask, columns, local_parser, paint, quiet_exits, span, status_color
+from podwright.cli.local import ask_about_pod, columns, local_parser, paint, quiet_exits, span, status_color
 from podwright.model.api_types.pod_status import ContainerStateTerminated, ContainerStatus
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
@@ -23,7 +23,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("-o", "--output", choices=["json"], help="print the same facts as JSON")
     args = parser.parse_args(argv)
     with quiet_exits():
-        pod = ask(args.socket, "explain", pod=args.pod, namespace=args.namespace)
+        pod = ask_about_pod(args, "explain")
         print(json.dumps(pod, indent=2) if args.output else "\n".join(_lines(pod)))
     return 0
 

@@ -13,10 +13,19 @@ from urllib.parse import quote, urlencode
 
 from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
+from podwright.workloads.kinds import key_for, kind_named
 
 DEFAULT_SOCKET = "/run/podwright/podwright.sock"
 _ANSWER_TIMEOUT_S = 60.0
+_POD_HELP = (
+    "a name, NAMESPACE/NAME or a UID; a static pod's name needs no node suffix. "
+    "On one machine, also a workload or a Service, such as deployment/web"
+)
 _COLORS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+
+
+class NotFoundError(PodwrightError):
+    """The agent has no such pod, container or route."""
 
 
 def local_parser(
@@ -24,7 +33,7 @@ def local_parser(
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"podwright {command}", description=description)
     if pod:
-        parser.add_argument("pod", help="a name, NAMESPACE/NAME or a UID; a static pod's name needs no node suffix")
+        parser.add_argument("pod", help=_POD_HELP)
     if namespace:
         parser.add_argument("-n", "--namespace", default="", help="look only in this namespace (default: in all)")
     parser.add_argument(
@@ -34,6 +43,11 @@ def local_parser(
         help=f"the agent's socket (default: $PODWRIGHT_SOCKET, else {DEFAULT_SOCKET})",
     )
     return parser
+
+
+def listens(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as caller:
+        return caller.connect_ex(path) == 0
 
 
 def connect(path: str) -> socket.socket:
@@ -71,7 +85,8 @@ def request(
             connection.request(method, path)
             response = connection.getresponse()
             if response.status != 200:
-                raise PodwrightError(printable(response.read(16384).decode(errors="replace").strip()))
+                words = printable(response.read(16384).decode(errors="replace").strip())
+                raise (NotFoundError if response.status == 404 else PodwrightError)(words)
             yield response
         except TimeoutError as error:
             raise PodwrightError(f"the agent on {socket_path} does not answer. See its log.") from error
@@ -83,6 +98,26 @@ def ask(socket_path: str, name: str, method: str = "GET", **query: object) -> An
     """The JSON answer of the route /podwright/v1/`name`."""
     with request(socket_path, method, target("podwright", "v1", name, **query)) as response:
         return json.load(response)
+
+
+def ask_about_pod(options: argparse.Namespace, name: str, **query: object) -> Any:
+    """`ask`, for the pod that the user named. Where no pod has that name, one may stand for a workload that has."""
+    try:
+        return ask(options.socket, name, "GET", pod=options.pod, namespace=options.namespace, **query)
+    except NotFoundError:
+        if (found := pod_standing_for(options)) is None:
+            raise
+    return ask(options.socket, name, "GET", pod=found["uid"], **query)
+
+
+def pod_standing_for(options: argparse.Namespace, ports: Sequence[int] = ()) -> Any:
+    """None unless the user named something like deployment/web, and the agent has workloads."""
+    word, _, name = options.pod.rpartition("/")
+    if kind := kind_named(word):
+        with contextlib.suppress(NotFoundError):
+            key = key_for(kind, options.namespace, name)
+            return ask(options.socket, "pod-of", key=key, ports=",".join(map(str, ports)))
+    return None
 
 
 @contextlib.contextmanager

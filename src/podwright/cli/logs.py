@@ -5,9 +5,12 @@ import codecs
 import math
 import re
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from podwright.cli.local import ask, local_parser, quiet_exits, request, target
+from podwright.cli.local import NotFoundError, ask, ask_about_pod, local_parser, quiet_exits, request, target
+from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 from podwright.model.times import parse_duration
 
@@ -28,8 +31,19 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--since", type=_seconds, metavar="DURATION", help="only this recent, such as 5m")
     parser.add_argument("--timestamps", action="store_true", help="begin each line with its time")
     args = parser.parse_args(argv)
+    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace") if sys.stdout.isatty() else None
+
+    def show(data: bytes) -> None:
+        sys.stdout.buffer.write(_harmless(decoder.decode(data)).encode() if decoder else data)
+        sys.stdout.buffer.flush()
+
     with quiet_exits():
-        found = ask(args.socket, "container", pod=args.pod, namespace=args.namespace, container=args.container)
+        try:
+            found = ask_about_pod(args, "container", container=args.container)
+        except NotFoundError:
+            if not _show_removed_pod(args, show):
+                raise
+            return 0
         path = target(
             "containerLogs",
             found["namespace"],
@@ -41,12 +55,35 @@ def main(argv: Sequence[str]) -> int:
             tailLines=args.tail if args.tail >= 0 else None,
             sinceSeconds=args.since,
         )
-        decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace") if sys.stdout.isatty() else None
         with request(args.socket, "GET", path, timeout_s=None) as response:
             while data := response.read1(65536):
-                sys.stdout.buffer.write(_harmless(decoder.decode(data)).encode() if decoder else data)
-                sys.stdout.buffer.flush()
+                show(data)
     return 0
+
+
+def _show_removed_pod(args: argparse.Namespace, show: Callable[[bytes], None]) -> bool:
+    """One machine keeps the last log of the pods that it has removed most recently."""
+    try:
+        files = ask(args.socket, "ended-log", pod=args.pod, namespace=args.namespace)
+    except NotFoundError:
+        return False
+    if not (file := files.get(args.container or next(iter(files), ""))):
+        return False
+    if args.previous:
+        raise PodwrightError(f"{printable(args.pod)} has been removed, and only its last log is kept. Leave out -p.")
+
+    import asyncio
+
+    from podwright.cri.logs import LogOptions, read_log
+
+    async def read() -> None:
+        since = None if args.since is None else time.time() - args.since
+        options = LogOptions(tail_lines=args.tail if args.tail >= 0 else None, since=since, timestamps=args.timestamps)
+        async for data in read_log(Path(file), options):
+            show(data)
+
+    asyncio.run(read())
+    return True
 
 
 def _harmless(text: str) -> str:

@@ -9,11 +9,20 @@ from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 
 COMMANDS = {
-    "run": "run pod manifests on this machine, with no cluster",
+    "run": "run manifests on this machine, with no cluster, until Ctrl-C",
     "check": "validate manifests, with no root and no runtime",
+    "service": "install or remove the systemd service that runs manifests for good",
+    "apply": "give manifests to that service",
+    "get": "list workloads, Services and claims",
+    "delete": "delete objects, or a claim with its data",
+    "restart": "replace a workload's pods by its update strategy",
+    "rollback": "go back to a workload's earlier template",
+    "load": "load an image archive",
     "pods": "list the pods of this node",
     "logs": "print a container's log",
     "exec": "run a command in a container",
+    "cp": "copy files into or out of a container",
+    "port-forward": "forward local ports to a pod",
     "explain": "say why a pod is not running, not ready or not gone",
     "retry": "skip a pod's current back-off",
     "gc": "remove unused images, or show which would go and why",

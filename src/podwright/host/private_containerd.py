@@ -13,7 +13,7 @@ from podwright.aio.threads import in_thread
 from podwright.host import mounts
 from podwright.host.commands import CommandError, run_command
 from podwright.host.image_archive import Entry, with_libraries, write_image
-from podwright.host.private_network import PrivateNetwork, plugin_dir
+from podwright.host.private_network import Bridge, PrivateNetwork, plugin_dir
 from podwright.model.errors import ConfigError, PodwrightError
 
 PAUSE_IMAGE = "podwright.local/pause:1"
@@ -51,24 +51,27 @@ class PrivateContainerd:
         self._state_dir, self._run_dir = state_dir, run_dir
         self._network = PrivateNetwork(name, state_dir)
         self._log = state_dir / "containerd.log"
+        self._process: asyncio.subprocess.Process | None = None
         above = [each for each in mounts.read_mounts() if mounts.is_within(str(state_dir.resolve()), each.point)]
         beneath = max(reversed(above), key=lambda each: len(each.point)).fs_type
         self._snapshotter = "native" if beneath in ("overlay", "zfs", "nfs", "nfs4") else "overlayfs"
 
     @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """The caller removes its pods before it leaves the block."""
+    async def running(self, *, lasting: bool = False) -> AsyncIterator[Bridge]:
+        """The caller removes its pods before it leaves the block, unless they and their network are `lasting`."""
         new_dirs = [path for path in map(Path, _FIXED_DIRS) if not path.exists()]
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(_remove_if_empty, new_dirs)
-            stack.push_async_callback(self._network.down)
+            if not lasting:
+                stack.callback(_remove_if_empty, new_dirs)
+                stack.push_async_callback(self._network.down)
             (self._state_dir / "cni").mkdir(exist_ok=True)
             async with _turn(self._run_dir.parent):  # Or two runs could choose the same addresses.
-                (self._state_dir / "cni/podwright.conflist").write_text(json.dumps(await self._network.up()))
+                bridge, cni = await self._network.up()
+            (self._state_dir / "cni/podwright.conflist").write_text(json.dumps(cni))
             (self._state_dir / "containerd.toml").write_text(self._config())
             with self._log.open("ab") as log:
                 # Its own session, so that Ctrl-C does not reach it; and it dies with us, if we are killed.
-                process = await asyncio.create_subprocess_exec(
+                self._process = process = await asyncio.create_subprocess_exec(
                     *("setpriv", "--pdeathsig", "TERM", "containerd", "--config", self._state_dir / "containerd.toml"),
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=log,
@@ -78,7 +81,12 @@ class PrivateContainerd:
             stack.push_async_callback(_end, process)
             await self._await_socket(process)
             await self.load(self._write_pause_image())
-            yield
+            yield bridge
+
+    async def fail_when_it_ends(self) -> None:
+        assert self._process is not None
+        await self._process.wait()
+        raise PodwrightError(f"containerd has ended. The end of its log:\n{self.last_words()}")
 
     async def load(self, archive: Path) -> None:
         await import_image(self.socket, archive, self._snapshotter)

@@ -38,6 +38,7 @@ _SIGNAL = re.compile(
     "SIG(ABRT|ALRM|BUS|CHLD|CLD|CONT|FPE|HUP|ILL|INT|IO|IOT|KILL|PIPE|POLL|PROF|PWR|QUIT|SEGV|STKFLT|STOP|SYS|TERM"
     r"|TRAP|TSTP|TTIN|TTOU|URG|USR[12]|VTALRM|WINCH|XCPU|XFSZ|RTMIN(\+([1-9]|1[0-5]))?|RTMAX(-([1-9]|1[0-4]))?)"
 )
+MOUNT_OPTIONS = re.compile(r":((?:(?:[zZU]|r[ow]),){0,4}(?:[zZU]|r[ow]))$")  # What podman reads after a mount path.
 _MAX_RESTART_RULES = 20
 _MAX_EXIT_CODES = 255
 
@@ -87,6 +88,8 @@ def _lifecycle(lifecycle: Lifecycle, site: Site) -> None:
 
 
 def _mount(mount: VolumeMount, site: Site) -> None:
+    if options := MOUNT_OPTIONS.search(mount.get("mountPath", "")):
+        (site / "mountPath").warn(f"{options[0]} is part of the directory's name, and no option", "remove it")
     if mount.get("subPath") and mount.get("subPathExpr"):
         (site / "subPathExpr").error("cannot be used together with subPath", "keep one of them")
     if mount.get("recursiveReadOnly", "Disabled") != "Disabled":
@@ -165,6 +168,13 @@ def _resource(name: str, amount: Quantity, site: Site) -> None:
         site.warn(f"{amount} is in thousandths of a byte", "use a whole number of M or Mi")
 
 
+def _capabilities(capabilities: dict[str, list[str]], site: Site) -> None:
+    for side in capabilities:
+        for name, at in rules.items(capabilities, side, site):
+            if name.upper().startswith("CAP_"):
+                at.warn(f"{quoted(name)} has no effect, since the runtime adds CAP_ itself", "leave out CAP_")
+
+
 def _security_context(context: SecurityContext, site: Site) -> None:
     if context.get("allowPrivilegeEscalation") is False:
         at = site / "allowPrivilegeEscalation"
@@ -193,6 +203,7 @@ CHECKS: dict[str, Callable[[Any, Site], None]] = {
     "ResourceFieldSelector": _resource_selector,
     "ResourceRequirements": _resources,
     "SecurityContext": _security_context,
+    "Capabilities": _capabilities,
     "SeccompProfile": _profile,
     "AppArmorProfile": _profile,
 }

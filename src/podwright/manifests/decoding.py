@@ -35,7 +35,7 @@ def decode(struct: str, tree: Any, site: Site) -> Obj:
     """The object, with its fields in the schema's order. It is fit for use only if no error was reported."""
     if not isinstance(tree, dict):
         example = next(iter(FIELDS[struct]))
-        _mismatch(site, tree, "a mapping", f"give it fields such as {example}:, with no - before them")
+        mismatch(site, tree, "a mapping", f"give it fields such as {example}:, with no - before them")
         return {}
     fields = FIELDS[struct]
     for name in tree:
@@ -57,18 +57,18 @@ def _unknown(name: str, fields: dict[str, Field], site: Site) -> None:
 def _decode_field(field: Field, tree: Any, site: Site) -> Any:
     if field.shape == "[]":
         if not isinstance(tree, list):
-            return _mismatch(site, tree, "a list", "start each item with -, or write [first, second]")
-        return [_decode_value(field.type, item, site / index) for index, item in enumerate(tree)]
+            return mismatch(site, tree, "a list", "start each item with -, or write [first, second]")
+        return [decode_value(field.type, item, site / index) for index, item in enumerate(tree)]
     if field.shape == "{}":
         if not isinstance(tree, dict):
-            return _mismatch(site, tree, "a mapping", "write one key: value on each line")
-        return {key: _decode_value(field.type, tree[key], site / key) for key in sorted(tree)}
+            return mismatch(site, tree, "a mapping", "write one key: value on each line")
+        return {key: decode_value(field.type, tree[key], site / key) for key in sorted(tree)}
     if tree == "" and field.type in STRINGS and (field.shape == "" or field.default == ""):
         return ""
-    return _decode_value(field.type, tree, site)
+    return decode_value(field.type, tree, site)
 
 
-def _decode_value(type_name: str, tree: Any, site: Site) -> Any:
+def decode_value(type_name: str, tree: Any, site: Site) -> Any:
     if tree is None and type_name == "quantity":
         site.warn("has no value, which counts as 0", "give it one or remove it")
         tree = 0
@@ -80,14 +80,14 @@ def _decode_value(type_name: str, tree: Any, site: Site) -> Any:
         return json.loads(json.dumps(tree, sort_keys=True, default=lambda real: real.text))
     if type_name == "bool":
         if not isinstance(tree, bool):
-            _mismatch(site, tree, "a boolean", "write true or false, without quotes")
+            mismatch(site, tree, "a boolean", "write true or false, without quotes")
         return tree
     if type_name == "quantity":
         return _quantity(tree, site)
     if type_name in INTEGER_BITS or (type_name == "port" and not isinstance(tree, str)):
         return _integer(tree, INTEGER_BITS.get(type_name, 32), site)
     if not isinstance(tree, str):
-        return _mismatch(site, tree, "text", "put quotes around it")
+        return mismatch(site, tree, "text", "put quotes around it")
     if type_name == "bytes":
         return _base64(tree, site)
     if type_name == "time":
@@ -110,7 +110,7 @@ def _integer(tree: Any, bits: int, site: Site) -> Any:
 def _quantity(tree: Any, site: Site) -> Quantity | None:
     text = tree.text if isinstance(tree, Real) else str(tree) if type(tree) is int else tree
     if not isinstance(text, str):
-        _mismatch(site, tree, "a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
+        mismatch(site, tree, "a quantity", "write one such as 250m, 2, 0.5 or 512Mi")
         return None
     try:
         return Quantity.parse(text)
@@ -137,7 +137,7 @@ def _time(text: str, site: Site) -> str:
         return ""
 
 
-def _mismatch(site: Site, tree: Any, wanted: str, remedy: str) -> Any:
+def mismatch(site: Site, tree: Any, wanted: str, remedy: str) -> Any:
     found = next(name for kind, name in _KINDS if isinstance(tree, kind))
     site.error(f"must be {wanted}, but is {found}", remedy)
     return tree

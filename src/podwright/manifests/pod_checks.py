@@ -42,10 +42,7 @@ def _pod_spec(spec: PodSpec, site: Site) -> None:
         _pod_resources(spec, site)
     for name in ("ephemeralContainers", "schedulingGates"):
         if spec.get(name):
-            (site / name).error("cannot be part of a static pod", "remove it")
-    for volume, at in rules.items(spec, "volumes", site):
-        for claim in volume.keys() & _CLAIMS:
-            (at / claim).warn("a static pod cannot use a volume claim, so it will not start", "use hostPath")
+            (site / name).error("cannot be part of a pod from a file", "remove it")
 
 
 def _volume_references(container: RawContainer, volumes: dict[str, Volume], site: Site) -> None:
@@ -170,7 +167,7 @@ def _projected(volume: ContentSource, site: Site) -> None:
             paths += [(item.get("path"), there / "path") for item, there in rules.items(content, "items", at / kind)]
         if "serviceAccountToken" in source:
             remedy = "use a Secret, or create the pod through the API server"
-            (at / "serviceAccountToken").warn("a static pod gets no token, so it will not start", remedy)
+            (at / "serviceAccountToken").warn("a pod from a file gets no token, so it will not start", remedy)
     rules.unique(paths, "give each file its own path")
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from podwright.manifests.problems import Problem
 from podwright.manifests.reading import Manifest
 
-_EXTENSIONS = (".yaml", ".yml", ".json")
+EXTENSIONS = (".yaml", ".yml", ".json")
 _BACKUP_NAME = re.compile(
     r"#.*#|.*~|4913|sed[0-9A-Za-z]{6}"  # Emacs, many editors, Vim's write test, sed -i.
     r"|.*\.(bak|bkp|backup|old|orig|rej|save|saved|disabled|sw[a-p]|kate-swp|tmp|temp|part|crdownload)"
@@ -19,7 +19,7 @@ _BACKUP_NAME = re.compile(
 
 def is_backup(name: str, siblings: Container[str]) -> bool:
     """Whether a file is an editor's or a person's spare copy. Such a file never runs, even alone."""
-    if name.lower().endswith(_EXTENSIONS):
+    if name.lower().endswith(EXTENSIONS):
         return False
     stems = (name[: match.end()] for match in re.finditer(r"\.(yaml|yml|json)", name))
     return bool(_BACKUP_NAME.fullmatch(name)) or any(stem in siblings for stem in stems)
@@ -52,7 +52,7 @@ def _rank(manifest: Manifest) -> tuple[bool, bool, int, str, int]:
     """Lower wins. Only names count, so a restart chooses the same. A copy nearly always has the longer name."""
     file = PurePath(manifest.source)
     return (
-        file.suffix not in _EXTENSIONS,
+        file.suffix not in EXTENSIONS,
         file.stem != manifest.name,
         len(file.stem),
         file.name,

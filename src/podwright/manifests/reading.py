@@ -1,5 +1,6 @@
 """Turning the bytes of one manifest file into its objects and its problems."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -53,6 +54,7 @@ class Reading:
 
     manifests: tuple[Manifest, ...]
     problems: tuple[Problem, ...]
+    skipped: tuple[str, ...] = ()  # What it holds that is of no use here, and that no problem names.
 
     @property
     def failed(self) -> bool:
@@ -65,16 +67,25 @@ def read_manifests(data: bytes, source: str, origin: Origin | None = None) -> Re
     `source` names the file in problems. With an `origin`, each pod is made a static pod.
     """
     findings = Findings(source)
+    manifests = [
+        manifest
+        for document, top in documents_of(data, findings)
+        for kind, tree, site in _objects(document, top)
+        if (manifest := read_object(kind, tree, site, origin))
+    ]
+    return reading_of(manifests, findings)
+
+
+def documents_of(data: bytes, findings: Findings) -> Iterator[tuple[Any, Site]]:
     documents = _documents(data, findings)
     if not documents and not findings.problems:
         findings.add("warning", 0, "", "holds no objects", "put a manifest in it or remove it")
-    manifests = []
-    for document in documents:
-        for kind, tree, site in _objects(document.plain(exact=True), Site(findings, document.line_of)):
-            if manifest := _read_object(kind, tree, site, origin):
-                manifests.append(manifest)
+    return ((document.plain(exact=True), Site(findings, document.line_of)) for document in documents)
+
+
+def reading_of(manifests: Iterable[Manifest], findings: Findings, skipped: Iterable[str] = ()) -> Reading:
     problems = tuple(sorted(dict.fromkeys(findings.problems), key=lambda problem: problem.line))
-    return Reading(() if findings.counts["error"] else tuple(manifests), problems)
+    return Reading(() if findings.counts["error"] else tuple(manifests), problems, tuple(dict.fromkeys(skipped)))
 
 
 def _documents(data: bytes, findings: Findings) -> list[Node]:
@@ -116,26 +127,50 @@ def _objects(tree: Any, site: Site, implied: str = "") -> list[tuple[str, Obj, S
 
 
 def _other_kind(kind: str, version: object, site: Site) -> None:
-    # A misspelt kind is an error, which keeps the running pod. As an ignored kind, it would stop the pod.
-    near = [known for known in (*KINDS, *_LISTS) if abs(len(known) - len(kind)) <= 2]
-    scrambled = [known for known in near if sorted(known.lower()) == sorted(kind.lower())]
-    if version in ("v1", "") and (meant := next(iter(scrambled), None) or nearest(kind, near)):
-        site.error(f"{quoted(kind)} is not a kind", f"did you mean {quoted(meant)}?")
-    elif not (kind.isascii() and kind.isalnum()):
-        site.error(f"{quoted(kind)} is not a kind", f"write {one_of(KINDS)} in plain letters")
-    elif kind in _CONTROLLERS:
-        site.warn(f"a {kind} needs a cluster and is ignored", "write its pod template as a Pod")
+    if is_misspelt(kind, (*KINDS, *_LISTS) if version in ("v1", "") else (), site):
+        return
+    if kind in _CONTROLLERS:
+        site.warn(f"a {kind} needs a cluster or `podwright run`, and is ignored", "write its pod template as a Pod")
     else:
         site.warn(f"{quoted(kind)} is ignored", f"a node reads only a {one_of(KINDS)}")
 
 
-def _read_object(kind: str, tree: Obj, site: Site, origin: Origin | None) -> Manifest | None:
+def is_misspelt(kind: str, known: Sequence[str], site: Site) -> bool:
+    """A misspelt kind is an error, which keeps the running pod. As an ignored kind, it would stop the pod."""
+    near = [each for each in known if abs(len(each) - len(kind)) <= 2]
+    scrambled = [each for each in near if sorted(each.lower()) == sorted(kind.lower())]
+    if meant := next(iter(scrambled), None) or nearest(kind, near):
+        site.error(f"{quoted(kind)} is not a kind", f"did you mean {quoted(meant)}?")
+    elif not (kind.isascii() and kind.isalnum()):
+        site.error(f"{quoted(kind)} is not a kind", "write one such as Pod in plain letters")
+    else:
+        return False
+    return True
+
+
+def _warn_of_claims(pod: Obj, site: Site) -> None:
+    for index, volume in enumerate(pod.get("spec", {}).get("volumes", ())):
+        for claim in volume.keys() & ("persistentVolumeClaim", "ephemeral"):
+            at = site / "spec" / "volumes" / index / claim
+            at.warn("a static pod cannot use a volume claim, so it will not start", "use hostPath")
+
+
+def read_object(
+    kind: str,
+    tree: Obj,
+    site: Site,
+    origin: Origin | None = None,
+    adjust_pod: Callable[[Obj, Site], None] = _warn_of_claims,
+) -> Manifest | None:
+    """A Pod, a ConfigMap or a Secret. `adjust_pod` gets a pod once its types are right, and may change it."""
     errors = site.findings.counts["error"]
     obj = decode(kind, tree, site)
     if site.findings.counts["error"] > errors:
         return None  # The later steps rely on the types.
     if obj.pop("status", None):
         (site / "status").warn("is ignored: the node reports it", "remove it")
+    if kind == "Pod":
+        adjust_pod(obj, site)
     later_fields = print_later_fields(obj, site) if kind == "Pod" and origin else ""
     apply_defaults(kind, obj, site)
     validate(kind, obj, site)

@@ -14,7 +14,7 @@ from podwright.model.pod import FILE, HASH_ANNOTATION, SOURCE_ANNOTATION
 from podwright.model.text import quoted
 
 # In a manifest saved from a cluster these describe another pod, and would spoil the mirror pod.
-_SERVER_FIELDS = (
+SERVER_FIELDS = (
     "resourceVersion",
     "selfLink",
     "managedFields",
@@ -30,7 +30,6 @@ class Origin:
     node_name: str
     source: str  # FILE or HTTP.
     location: str = field(repr=False)  # The path or the URL.
-    name_suffix: bool = True
 
 
 def make_static(pod: RawPod, later_fields: str, origin: Origin, site: Site) -> str:
@@ -41,11 +40,10 @@ def make_static(pod: RawPod, later_fields: str, origin: Origin, site: Site) -> s
     metadata, spec = pod["metadata"], pod["spec"]
     identity = "" if metadata.get("uid") else go_print(pod) + later_fields + _print_origin(origin)
     uid = metadata.get("uid") or uid_of(identity)
-    for name in _SERVER_FIELDS:
+    for name in SERVER_FIELDS:
         cast(Obj, metadata).pop(name, None)
-    if origin.name_suffix:
-        metadata["name"] += f"-{origin.node_name.lower()}"
-        rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
+    metadata["name"] += f"-{origin.node_name.lower()}"
+    rules.SUBDOMAIN(metadata["name"], site / "metadata" / "name")
     metadata["uid"] = uid
     metadata["namespace"] = metadata.get("namespace") or "default"
     ours = {HASH_ANNOTATION: uid, SOURCE_ANNOTATION: origin.source}

@@ -117,7 +117,12 @@ def validate(kind: str, obj: Obj, site: Site) -> None:
     """Report every fault of one object."""
     if not obj.get("metadata", {}).get("name"):
         (site / "metadata" / "name").error("is required", f"give the {kind} a name")
-    for struct, part, at in walk(kind, obj, site):
+    check_parts(kind, obj, site)
+
+
+def check_parts(top_struct: str, obj: Obj, site: Site) -> None:
+    """Report the faults of a struct, and of those within it."""
+    for struct, part, at in walk(top_struct, obj, site):
         _check_fields(struct, part, at)
         if struct in _EXACTLY_ONE:
             rules.exactly_one(part, _EXACTLY_ONE[struct], at)

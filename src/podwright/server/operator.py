@@ -33,7 +33,7 @@ async def table(call: Call) -> web.Response:
     for state in node.pods.states():
         waits = node.pods.waits(state.pod.uid)
         waiting = {"waitingFor": waits[0].message} if waits else {}
-        rows.append({**_row(state), **waiting, **usage.get(state.pod.uid, {})})
+        rows.append({**pod_row(state), **waiting, **usage.get(state.pod.uid, {})})
     return json_response({"pods": sorted(rows, key=lambda row: (row["namespace"], row["name"]))})
 
 
@@ -55,7 +55,7 @@ async def explain(call: Call) -> web.Response:
     uid = state.pod.uid
     return json_response(
         {
-            **_row(state),
+            **pod_row(state),
             "time": format_time(now(), micro=True),
             "message": state.status.get("message", ""),
             "containers": [_container(name, status) for name, status in container_statuses(state).items()],
@@ -93,7 +93,7 @@ def _requested_pod(call: Call) -> PodState:
     raise RefusedError(404, f'this node has no pod "{name}"{where}; it has {listed or "none"}')
 
 
-def _row(state: PodState) -> Obj:
+def pod_row(state: PodState) -> Obj:
     pod, statuses = state.pod, container_statuses(state)
     long_running = [each for each in pod.all_containers if each.kind in (Kind.APP, Kind.SIDECAR)]
     started = state.status.get("startTime") or pod.metadata.get("creationTimestamp")

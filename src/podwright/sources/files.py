@@ -19,9 +19,9 @@ from podwright.manifests.static import Origin
 from podwright.model.pod import FILE
 from podwright.model.protocols import PodSink
 from podwright.sources.adoption import Adoption
-from podwright.sources.local_files import WRITING_S, StillWrittenError, list_manifests, read_whole, unreadable
+from podwright.sources.local_files import WRITING_S, Listing, StillWrittenError, list_manifests, read_whole, unreadable
 from podwright.sources.local_objects import LocalObjects
-from podwright.sources.local_set import LastGood, Publisher, log_problem
+from podwright.sources.local_set import LastGood, Outlet, Publisher, log_problem
 from podwright.sources.local_watch import entries_leading_to
 
 GONE_S = 0.25  # Editors save by moving the old file away first, which must not stop its pod.
@@ -34,37 +34,33 @@ class _Look:
     again_in_s: float
     manifests: list[Manifest] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    subdirectories: list[Path] = field(default_factory=list)
     half_written: bool = False  # Some file with no last good version is still being written.
     unread: bool = False  # Some directory of which nothing is remembered cannot be listed.
 
 
-class FileSource:
+class FileFollower:
     """Follows `paths`, of which an earlier one wins over a later one.
 
-    `state_file` keeps each file's last good content across restarts. Without `name_suffix`, a pod's name
-    does not get the node's. `on_problem` is called once for each problem, before the set that it concerns.
+    `state_file` keeps each file's last good content across restarts. `outlet` hears of each problem before the set
+    that it concerns.
     """
 
     def __init__(
         self,
         paths: Sequence[Path],
-        node_name: str,
-        sink: PodSink,
-        objects: LocalObjects,
+        read: Callable[[str, bytes], Reading],
+        outlet: Outlet,
         *,
+        list_files: Callable[[Path], Listing] = list_manifests,
         state_file: Path | None = None,
-        adoption: Adoption | None = None,
         rescan_s: float = 20.0,
-        name_suffix: bool = True,
-        on_problem: Callable[[Problem], None] = log_problem,
     ) -> None:
-        def read(name: str, data: bytes) -> Reading:
-            return read_manifests(data, name, Origin(node_name, FILE, name, name_suffix))
-
         self._paths = list(dict.fromkeys(paths))
+        self._list_files = list_files
         self._rescan_s = rescan_s
         self._last_good = LastGood(read, state_file)
-        self._publisher = Publisher(FILE, sink, objects, on_problem, adoption)
+        self._publisher = outlet
         self._changes = Changes()
         self._gone_since: dict[str, float] = {}  # On the monotonic clock.
 
@@ -100,7 +96,7 @@ class FileSource:
         if lingering:  # They keep their rank, or a copy would run for a moment; but a renamed file is no duplicate.
             look.manifests, _ = self._choose(present | lingering)
         links = [Path(name) for name in present if os.path.islink(name)]
-        if self._watch([*self._paths, *links]):
+        if self._watch([*self._paths, *look.subdirectories, *links]):
             look.again_in_s = 0
         if error := self._changes.failure:
             look.again_in_s = min(look.again_in_s, _BLIND_RESCAN_S)
@@ -116,11 +112,11 @@ class FileSource:
         return choose(list(groups.values()))
 
     def _path_of(self, name: str) -> Path | None:
-        return next((path for path in self._paths if path in (Path(name), Path(name).parent)), None)
+        return next((path for path in self._paths if Path(name).is_relative_to(path)), None)
 
     def _list(self, path: Path, look: _Look) -> list[str]:
         try:
-            listing = list_manifests(path)
+            listing = self._list_files(path)
         except OSError as error:
             known = [name for name in self._last_good.names() if self._path_of(name) == path]
             if isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -131,6 +127,7 @@ class FileSource:
             look.unread |= not known
             return known
         look.problems += listing.problems
+        look.subdirectories += listing.directories
         return [str(file) for file in listing.files]
 
     def _read(self, name: str, look: _Look) -> bool:
@@ -156,3 +153,25 @@ class FileSource:
         left_s = {name: since + GONE_S - now for name, since in self._gone_since.items() if now < since + GONE_S}
         look.again_in_s = min([look.again_in_s, *left_s.values()])
         return list(left_s)
+
+
+class FileSource(FileFollower):
+    """Makes static pods of what the files hold."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        node_name: str,
+        sink: PodSink,
+        objects: LocalObjects,
+        *,
+        state_file: Path | None = None,
+        adoption: Adoption | None = None,
+        rescan_s: float = 20.0,
+        on_problem: Callable[[Problem], None] = log_problem,
+    ) -> None:
+        def read(name: str, data: bytes) -> Reading:
+            return read_manifests(data, name, Origin(node_name, FILE, name))
+
+        publisher = Publisher(FILE, sink, objects, on_problem, adoption)
+        super().__init__(paths, read, publisher, state_file=state_file, rescan_s=rescan_s)

@@ -27,6 +27,7 @@ class StillWrittenError(Exception):
 class Listing:
     files: list[Path] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    directories: list[Path] = field(default_factory=list)  # Those below the path that were searched too.
 
 
 def list_manifests(path: Path) -> Listing:
@@ -40,14 +41,18 @@ def list_manifests(path: Path) -> Listing:
     for name in sorted(names):
         file = path / name
         if is_backup(name, names):
-            remedy = "move it away, or give it a name that ends in .yaml if it should run"
-            listing.problems.append(Problem("warning", str(file), "is ignored as a backup or editor file", remedy))
+            listing.problems.append(backup_problem(file))
         elif os.path.isdir(file):
             remedy = "move its manifests up one level"
             listing.problems.append(Problem("warning", str(file), "is a subdirectory and is ignored", remedy))
         else:
             listing.files.append(file)
     return listing
+
+
+def backup_problem(file: Path) -> Problem:
+    remedy = "move it away, or give it a name that ends in .yaml if it should run"
+    return Problem("warning", str(file), "is ignored as a backup or editor file", remedy)
 
 
 def read_whole(file: Path) -> bytes:

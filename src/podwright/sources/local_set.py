@@ -1,5 +1,6 @@
 """What the file and URL sources share: last good content, duplicates, reporting once, and publishing."""
 
+import abc
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -107,8 +108,32 @@ class LastGood:
         return Problem("warning", str(self._state_file), message, remedy)
 
 
-class Publisher:
-    """Passes on one source's objects, pods and problems, each only when it is news."""
+class Outlet(abc.ABC):
+    """Takes what a source has read. It passes on each problem only when it is news."""
+
+    def __init__(self, on_problem: Callable[[Problem], None], already_reported: Iterable[Problem] = ()) -> None:
+        self._on_problem = on_problem
+        self.reported = set(already_reported)
+
+    @property
+    @abc.abstractmethod
+    def synced(self) -> bool:
+        """Whether anything has been published yet."""
+
+    @abc.abstractmethod
+    async def publish(self, manifests: Sequence[Manifest]) -> None: ...
+
+    def report(self, problems: Iterable[Problem]) -> None:
+        """Take all current problems. One that has gone is news again if it comes back."""
+        current = dict.fromkeys(problems)
+        for problem in current:
+            if problem not in self.reported:
+                self._on_problem(problem)
+        self.reported = set(current)
+
+
+class Publisher(Outlet):
+    """Passes on one source's objects and static pods, each only when it is news."""
 
     def __init__(
         self,
@@ -118,25 +143,16 @@ class Publisher:
         on_problem: Callable[[Problem], None],
         adoption: Adoption | None,
     ) -> None:
+        super().__init__(on_problem)
         self._source = source
         self._sink = sink
         self._objects = objects
-        self._on_problem = on_problem
         self._adoption = adoption
         self._pods: dict[str, tuple[Manifest, Pod]] | None = None
-        self._reported: set[Problem] = set()
 
     @property
     def synced(self) -> bool:
         return self._pods is not None
-
-    def report(self, problems: Iterable[Problem]) -> None:
-        """Take all current problems. One that has gone is news again if it comes back."""
-        current = dict.fromkeys(problems)
-        for problem in current:
-            if problem not in self._reported:
-                self._on_problem(problem)
-        self._reported = set(current)
 
     async def publish(self, manifests: Sequence[Manifest]) -> None:
         if self._adoption is None:

@@ -9,6 +9,7 @@ import pytest
 from podwright.dockershim import checkpoints, legacy_records, network
 from podwright.host.files import BadStateError
 from podwright.host.store import Format
+from podwright.machine import controller
 from podwright.pods import hooks, record
 from podwright.resources import device_records
 from podwright.sources import adoption, local_set
@@ -22,6 +23,7 @@ FORMATS = {
     f"docker-shim-v1/legacy-static/{'d' * 64}.json": legacy_records.FORMAT,
     "docker-shim-v1/network.json": network.FORMAT,
     f"docker-shim-v1/sandboxes/{'a' * 64}.json": checkpoints.FORMAT,
+    "one-machine-v1.json": controller.FORMAT,
     "pod-devices-v1.json": device_records.FORMAT,
     "pod-ports-v1.json": record.PORTS_FORMAT,
     "pod-status-v1.json": record.STATUS_FORMAT,

@@ -181,7 +181,6 @@ def test_containers_that_share_an_anchor_get_their_own_defaults():
     assert (second["resources"]["requests"], second["imagePullPolicy"]) == ({"cpu": "100m"}, "Always")
 
 
-def test_the_nodes_name_is_added_unless_asked_otherwise_and_must_fit():
+def test_the_nodes_name_is_added_and_must_fit():
     assert only_object(POD, Origin("Node", "file", "/a"))["metadata"]["name"] == "web-node"
-    assert only_object(POD, Origin("Node", "file", "/a", name_suffix=False))["metadata"]["name"] == "web"
     assert read(POD.replace("web", "w" * 250), Origin("node", "file", "/a")).failed

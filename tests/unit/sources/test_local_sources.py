@@ -229,9 +229,9 @@ async def test_an_earlier_path_wins_and_no_two_pods_share_a_uid(node, tmp_path):
     node.write("web.yaml", pod())
     for name in "a", "b":
         node.write(f"{name}.yaml", pod(f"{name}\n  uid: same"))
-    await node.start(tmp_path / "first.bak", node.directory, node.directory / "a.yaml", name_suffix=False)
+    await node.start(tmp_path / "first.bak", node.directory, node.directory / "a.yaml")
     await node.runs(web="first", a="1")
-    assert [each.name for each in node.pods] == ["web", "a"]
+    assert [each.name for each in node.pods] == ["web-node", "a-node"]
     assert len(node.problems) == 2
 
 

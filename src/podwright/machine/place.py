@@ -1,4 +1,4 @@
-"""The directories and the name of one `podwright run`.
+"""The directories and the name of one `podwright run`, or of the installed service.
 
 Runs take the lowest free number. So a run that follows a killed one finds what that left, and removes it.
 """
@@ -19,10 +19,11 @@ from podwright.model.errors import ConfigError
 log = logging.getLogger(__name__)
 
 RUN_ROOT = Path("/run/podwright")
+SERVICE, STATE_FILE = "service", "state.json"
 # What a run writes in its state directory, beside the kubelet's root directory.
 _WRITTEN = (
     *("log", "containerd", "containerd.log", "containerd.toml", "opt", "pause.tar"),
-    *("cni", "addresses", "made-host-port-chains"),
+    *("cni", "addresses", "made-host-port-chains", STATE_FILE),
 )
 
 
@@ -35,11 +36,12 @@ class Place:
 
 
 @contextlib.contextmanager
-def claim_place(state_dir: Path) -> Iterator[Place]:
+def claim_place(state_dir: Path, *, for_service: bool = False) -> Iterator[Place]:
     try:
-        place, lock = _claim(state_dir)
+        place, lock = _claim(state_dir, for_service)
     except OSError as error:
         raise ConfigError(f"cannot use {error.filename}: {error.strerror}. Choose another --state-dir.") from None
+    place.in_use = for_service or any(place.state_dir.glob("kubelet/pods/*"))
     try:
         yield place
     finally:
@@ -63,10 +65,10 @@ def _clean_up(place: Place) -> None:
         log.warning("kept %s, because it holds files that this run did not write", place.state_dir)
 
 
-def _claim(state_dir: Path) -> tuple[Place, int]:
-    for number in itertools.count():
-        name = f"podwright{number}"
-        place = Place(name, state_dir.absolute() / name, RUN_ROOT / name)
+def _claim(state_dir: Path, for_service: bool) -> tuple[Place, int]:
+    for name in ["podwright"] if for_service else (f"podwright{number}" for number in itertools.count()):
+        directory = SERVICE if for_service else name
+        place = Place(name, state_dir.absolute() / directory, RUN_ROOT / directory)
         place.run_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
         lock = os.open(place.run_dir, os.O_RDONLY)
         try:
@@ -76,4 +78,4 @@ def _claim(state_dir: Path) -> tuple[Place, int]:
             continue
         place.state_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
         return place, lock
-    raise AssertionError("the numbers never end")
+    raise ConfigError("the service is running already. To stop it, run: systemctl stop podwright")

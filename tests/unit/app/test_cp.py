@@ -1,0 +1,40 @@
+"""What `podwright cp` takes from the archive that a container sends."""
+
+import io
+import tarfile
+
+import pytest
+
+from podwright.cli.cp import unpack
+from podwright.model.errors import PodwrightError
+
+
+def archive(*members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, kind, link in members:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.mode = kind, link, 0o4755
+            tar.addfile(member)
+    packed.seek(0)
+    return packed
+
+
+@pytest.mark.parametrize("name", ["../beside", "./data/../../beside", "{root}/beside", "./other"])
+@pytest.mark.parametrize("asked", ["data", "."])
+def test_nothing_is_written_outside_the_destination(tmp_path, name, asked):
+    (destination := tmp_path / "to").mkdir()
+    sent = archive((name.format(root=tmp_path), tarfile.REGTYPE, ""))
+    if (asked, name) == (".", "./other"):
+        unpack(sent, asked, destination)
+    else:
+        with pytest.raises(PodwrightError, match="was not asked for"):
+            unpack(sent, asked, destination)
+    assert list(tmp_path.iterdir()) == [destination]
+
+
+def test_links_and_the_set_user_id_bit_are_left_out(tmp_path, capsys):
+    members = [("./data", tarfile.DIRTYPE, ""), ("./data/up", tarfile.SYMTYPE, ".."), ("./data/a", tarfile.REGTYPE, "")]
+    unpack(archive(*members, ("./data/b", tarfile.LNKTYPE, "./data/absent")), "data", tmp_path / "to")
+    assert [(each.name, each.stat().st_mode & 0o7000) for each in (tmp_path / "to").iterdir()] == [("a", 0)]
+    assert capsys.readouterr().err.count("is left out") == 2
