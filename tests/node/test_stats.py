@@ -1,6 +1,7 @@
 """Known amounts of CPU, memory and disk, as both providers report them."""
 
 import json
+import re
 
 import pytest
 
@@ -14,8 +15,12 @@ HOLD = (
     "head -c 4194304 /dev/zero > /layer; head -c 2097152 /dev/zero > /scratch/file; "
     f"dd if=/dev/zero bs=128M count=1 | sleep 9999 & {FOREVER}"  # dd keeps its buffer while the pipe is full.
 )
-# Each request makes one child, which the kernel ends once it has had two seconds of CPU.
-BURN = "mkfifo /scratch/go; while read _ < /scratch/go; do (ulimit -t 2; while :; do :; done); echo burnt; done"
+# Each request makes one child, which the kernel ends after about two seconds of CPU. That limit counts clock ticks and
+# is inexact on a busy machine, so the shell then prints the exact user and system time of all its children.
+BURN = (
+    "mkfifo /scratch/go; while read _ < /scratch/go; do (ulimit -t 2; while :; do :; done); "
+    "times > /scratch/times; tail -n 1 /scratch/times; done"
+)
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +32,9 @@ def pods():
         **MOUNTED,
     )
     steady = container("while :; do :; done", "steady", resources={"limits": {"cpu": "100m"}})
-    spec = pod_spec(
-        containers=[holder, container(BURN, "burner", **MOUNTED), steady], volumes=[{"name": "scratch", "emptyDir": {}}]
-    )
+    # Without a request, the test's own polling would take nearly all of a busy machine's CPU from it.
+    burner = container(BURN, "burner", resources={"requests": {"cpu": "1"}}, **MOUNTED)
+    spec = pod_spec(containers=[holder, burner, steady], volumes=[{"name": "scratch", "emptyDir": {}}])
     with static_pods(load=spec):
         yield
 
@@ -71,13 +76,14 @@ def test_burnt_cpu(provider):
     def used_s():
         return Scrape(get("/metrics/resource")).one("container_cpu_usage_seconds_total", container="burner").value
 
-    def burns():
-        return lab.run("podwright", "logs", "load", "-c", "burner").count("burnt")
+    def burnt_s():
+        log = get(f"/containerLogs/default/load-{lab.env('LAB_NODE')}/burner")
+        return max((float(user) + float(system) for user, system in re.findall(r"0m(\S+)s 0m(\S+)s", log)), default=0)
 
-    earlier, before_s = burns(), used_s()
+    earlier_s, before_s = burnt_s(), used_s()
     lab.run("podwright", "exec", "load", "-c", "app", "--", "sh", "-c", "echo > /scratch/go")
-    lab.wait_for(lambda: burns() > earlier, "the burn to end")
-    assert used_s() - before_s == near(2)
+    lab.wait_for(lambda: burnt_s() > earlier_s + 1, "the burn to end")
+    assert used_s() - before_s == near(burnt_s() - earlier_s)
     lab.wait_for(lambda: summary()[2]["steady"]["cpu"]["usageNanoCores"] == near(100e6), "a rate of 100m")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -97,5 +98,6 @@ def reset(pod):
     assert f" {ROOT}/" not in Path("/proc/self/mountinfo").read_text()
     assert os.listdir(ROOT) == os.listdir(HOME / "manifests") == os.listdir(HOME / "pki") == []
     assert list(HOME.glob("*.conf")) == []
-    assert lab.agent_log().count("kubelet.service: exited") == lab.agent_log().count("config.yaml does not exist")
+    last_words = [before for before, line in pairwise(lab.agent_log().splitlines()) if "service: exited" in line]
+    assert all("config.yaml does not exist" in line for line in last_words), last_words
     assert "Traceback" not in lab.agent_log()

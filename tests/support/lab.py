@@ -97,7 +97,8 @@ def on_node(*argv, **options):
 
 def find(root, pattern):
     """The paths that match, in a tree that the node may be changing. `Path.glob` fails if a directory goes."""
-    return {Path(root, name) for name in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)}
+    names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)
+    return set(filter(os.path.lexists, (Path(root, name) for name in names)))  # `a/**` gives `a` even if it is absent.
 
 
 def forward_socket(direction, listening, target):
