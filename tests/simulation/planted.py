@@ -148,10 +148,9 @@ async def unprepares_for_the_first_user_to_go(original, claims, uid, claim):
     await original(claims, uid, claim)
 
 
-@_bug("nothing-leaks", Claims, "restore")
-async def forgets_the_claims_of_pods_that_are_gone(original, claims, found):
-    await original(claims, found)
-    claims._claims = {key: claim for key, claim in claims._claims.items() if claim.prepared}
+@_bug("status-is-true", Claims, "must_unprepare")
+def never_unprepares(*_):
+    return False
 
 
 @_bug("one-owner", Ledger, "port_clash")

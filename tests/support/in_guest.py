@@ -10,7 +10,7 @@ from podwright.cli.local import DEFAULT_SOCKET
 from support import lab
 
 _SOCKET = f"/run/lab/guest-podwright-{os.getpid()}.sock"  # Several pytests may share a host.
-_CLIENTS = "pods|logs|exec|explain|retry|gc"
+_CLIENTS = "pods|logs|exec|explain|resources|retry|gc"
 
 
 def pytest_itemcollected(item):

@@ -96,6 +96,8 @@ def _stand_ins(binaries, directory):
     if (plugin := binaries / "sampledeviceplugin").exists():
         files = with_libraries(plugin, "/sampledeviceplugin")
         stand_ins["sample-device-plugin"] = on_base(files, [], entrypoint=["/sampledeviceplugin", "-alsologtostderr"])
+    if (proxy := binaries / "hostpathplugin").exists():  # The DRA cases reach their driver through its proxy mode.
+        stand_ins["hostpathplugin"] = on_base(with_libraries(proxy, "/hostpathplugin"))
     return stand_ins
 
 

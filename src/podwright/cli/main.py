@@ -24,6 +24,7 @@ COMMANDS = {
     "cp": "copy files into or out of a container",
     "port-forward": "forward local ports to a pod",
     "explain": "say why a pod is not running, not ready or not gone",
+    "resources": "show who holds which CPUs, memory and devices",
     "retry": "skip a pod's current back-off",
     "gc": "remove unused images, or show which would go and why",
     "doctor": "check that this machine is fit to be a node",

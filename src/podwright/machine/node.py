@@ -88,6 +88,7 @@ class Node:
         Narrator(controller, directories, tell)
         controller.listeners.append(MemoryRelease(agent.pods, lambda uids: None).release_if_due)
         routes = Routes(agent, controller, directories, self._runtime.load, follows_files=state_file is None).table()
+        routes["GET /podwright/v1/resources"] = functools.partial(agent.resources.holdings, agent.pods)
         if self._runtime.private:
             routes["POST /podwright/v1/gc"] = Protection(agent, self._stats).answer_gc
         served = Served(

@@ -237,6 +237,10 @@ class Pod:
         return {name: amount and amount + overhead.get(name, 0) for name, amount in self._peak("limits").items()}
 
     @property
+    def has_claims(self) -> bool:
+        return bool(self.spec.get("resourceClaims") or self.api_status.get("extendedResourceClaimStatus"))
+
+    @property
     def claimed_resources(self) -> Collection[str]:
         """The extended resources that the scheduler has provided through a ResourceClaim, and not a device plugin."""
         claim = self.api_status.get("extendedResourceClaimStatus")

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Allocator(Protocol):
-    """The methods are in the order of their use. Those with a `return` are optional."""
+    """The methods are in the order of their use. Each does nothing by default."""
 
     async def load(self) -> None:
         """Before the node first reports its capacity."""
@@ -28,9 +28,11 @@ class Allocator(Protocol):
 
     async def restore(self, found: Mapping[str, Observed]) -> None:
         """Take up the grants of the pods that the runtime holds, by UID, and drop all others."""
+        return
 
     async def run(self, pods: PodDirectory) -> None:
         """Background work, for as long as the agent runs."""
+        return
 
     def awaited(self, pod: Pod) -> Wait | None:
         """Why the pod can neither be admitted nor start containers yet."""
@@ -49,9 +51,11 @@ class Allocator(Protocol):
 
     def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
         """The end of admission, so without a wait. An `adopted` pod was admitted before, and is never refused."""
+        return None
 
     async def prepare(self, pod: Pod) -> None:
         """Before the sandbox is made: finish the grant, and put it on disk. Idempotent. Raises BlockedError."""
+        return
 
     def in_progress(self, uid: str) -> list[Wait]:
         """The calls that the pod's `prepare` or `unprepare` is waiting for."""
@@ -59,6 +63,7 @@ class Allocator(Protocol):
 
     async def configure(self, pod: Pod, container: Container, config: pb.ContainerConfig) -> None:
         """Give the container what it was granted. Raises BlockedError."""
+        return
 
     def health(self, pod: Pod, container: Container) -> list[ResourceStatus]:
         """Entries for the container's `allocatedResourcesStatus`."""
@@ -77,12 +82,15 @@ class Allocator(Protocol):
 
     def release(self, uid: str) -> None:
         """The pod has ended or was refused, and all that it held is free at once. Idempotent."""
+        return
 
     def holders(self) -> set[str]:
         """The UIDs of the pods that hold anything."""
+        return set()
 
     def describe(self, uid: str, container: pr.ContainerResources) -> None:
         """Add what the container holds to a reply of the PodResources API."""
+        return
 
     def describe_allocatable(self, reply: pr.AllocatableResourcesResponse) -> None:
         return

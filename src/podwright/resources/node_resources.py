@@ -32,7 +32,7 @@ from podwright.resources.allocator import Allocator
 from podwright.resources.device_plugins import Patience
 from podwright.resources.device_records import DeviceRecords
 from podwright.resources.devices import Devices
-from podwright.resources.dra.claims import Claims
+from podwright.resources.dra.dormant import DormantClaims
 from podwright.resources.exclusive_cpus import ExclusiveCpus
 from podwright.resources.pod_cgroups import PodCgroups
 from podwright.resources.pod_resources_api import PodResourcesApi
@@ -83,10 +83,11 @@ class NodeResources:
         numa_nodes = {node.id for node in self.machine.numa_nodes}
         devices = Devices(self._device_dir, facts, events, patience or Patience(), DeviceRecords(layout), numa_nodes)
         self._with_health = is_on("ResourceHealthStatus", settings.feature_gates)
-        claims = Claims(layout.root, facts.name, api, events, with_health=self._with_health)
+        self.allocators: list[Allocator] = [devices, self._cpus]
+        claims = DormantClaims(self.allocators, layout.root, facts.name, api, events, with_health=self._with_health)
+        self.allocators.append(claims)
         self.device_plugins: PluginHandler = devices.plugins  # For the registry's type DevicePlugin.
-        self.dra_drivers: PluginHandler = claims.drivers  # And for DRAPlugin.
-        self.allocators: list[Allocator] = [devices, self._cpus, claims]
+        self.dra_drivers: PluginHandler = claims  # And for DRAPlugin.
         if settings.memory_manager_policy == "Static":
             from podwright.resources.numa.memory import PinnedMemory
 

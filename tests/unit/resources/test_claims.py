@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import json
+import subprocess
+import sys
 import zlib
 from dataclasses import replace
 
@@ -13,6 +15,8 @@ from podwright.model.errors import BlockedError
 from podwright.model.observed import Observed
 from podwright.policy.ledger import demand
 from podwright.resources.dra import drivers
+from podwright.resources.dra.checkpoint import encode_claims
+from podwright.resources.dra.claims import Claims
 from podwright.wire import dra_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
 from support.device_plugin import WIDGET, StubPlugin
@@ -66,7 +70,19 @@ def rig(root):
 
 def serves(node, driver=DRIVER):
     with contextlib.suppress(drivers.UnavailableError):
-        return node.resources.dra_drivers.serving(driver).address
+        return node.resources.dra_drivers.claims.drivers.serving(driver).address
+
+
+def test_a_node_with_no_use_for_claims_or_numa_policies_does_not_load_them():
+    code = "import sys, podwright.app.kubelet; print(*(name for name in sys.modules if 'podwright.' in name))"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [name for name in loaded if ".dra." in name or ".numa." in name] == ["podwright.resources.dra.dormant"]
+
+
+async def test_an_empty_checkpoint_is_no_use_for_claims(rig):
+    (rig.root / "dra_manager_state").write_text(json.dumps(encode_claims([])))
+    async with rig.node() as node:
+        assert not any(isinstance(each, Claims) for each in node.resources.allocators)
 
 
 def user(name, *claims, **containers):
@@ -276,7 +292,7 @@ async def test_in_a_rolling_update_the_newest_copy_that_answers_serves(rig, kill
         async with rig.up(node, socket="new.sock", leaves_socket=killed):
             pass
         await eventually(lambda: serves(node).endswith("old.sock"))
-        await eventually(lambda: len(node.resources.dra_drivers._endpoints[DRIVER]) == 1 + killed)
+        await eventually(lambda: len(node.resources.dra_drivers.claims.drivers._endpoints[DRIVER]) == 1 + killed)
 
 
 async def test_slices_go_only_with_a_driver_that_stays_away(rig, monkeypatch):
@@ -292,7 +308,7 @@ async def test_slices_go_only_with_a_driver_that_stays_away(rig, monkeypatch):
         assert await eventually(removed) == ["spec.nodeName=node,spec.driver=uninstalled"]
         monkeypatch.setattr(drivers, "ABSENCE_S", 3600)
         async with rig.up(node, leaves_socket=True):
-            assert DRIVER not in node.resources.dra_drivers._removals
+            assert DRIVER not in node.resources.dra_drivers.claims.drivers._removals
             monkeypatch.setattr(drivers, "ABSENCE_S", 0.05)
         await eventually(lambda: removed()[1:] == [f"spec.nodeName=node,spec.driver={DRIVER}"])
 

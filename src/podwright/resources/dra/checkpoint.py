@@ -10,7 +10,6 @@ import msgspec
 
 from podwright.model.objects import Obj
 
-FILE_NAME = "dra_manager_state"
 _HEADING = {"kind": "DRACheckpoint", "apiVersion": "checkpoint.dra.kubelet.k8s.io/v1"}
 
 DeviceKey = tuple[str, str, str]  # The names of the driver, the pool and the device.

@@ -24,9 +24,9 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Rejection, Wait
 from podwright.resources.allocator import Allocator
 from podwright.resources.checkpoints import CheckpointFile
-from podwright.resources.dra.checkpoint import FILE_NAME, Claim, Device, DeviceKey, decode_claims, encode_claims
+from podwright.resources.dra.checkpoint import Claim, Device, DeviceKey, decode_claims, encode_claims
 from podwright.resources.dra.drivers import Drivers
-from podwright.resources.dra.references import allocated_devices, claims_of, has_claims, unprepared, uses_of
+from podwright.resources.dra.references import allocated_devices, claims_of, unprepared, uses_of
 from podwright.wire import cri_pb2 as pb
 from podwright.wire import podresources_pb2 as pr
 
@@ -34,17 +34,19 @@ _CHECK_DRIVER = "Check that the driver runs on this node, and read its log."
 
 
 class Claims(Allocator):
-    def __init__(self, root: Path, node: str, api: Api | None, events: Events, *, with_health: bool) -> None:
+    """It joins the allocators late, so `DormantClaims` calls `take_up` and `serve` in place of `restore` and `run`."""
+
+    def __init__(self, path: Path, node: str, api: Api | None, events: Events, *, with_health: bool) -> None:
         self.drivers = Drivers(node, api, self._retry_blocked, self._health_changed if with_health else None)
         self._api = api
-        self._checkpoint = CheckpointFile(root / FILE_NAME, self._checkpoint_content, events)
+        self._checkpoint = CheckpointFile(path, self._checkpoint_content, events)
         self._claims: dict[tuple[str, str], Claim] = {}  # By namespace and name.
         self._directory: PodDirectory | None = None
         self._pods: dict[str, Pod] = {}  # By UID, those that have claims.
         self._blocked: dict[str, set[str]] = {}  # By pod UID, the drivers for whose sake its last try failed.
         self._calls: list[tuple[Claim, Wait]] = []  # Those under way.
 
-    async def restore(self, found: Mapping[str, Observed]) -> None:
+    async def take_up(self, found: Mapping[str, Observed]) -> None:
         """A user that the runtime lacks keeps its claims: they may be prepared, and its owner will unprepare them."""
         running = {uid for uid, seen in found.items() if any(sandbox.ready for sandbox in seen.sandboxes)}
         for claim in await self._checkpoint.load(decode_claims) or ():
@@ -54,19 +56,19 @@ class Claims(Allocator):
         if self._claims:
             self._changed()
 
-    async def run(self, pods: PodDirectory) -> None:
+    async def serve(self, pods: PodDirectory) -> None:
         self._directory = pods
         async with asyncio.TaskGroup() as group:
             group.create_task(self.drivers.run())
             group.create_task(supervise("saving the checkpoint of claims", self._checkpoint.keep_current))
 
     def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
-        if has_claims(pod):
+        if pod.has_claims:
             self._pods[pod.uid] = pod
         return None
 
     async def prepare(self, pod: Pod) -> None:
-        if not has_claims(pod):
+        if not pod.has_claims:
             return
         from podwright.resources.dra.metrics import timed
 

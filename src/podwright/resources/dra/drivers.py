@@ -7,10 +7,9 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from podwright.aio.backoff import Backoff
 from podwright.aio.loops import supervise
 from podwright.host.plugin_registry import Plugin
-from podwright.kube.api import Api, ApiError, NotFoundError, path_of, selecting
+from podwright.kube.api import Api, NotFoundError, path_of, selecting
 from podwright.model.errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ _MOST_PAUSE_S = 300
 
 
 class Drivers:
-    """The plugin registry's handler for DRAPlugin. During a rolling update a driver has two endpoints."""
+    """During a rolling update a driver has two endpoints."""
 
     def __init__(
         self, node: str, api: Api | None, on_arrival: Callable[[str], None], on_health: Callable[[str], None] | None
@@ -34,21 +33,27 @@ class Drivers:
         self._endpoints: dict[str, dict[Endpoint, asyncio.Task[None]]] = {}  # By driver, oldest first.
         self._removals: dict[str, asyncio.Task[None]] = {}
         self._group: asyncio.TaskGroup | None = None
+        self._running = asyncio.Event()
 
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as self._group:
-                for driver in await self._drivers_with_slices():
-                    self._review(driver)
+                self._running.set()
                 await asyncio.Event().wait()
         finally:
             self._group = None
 
+    async def expect(self, driver: str) -> None:
+        """The driver has ResourceSlices, which go unless it comes."""
+        await self._running.wait()
+        self._review(driver)
+
     async def register(self, plugin: Plugin) -> None:
         from podwright.resources.dra.endpoint import Endpoint
 
+        await self._running.wait()
         if self._group is None:
-            raise UnavailableError("the node is still starting")
+            raise UnavailableError("the agent is stopping")
         name, endpoint = plugin.name, Endpoint(plugin.name, plugin.endpoint, plugin.versions)
         await self.deregister(plugin)
         on_health = self._on_health and functools.partial(self._on_health, name)
@@ -90,31 +95,15 @@ class Drivers:
         elif self._api and self._group and driver not in self._removals:
             self._removals[driver] = self._group.create_task(self._remove_slices_later(self._api, driver))
 
-    async def _drivers_with_slices(self) -> set[str]:
-        """A driver may have been uninstalled while no agent ran."""
-        backoff = Backoff(1, _MOST_PAUSE_S, jitter=0.2)
-        while self._api:
-            try:
-                found = await self._api.request("GET", path_of("ResourceSlice"), params=self._selector())
-                return {each["spec"]["driver"] for each in found.get("items") or ()}
-            except NotFoundError:  # The cluster has no dynamic resource allocation.
-                break
-            except (ApiError, UnavailableError) as error:
-                log.debug("cannot list the node's ResourceSlices yet: %s", error)
-            await backoff.sleep()
-        return set()
-
     async def _remove_slices_later(self, api: Api, driver: str) -> None:
         """Without them, the scheduler sends no more pods to a driver that is not there."""
+        fields = {"spec.nodeName": self._node, "spec.driver": driver}
+        selector = ",".join(selecting(*each)["fieldSelector"] for each in fields.items())
 
         async def remove() -> None:
             with contextlib.suppress(NotFoundError):
-                await api.request("DELETE", path_of("ResourceSlice"), params=self._selector(driver))
+                await api.request("DELETE", path_of("ResourceSlice"), params={"fieldSelector": selector})
 
         await asyncio.sleep(ABSENCE_S)
         log.info("DRA driver %s has been away for %d s, so its ResourceSlices are removed", driver, ABSENCE_S)
         await supervise(f"removing the ResourceSlices of {driver}", remove, first_s=1, most_s=_MOST_PAUSE_S)
-
-    def _selector(self, driver: str = "") -> dict[str, str]:
-        fields = {"spec.nodeName": self._node} | ({"spec.driver": driver} if driver else {})
-        return {"fieldSelector": ",".join(selecting(*each)["fieldSelector"] for each in fields.items())}

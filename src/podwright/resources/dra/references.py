@@ -22,10 +22,6 @@ def unprepared(cause: str, remedy: str) -> BlockedError:
     return BlockedError(Reason.FAILED_PREPARE_DYNAMIC_RESOURCES, message, remedy)
 
 
-def has_claims(pod: Pod) -> bool:
-    return bool(pod.spec.get("resourceClaims") or pod.api_status.get("extendedResourceClaimStatus"))
-
-
 def claims_of(pod: Pod) -> dict[str, bool]:
     """By name, whether each ResourceClaim was made from a template for this pod. Raises BlockedError."""
     names, claims = _claim_names(pod), {}

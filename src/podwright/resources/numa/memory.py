@@ -82,9 +82,6 @@ class PinnedMemory(Allocator):
             return nodes
         return None
 
-    def grant(self, pod: Pod, *, adopted: bool) -> Rejection | None:
-        return None
-
     async def prepare(self, pod: Pod) -> None:
         if pod.uid in self._held:
             await self._checkpoint.save_or_block()
