@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.manifests.other_uids import fnv_128a_hex, other_uids
 from podwright.manifests.reading import read_manifests
@@ -59,7 +60,7 @@ class Node:
         raw["metadata"]["uid"] = uid
         raw["metadata"]["annotations"][SEEN_ANNOTATION] = format_time(time.time() + read_in_s)
         pod = Pod(raw, self.source)
-        sandbox = sandbox_config(pod, 0, Resolver((), (), ()), Layout(), "")
+        sandbox = sandbox_config(pod, 0, Resolver((), (), ()), Layout(), Settings())
         made = await self.channel.call(methods.RUN_POD_SANDBOX, pb.RunPodSandboxRequest(config=sandbox))
         env = {each["name"]: each["value"] for each in pod.containers[0].raw["env"]}
         config = container_config(pod, pod.containers[0], 0, BUSYBOX, env)
