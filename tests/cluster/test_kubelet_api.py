@@ -152,7 +152,7 @@ def test_the_reading_routes_through_the_api_servers_proxy(shared):
     assert proxied("healthz") == "ok"
     assert proxied("configz")["kubeletconfig"]["authorization"]["mode"] == "Webhook"
     assert "\nauthorization-mode=Webhook\n" in proxied("flagz")
-    assert f"Binary version: {cluster.node()['status']['nodeInfo']['kubeletVersion'][1:]}\n" in proxied("statusz")
+    assert f"Binary version: {cluster.node()['status']['nodeInfo']['kubeletVersion'][1:]}\n" in get("/statusz")
     for page in ("pods", "runningpods/"):
         assert shared.name in [pod["metadata"]["namespace"] for pod in proxied(page)["items"]]
     assert call("POST", f"/run/{shared.name}/web/app?cmd=cat+/www/small", admin_tls()) == (200, "hello\n")

@@ -1,6 +1,6 @@
 """How full a pod's volumes are, for stats and eviction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,3 +29,6 @@ class VolumeMeter(Protocol):
 
         One that outlasts `wait_s` goes on for the next caller, and this caller gets the last sample, if any.
         """
+
+    def counts(self) -> Mapping[tuple[str, str], int]:
+        """How many volumes pods have, by plugin and by the Go kubelet's word for wanted or set up."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -149,6 +149,9 @@ class Stats:
     async def log_usage(self, pods: Sequence[Pod]) -> list[dict[str, Disk]]:
         """For each pod, its containers' logs by name."""
         return await in_thread(lambda: [read_logs(self._layout.log_dir(pod)) for pod in pods])
+
+    def volume_counts(self) -> Mapping[tuple[str, str], int]:
+        return self._volumes.counts() if self._volumes else {}
 
     def _system_usages(self, tree: CgroupTree, detail: bool) -> dict[str, Usage]:
         """The system containers that have a cgroup. The root is none: its figures are the node's."""

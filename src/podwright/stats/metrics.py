@@ -64,6 +64,8 @@ async def _kubelet(stats: Stats) -> bytes:
     if stats.tree:
         page.add("kubelet_cgroup_version", "The version of the node's cgroups.", stats.tree.version)
     add_pod_counts(page, states, in_cluster=stats.settings.kubeconfig is not None)
+    for (plugin, state), count in stats.volume_counts().items():
+        page.add("volume_manager_total_volumes", "Pods' volumes.", count, labels(plugin_name=plugin, state=state))
 
     pods = [state.pod for state in states]
     for pod, logs in zip(pods, await stats.log_usage(pods), strict=True):

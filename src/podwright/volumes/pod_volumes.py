@@ -32,6 +32,7 @@ from podwright.volumes.csi.migration import MIGRATIONS
 from podwright.volumes.csi.volumes import CsiVolumes
 from podwright.volumes.failures import FAILURES, blocked, kept_message, remedy
 from podwright.volumes.kinds import KINDS
+from podwright.volumes.metrics import count_volumes, timed_set_up, timed_tear_down
 from podwright.volumes.mounter import Mounter
 from podwright.volumes.owners import Owners, Say
 from podwright.volumes.persistent import PersistentVolumes
@@ -144,6 +145,9 @@ class PodVolumes:
         record = self._pods.get(pod.uid)
         return await self._samples.of(pod.uid, record.mounted, max_age_s, wait_s) if record else []
 
+    def counts(self) -> Mapping[tuple[str, str], int]:
+        return count_volumes((record.pod, record.mounted) for record in self._pods.values())
+
     async def tear_down(self, uid: str) -> None:
         record = self._pods.get(uid)
         if (kept := await self._tear_down(uid)) and record:
@@ -158,10 +162,11 @@ class PodVolumes:
 
     async def _tear_down(self, uid: str) -> list[Path]:
         """Returns the mount points that were kept, because they hold data."""
-        self._pods.pop(uid, None)
+        record = self._pods.pop(uid, None)
         self._host.owners.forget(uid)
         await self._samples.forget(uid)
-        with _blocking(Reason.FAILED_UNMOUNT, "UnmountVolume.TearDown failed"):
+        timed = timed_tear_down(record.mounted.values() if record else ())
+        with timed, _blocking(Reason.FAILED_UNMOUNT, "UnmountVolume.TearDown failed"):
             pod_dir = self._host.layout.pod_dir(file_name(uid))
             kept = await pod_directory.remove_sub_paths(self._host.mounter, pod_dir)
             await self._persistent.forget(uid)
@@ -173,7 +178,8 @@ class PodVolumes:
         name = volume["name"]
         async with self._locks.hold(f"{pod.uid}/{name}"):
             try:
-                record.mounted[name] = await self._bring_up_to_date(pod, volume, record.mounted.get(name))
+                with timed_set_up(volume, record.mounted):
+                    record.mounted[name] = await self._bring_up_to_date(pod, volume, record.mounted.get(name))
             except FAILURES as error:
                 raise blocked(name, error) from error
             return record.mounted[name]
