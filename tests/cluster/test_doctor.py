@@ -11,7 +11,7 @@ from support import lab
 
 def test_a_healthy_node_passes_with_the_running_kubelets_flags():
     checks = json.loads(lab.run("podwright", "doctor", "-o", "json"))["checks"]
-    names = ("runtime", "network", "cgroups", "swap", "ports", "certificates", "clock", "skew")
+    names = ("runtime", "network", "cgroups", "swap", "ports", "certificates", "manifests", "clock", "skew")
     assert {each["check"]: each["result"] for each in checks} == dict.fromkeys(names, "ok")
 
 

@@ -26,7 +26,8 @@ _COLORS = {"ok": "green", "failed": "red", "skipped": "dim"}
 def main(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="podwright doctor",
-        description="Check the runtime, CNI, cgroup driver, swap, ports, certificates, clock and version skew. "
+        description="Check the runtime, CNI, cgroup driver, swap, ports, certificates, static pods' "
+        "manifests, clock and version skew. "
         "Changes nothing. Exits with 1 if a check fails.",
     )
     parser.add_argument("-o", "--output", choices=["json"], help="print the checks as JSON")
@@ -79,6 +80,7 @@ async def _examine(settings: Settings, kubelet_pid: int | None) -> list[checks.F
         checks.check_swap(settings),
         checks.check_ports(settings, kubelet_pid),
         checks.check_certificates(settings),
+        checks.check_manifests(settings),
     )
     return [*of_runtime, *of_machine, *of_server]
 

@@ -16,11 +16,13 @@ from podwright.aio import clock
 from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.aio.threads import in_thread
 from podwright.cli.kubelet_version import kubeadm_minor
+from podwright.cli.static_manifests import read_static_manifests
 from podwright.config.settings import Settings
 from podwright.config.skew import MOST_SKEW, node_minor, server_minor, server_problem
 from podwright.cri import methods
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import read_machine
+from podwright.kube.client import connection_failure
 from podwright.kube.credentials import open_access
 from podwright.kube.kubeconfig import load_kubeconfig
 from podwright.kube.pem import read_certificate
@@ -159,6 +161,17 @@ def check_certificates(settings: Settings) -> Finding:
     return Finding("certificates", "ok", f"{len(ends)} valid; the first expires at {format_time(min(ends))}")
 
 
+def check_manifests(settings: Settings) -> Finding:
+    if settings.static_pod_path is None:
+        return Finding("manifests", "skipped", "there is no staticPodPath")
+    found = read_static_manifests(settings.static_pod_path)
+    errors = [each for each in found.problems if each.severity == "error"]
+    if not errors:
+        return Finding("manifests", "ok", f"{len(found.manifests)} in {settings.static_pod_path}, with no error")
+    remedy = f"`podwright check --static-pods {settings.static_pod_path}` lists every error."
+    return Finding("manifests", "failed", str(errors[0]), remedy)
+
+
 async def check_api_server(settings: Settings) -> list[Finding]:
     if settings.kubeconfig is None:
         return [Finding(check, "skipped", "the node is standalone") for check in ("clock", "skew")]
@@ -177,7 +190,7 @@ async def check_api_server(settings: Settings) -> list[Finding]:
             if (minor := server_minor(await answer.json())) is None:
                 raise ValueError("its answer has no Kubernetes version")
     except (PodwrightError, aiohttp.ClientError, OSError, LookupError, ValueError) as error:
-        message = f"cannot ask the API server: {str(error) or 'it did not answer in time'}"
+        message = f"cannot ask the API server: {_cause(error)}"
         remedy = f"Check {settings.kubeconfig}, this machine's clock, and its way to the server."
         return [Finding(check, "failed", message, remedy) for check in ("clock", "skew")]
     ahead_s = clock.now() - their_time
@@ -187,6 +200,16 @@ async def check_api_server(settings: Settings) -> list[Finding]:
         ),
         check_skew(minor, await in_thread(kubeadm_minor), settings.reported_minor),
     ]
+
+
+def _cause(error: Exception) -> str:
+    """aiohttp's own text for a failed connection has its TLS settings as a Python object."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        why = getattr(error.certificate_error, "verify_message", error.certificate_error)
+        return f"the certificate of {error.host}:{error.port} cannot be trusted: {why}"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return f"cannot reach {error.host}:{error.port}: {connection_failure(error)}"
+    return str(error) or "it did not answer in time"
 
 
 def check_skew(server: int, kubeadm: int | None, chosen: int | None) -> Finding:

@@ -214,7 +214,7 @@ class ApiClient:
         except aiohttp.ClientResponseError as error:  # Its own text may hold a proxy's password.
             raise UnavailableError(f"no proper answer from {server}: status {error.status}") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise UnavailableError(f"cannot reach the API server at {server}: {_cause(error)}") from None
+            raise UnavailableError(f"cannot reach the API server at {server}: {connection_failure(error)}") from None
         finally:
             pool.users -= 1
             if pool.retired and not pool.users:
@@ -285,7 +285,7 @@ def _released(response: aiohttp.ClientResponse) -> Iterator[aiohttp.ClientRespon
         response.release()
 
 
-def _cause(error: BaseException) -> str:
+def connection_failure(error: BaseException) -> str:
     error = getattr(error, "os_error", error)
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: {getattr(error, 'reason', None) or error}"

@@ -1,6 +1,7 @@
 """Plans that switch kubelet.service to podwright and back. The Go kubelet's own files are never edited."""
 
 from podwright.config.load import load_settings
+from podwright.config.settings import Settings
 from podwright.model.errors import ConfigError
 from podwright.upgrade.cluster import ask_cluster, podwright_skew_problem
 from podwright.upgrade.draft import Draft
@@ -98,6 +99,12 @@ def _remove_ours(draft: Draft, reason: str) -> None:
             draft.write(path, None, reason)
 
 
+def settings_of(root: NodeRoot, setup: KubeletSetup) -> tuple[Settings, list[str]]:
+    """What podwright would start with, and its warnings. Raises ConfigError."""
+    paths = {"config": setup.config_path, "config-dir": setup.config_dir}
+    return load_settings([*setup.arguments, *(f"--{name}={root.locate(path)}" for name, path in paths.items() if path)])
+
+
 def _check_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> None:
     """Load the node's settings as podwright will, so that the operator hears of trouble beforehand."""
     if setup.uses_dockershim:
@@ -105,9 +112,7 @@ def _check_settings(root: NodeRoot, setup: KubeletSetup, findings: Findings) -> 
     if setup.config_path and root.read(setup.config_path) is None:
         findings.unchecked.append(f"The node's settings: {setup.config_path} does not exist yet.")
         return
-    paths = {"config": setup.config_path, "config-dir": setup.config_dir}
-    argv = [*setup.arguments, *(f"--{name}={root.locate(path)}" for name, path in paths.items() if path)]
     try:
-        findings.warnings += load_settings(argv)[1]
+        findings.warnings += settings_of(root, setup)[1]
     except ConfigError as error:
         findings.errors.append(f"podwright would not start: {error}")

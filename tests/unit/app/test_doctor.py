@@ -13,6 +13,7 @@ from podwright.testing.memory_runtime import MemoryRuntime
 from podwright.upgrade.root import NodeRoot
 from support.certificates import Authority
 from support.node_files import HEAD, UNIT, write_files
+from support.ports import reserved_port
 
 
 def failures(findings):
@@ -75,3 +76,21 @@ def test_which_process_is_the_kubelet():
         assert kubelet_flags(f"{start} --config k.yaml".split()) == ["--config", "k.yaml"]
     for other in ("sudo podwright --config k.yaml", "pgrep kubelet -a", "python3 /bin/podwright doctor -o json", ""):
         assert kubelet_flags(other.split()) == []
+
+
+def test_a_broken_manifest_is_named(tmp_path):
+    settings = Settings(static_pod_path=tmp_path / "manifests")
+    assert checks.check_manifests(settings).result == "ok"
+    write_files(tmp_path, {"manifests/shop.yaml": "kind: [Pod"})
+    assert "shop.yaml:" in failures([checks.check_manifests(settings)])["manifests"]
+
+
+async def test_an_api_server_that_is_away_is_told_in_words(tmp_path):
+    with reserved_port() as port:
+        cluster = {"name": "a", "cluster": {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}}
+        contexts = [{"name": "a", "context": {"cluster": "a", "user": "a"}}]
+        users = [{"name": "a", "user": {"token": "t"}}]
+        config = {"current-context": "a", "contexts": contexts, "clusters": [cluster], "users": users}
+        (kubeconfig := tmp_path / "kubeconfig").write_text(json.dumps(config))
+        found = failures(await checks.check_api_server(Settings(kubeconfig=kubeconfig)))
+    assert found["clock"] == f"cannot ask the API server: cannot reach 127.0.0.1:{port}: Connection refused"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from podwright.cli import install, uninstall
@@ -15,9 +17,9 @@ def files(node):
 
 
 def test_install_keeps_the_arguments_and_uninstall_restores_the_unit(node):
-    node.write({CONFIG: f"{HEAD}topologyManagerPolicy: restricted\n"})
+    node.write({CONFIG: f"{HEAD}enableContentionProfiling: true\n"})
     before = files(node)
-    assert "topologyManagerPolicy has no effect" in node.run("--dry-run", install.main)
+    assert "enableContentionProfiling has no effect" in node.run("--dry-run", install.main)
     assert files(node) == before
 
     node.run("", install.main)
@@ -88,3 +90,23 @@ def test_install_refuses_an_api_server_that_podwright_cannot_serve(node, monkeyp
 def test_install_says_when_it_could_not_check_the_skew(node):
     node.set_flags("--kubeconfig=/etc/kubernetes/kubelet.conf")
     assert "Version skew: a copy does not contact its cluster" in node.run("--dry-run", install.main)
+
+
+def test_install_lists_the_static_pods_that_could_not_start_again(node):
+    def pod(name, spec=""):
+        spec += ", " * bool(spec) + "containers: [{name: a, image: a}]"
+        return f"{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{{spec}}}}}"
+
+    manifests = {
+        "fine": pod("fine"),
+        "git": pod("git", "volumes: [{name: code, gitRepo: {repository: a}}]"),
+        "broken": "kind: [Pod",
+    }
+    node.write(
+        {CONFIG: f"{HEAD}staticPodPath: /etc/pods\n"}
+        | {f"etc/pods/{name}.yaml": each for name, each in manifests.items()}
+    )
+    said = node.run("--dry-run", install.main)
+    assert "Pod default/git could not start again: spec.volumes[0].gitRepo is not supported" in said
+    assert re.search(r"A static pod would not run: .*broken\.yaml", said)
+    assert "default/fine" not in said
