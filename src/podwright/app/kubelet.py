@@ -10,6 +10,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from podwright import __version__
 from podwright.aio.lag import measure_lag
@@ -36,6 +37,9 @@ from podwright.resources.node_resources import STANDARD_DEVICE_DIR
 from podwright.server.serve import Served, serving
 from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
+
+if TYPE_CHECKING:
+    from podwright.sources.local_set import Outlet
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +145,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
         group.create_task(
             supervise("plugin registration", PluginRegistry(layout.root / "plugins_registry", plugins).run)
         )
-        _follow_manifests(agent, local, group)
+        outlets = _follow_manifests(agent, local, group)
         if cluster:
             group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
         elif settings.pod_cidr:
@@ -158,6 +162,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             api=outside.api,
             stats=stats,
             health=agent.monitor.problem,
+            manifest_errors=lambda: [error for outlet in outlets for error in outlet.errors()],
             local_routes={
                 "GET /podwright/v1/resources": functools.partial(agent.resources.holdings, agent.pods),
                 "POST /podwright/v1/gc": protection.answer_gc,
@@ -191,8 +196,9 @@ def _providers(settings: Settings) -> Lookup | None:
     return CredentialProviders(config, programs).lookup
 
 
-def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGroup) -> None:
+def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGroup) -> list["Outlet"]:
     settings, state = agent.settings, agent.layout.state
+    outlets: list[Outlet] = []
     if settings.static_pod_path:
         from podwright.sources.adoption import Adoption
         from podwright.sources.files import FileSource
@@ -207,6 +213,7 @@ def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGr
             rescan_s=settings.file_check_frequency_s,
         )
         group.create_task(supervise("static pods", files.run))
+        outlets.append(files.outlet)
     if settings.static_pod_url:
         from podwright.sources.adoption import Adoption
         from podwright.sources.url import UrlSource
@@ -222,3 +229,5 @@ def _follow_manifests(agent: Agent, objects: LocalObjects, group: asyncio.TaskGr
             interval_s=settings.http_check_frequency_s,
         )
         group.create_task(supervise("static pods from the URL", url.run))
+        outlets.append(url.outlet)
+    return outlets

@@ -9,6 +9,7 @@ from podwright.model.api_types.pod_status import ContainerStateTerminated, Conta
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 from podwright.model.times import format_duration, parse_time
+from podwright.policy.remedies import root_cause
 
 _DUE = "due; it is repeated until the cause is gone"
 _MESSAGE_CHARS = 200
@@ -33,10 +34,12 @@ def _lines(pod: Obj) -> Iterator[str]:
     name = printable(f"{pod['namespace']}/{pod['name']}")
     status = paint(printable(pod["status"]), status_color(pod))
     yield f"{paint(name, 'bold')}: {status}, {pod['readyContainers']} of {pod['totalContainers']} ready"
+    for warning in pod.get("warnings", ()):  # An older agent sends no warnings, and no log.
+        yield paint(f"Warning: {printable(warning)}", "red")
     if pod["message"]:
         yield printable(pod["message"])
     if not pod["waits"]:
-        yield "It waits for nothing."
+        yield "When it was last seen, it waited for nothing." if pod.get("stale") else "It waits for nothing."
     for index, wait in enumerate(pod["waits"]):
         title = f"{'Also waiting on' if index else 'Blocked on'}: {wait['step']}"
         yield from _section(title, _wait_rows(wait, now, name))
@@ -60,7 +63,8 @@ def _wait_rows(wait: Obj, now: float, pod_name: str) -> list[list[str]]:
         "Next try": retry,
         "What to do": wait["remedy"],
     }
-    return [[label, text] for label, text in facts.items() if text]
+    log = [["" if index else "Last log", line] for index, line in enumerate(wait.get("lastLog", ()))]
+    return [[label, text] for label, text in facts.items() if text] + log
 
 
 def _container_row(container: ContainerStatus) -> list[str]:
@@ -78,7 +82,7 @@ def _container_row(container: ContainerStatus) -> list[str]:
 
 
 def _ending(terminated: ContainerStateTerminated) -> str:
-    message = terminated.get("message", "").strip()
+    message = root_cause(terminated.get("message", "").strip())
     if len(message) > _MESSAGE_CHARS:
         message = "..." + message[-_MESSAGE_CHARS:]
     why = ": ".join(filter(None, (terminated.get("reason"), message)))
@@ -87,7 +91,7 @@ def _ending(terminated: ContainerStateTerminated) -> str:
 
 def _step_row(step: Obj) -> list[str]:
     took = format_duration(step["seconds"]) if step["seconds"] < 60 else span(step["seconds"])
-    outcome = f"failed: {step['error']}" if step["error"] else "" if step["endedAt"] else "still going"
+    outcome = f"failed: {root_cause(step['error'])}" if step["error"] else "" if step["endedAt"] else "still going"
     return [_clock(step["startedAt"]), took, step["name"], outcome]
 
 

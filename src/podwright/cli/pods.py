@@ -17,6 +17,7 @@ from podwright.cli.local import (
     status_color,
 )
 from podwright.model.objects import Obj
+from podwright.model.text import printable
 
 _REFRESH_S = 1.0
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
@@ -34,11 +35,14 @@ def main(argv: Sequence[str]) -> int:
                 pods = json.load(response)
             pods["items"] = [pod for pod in pods["items"] if _within(pod["metadata"], args.namespace)]
             print(json.dumps(pods, indent=2))
+            _warn(_rows(args.socket, args.namespace, usage=False)[1])
         elif args.watch:
             _watch(args.socket, args.namespace)
         else:
             width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-            print(*_table(_rows(args.socket, args.namespace, usage=False), False, width), sep="\n")
+            rows, warnings = _rows(args.socket, args.namespace, usage=False)
+            print(*_table(rows, False, width), sep="\n")
+            _warn(warnings)
     return 0
 
 
@@ -46,22 +50,31 @@ def _within(named: Obj, namespace: str) -> bool:
     return namespace in ("", named.get("namespace", "default"))
 
 
-def _rows(socket_path: str, namespace: str, *, usage: bool) -> list[Obj]:
-    return [pod for pod in ask(socket_path, "pods", usage=int(usage))["pods"] if _within(pod, namespace)]
+def _rows(socket_path: str, namespace: str, *, usage: bool) -> tuple[list[Obj], list[str]]:
+    """The pods, and lines on what is wrong with the node as a whole. An older agent sends none of those."""
+    answer = ask(socket_path, "pods", usage=int(usage))
+    warnings = [f"Warning: {printable(each)}" for each in answer.get("warnings", ())]
+    return [pod for pod in answer["pods"] if _within(pod, namespace)], warnings
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    sys.stdout.flush()
+    sys.stderr.writelines(f"{each}\n" for each in warnings)
 
 
 def _watch(socket_path: str, namespace: str) -> None:
     """On a terminal, redraw in place. Elsewhere, print one table after another."""
     while True:
-        pods = _rows(socket_path, namespace, usage=True)
+        pods, warnings = _rows(socket_path, namespace, usage=True)
         if sys.stdout.isatty():
             width, height = shutil.get_terminal_size()
-            lines = _table(pods, True, width)
+            lines = [*(each[: width - 1] for each in warnings), *_table(pods, True, width)]
             if len(lines) >= height > 2:
                 lines[height - 2 :] = [f"and {len(lines) - height + 2} more"]
             print(_HOME + "".join(f"{line}{_CLEAR_LINE}\n" for line in lines), end=_CLEAR_BELOW, flush=True)
         else:
             print(*_table(pods, True, None), "", sep="\n", flush=True)
+            _warn(warnings)
         time.sleep(_REFRESH_S)
 
 

@@ -16,6 +16,7 @@ from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.images import access, credentials
 from podwright.images.credentials import Login
+from podwright.images.diagnosis import pull_remedy
 from podwright.images.progress import Downloads
 from podwright.images.records import PullRecords
 from podwright.model.errors import BlockedError, UnavailableError, describe
@@ -140,10 +141,11 @@ class Images:
 
         policy, quoted = container.raw.get("imagePullPolicy"), f'"{container.image}"'
         hints: list[str] = []  # For `explain` alone: a pod's owner must not learn that another's image is here.
+        secret_problems: list[str] = []
         logins = None
         if policy != "Always" and (image := await self._inspect(spec)):
             if not await self._is_open(container.image, image):
-                logins = await self._logins(pod, container, hints.append)
+                logins = await self._logins(pod, container, hints.append, secret_problems)
             if logins is None or await self._is_proved(container.image, image, logins):
                 tell(Reason.PULLED, f"Container image {quoted} already present on machine")
                 return image
@@ -157,7 +159,7 @@ class Images:
             raise BlockedError(Reason.ERR_IMAGE_NEVER_PULL, message, " ".join(hints))
 
         if logins is None:
-            logins = await self._logins(pod, container, hints.append)
+            logins = await self._logins(pod, container, hints.append, secret_problems)
         tell(Reason.PULLING, f"Pulling image {quoted}")
         loop = asyncio.get_running_loop()
         began = loop.time()
@@ -167,7 +169,8 @@ class Images:
         if (image := pull.image) is None:
             cause = pull.error.message if pull.error else "it was removed as soon as it was pulled"
             tell(Reason.FAILED, f"Failed to pull image {quoted}: {cause}", warning=True)
-            hints.append("Check the image's name and tag, its pull secret, and that this node reaches the registry.")
+            present = policy == "Always" and await self._inspect(spec) is not None
+            hints.append(pull_remedy(container, cause, logins, secret_problems, present=present))
             raise BlockedError(Reason.ERR_IMAGE_PULL, cause, " ".join(hints))
         await self._record(pull, spec, logins)  # A pull that another pod led has recorded only that pod's Secret.
         took, waited = format_duration(pull.took_s), format_duration(loop.time() - began)
@@ -202,16 +205,25 @@ class Images:
             raise BlockedError(Reason.IMAGE_INSPECT_ERROR, message, "Read the runtime's log.") from None
         return reply.image if reply.HasField("image") else None
 
-    async def _logins(self, pod: Pod, container: Container, complain: Callable[[str], None]) -> list[Login]:
+    async def _logins(
+        self, pod: Pod, container: Container, complain: Callable[[str], None], secret_problems: list[str]
+    ) -> list[Login]:
+        """Adds a sentence to `secret_problems` for each of the pod's pull secrets that gives no login."""
         logins, unusable = [], []
         for name in filter(None, (each.get("name") for each in pod.spec.get("imagePullSecrets") or ())):
             try:
                 if (secret := await self._objects.get("Secret", pod.namespace, name)) is None:
                     unusable.append(name)
+                    secret_problems.append(
+                        f'Pull secret "{name}" does not exist in namespace {pod.namespace}; create it.'
+                    )
+                elif found := credentials.from_secret(secret, container.image):
+                    logins += found
                 else:
-                    logins += credentials.from_secret(secret, container.image)
+                    secret_problems.append(f'Pull secret "{name}" has no login for this registry; correct its server.')
             except (UnavailableError, ValueError) as error:
                 unusable.append(f"{name}: {error}")
+                secret_problems.append(f'Pull secret "{name}" cannot be used: {error}.')
         if unusable:
             message = (
                 f"Unable to retrieve some image pull secrets ({', '.join(unusable)}); "

@@ -62,6 +62,8 @@ class Kill:
     grace_s: float | None = None  # None: the pod's own.
     restart: bool = False  # Start it again, whatever its exit code and the restart policy.
     at_once: bool = False  # And with no back-off, since it did not crash.
+    detail: str = ""  # What it failed with. Events may show this.
+    remedy: str = ""  # For `explain` alone.
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Health:
     ready: bool | None = False  # None: adopted, and not probed yet.
     complaint: str = ""  # The last failure, until a success.
     complaint_since: float = 0
+    liveness_complaint: str = ""  # The last failure, of this run or the one before, until a success.
 
 
 @dataclass(frozen=True, slots=True)

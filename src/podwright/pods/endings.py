@@ -9,6 +9,7 @@ from podwright.model.objects import dig
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
 from podwright.model.work import Work
+from podwright.policy.explain import why_it_ended
 from podwright.policy.history import container_statuses
 
 log = logging.getLogger(__name__)
@@ -32,9 +33,8 @@ def tell_endings(pod: Pod, previous: PodStatus, status: PodStatus, work: Work) -
         code, reason = ended.get("exitCode", 0), ended.get("reason", "")
         _ENDED.labels(container_type(container), code, reason).inc()
         kill = work.condemned.get(reference.rpartition("://")[2])
-        why = kill.why if kill else ended.get("message", "") if reason == Reason.START_ERROR else ""
-        if reason == Reason.OOM_KILLED:
-            why = f"its memory limit is {dig(container.raw, 'resources', 'limits', 'memory') or 'not set'}"
+        message = ended.get("message", "") if reason == Reason.START_ERROR else ""  # Any other is the container's own.
+        why = why_it_ended(pod, container, reason, message, kill)
         log.info("pod %s: container %s exited with code %d (%s)%s", pod, name, code, reason, why and f": {why}")
 
 

@@ -5,6 +5,7 @@ succeeded. A container that no file names, such as one that another kubelet star
 """
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -25,7 +26,7 @@ from podwright.probes.hooks import run_hook
 
 log = logging.getLogger(__name__)
 
-_FAILED = do.Kill(Reason.FAILED_POST_START_HOOK)
+_FAILED = do.Kill(Reason.FAILED_POST_START_HOOK, remedy="Correct its postStart hook.")
 
 
 class _Unfinished(msgspec.Struct):
@@ -92,7 +93,8 @@ class PostStartHooks:
                 context.events.pod(
                     slot.pod, "Warning", Reason.FAILED_POST_START_HOOK, "PostStartHook failed", container
                 )
-                slot.work.condemned[container_id] = _FAILED
+                remedy = f"Correct its postStart hook, which ended with: {result.output.strip()[-500:]}"
+                slot.work.condemned[container_id] = replace(_FAILED, remedy=remedy)
 
     def _path(self, container: Container) -> Path:
         return self._context.layout.pod_dir(self._slot.pod.uid) / f"podwright-post-start-{container.name}.json"

@@ -15,6 +15,7 @@ from podwright.pods.hooks import target_of
 from podwright.pods.slot import Slot
 from podwright.policy.history import container_statuses
 from podwright.policy.progress import launch_of
+from podwright.policy.remedies import for_probe
 from podwright.policy.restart import restart_policy
 from podwright.probes.prober import PROBE_KINDS, Prober, probe_of
 
@@ -48,6 +49,9 @@ class Probing:
     def _begin(self, container: Container, attempt: Attempt) -> None:
         context, slot = self._context, self._slot
         health = slot.work.health.setdefault(attempt.id, self._first_health(container, attempt))
+        kills = (slot.work.condemned.get(each.id) for each in slot.observed.attempts_of(container.name)[1:2])
+        if earlier := next((kill.detail for kill in kills if kill and kill.detail.startswith("Liveness")), ""):
+            health.liveness_complaint = f"it was restarted, and has not passed since: {earlier}"
         self._tasks[attempt.id] = None
         if any(probe_of(container, kind) for kind in PROBE_KINDS):
             prober = Prober(
@@ -81,5 +85,8 @@ class Probing:
             why = f"Init container {container.name} failed {kind.lower()} probe"
         else:
             why = f"Container {container.name} failed {kind.lower()} probe" + (", will be restarted" if again else "")
-        self._slot.work.condemned.setdefault(attempt.id, do.Kill(why, grace_s and min(grace_s, LONGEST_GRACE_S), again))
+        health = self._slot.work.health.get(attempt.id, Health())
+        detail = health.liveness_complaint if kind == "Liveness" else health.complaint
+        kill = do.Kill(why, grace_s and min(grace_s, LONGEST_GRACE_S), again, detail=detail, remedy=for_probe(detail))
+        self._slot.work.condemned.setdefault(attempt.id, kill)
         self._slot.inbox.wake.set()

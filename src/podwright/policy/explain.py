@@ -2,38 +2,30 @@
 
 from collections.abc import Iterator
 
-from podwright.model.actions import Action
+from podwright.model.actions import Action, Kill
 from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Attempt, Observed, State
-from podwright.model.pod import Container, Kind
+from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Wait
 from podwright.model.times import parse_time
-from podwright.model.work import Intent, Progress, Work
-from podwright.policy import restart, restart_all
+from podwright.model.work import Failure, Intent, Progress, Work
+from podwright.policy import remedies, restart, restart_all
 from podwright.policy.progress import last_run, launch_of
 
-_REMEDIES: dict[str, str] = {
-    Reason.NODE_PORTS: "Choose another hostPort, or remove the pod that holds it. Then create this pod again.",
-    Reason.NODE_AFFINITY: "Label the node, or change the pod's selector. Then create this pod again.",
-    Reason.TAINT_TOLERATION: "Add a toleration, or remove the taint. Then create this pod again.",
-    Reason.SYSCTL_FORBIDDEN: "Remove the sysctl, or list it in the node's allowedUnsafeSysctls.",
-    Reason.APP_ARMOR: "Remove the pod's AppArmor profile, or boot the node with AppArmor.",
-    Reason.EVICTED: "Free the resource on the node, or raise the pod's requests. Then create this pod again.",
-    Reason.DEADLINE_EXCEEDED: "Raise activeDeadlineSeconds.",
-}
+_MESSAGE_CHARS = 1000
+_KILLED = "The node stopped it for that reason. Read its last log with `podwright logs`."
 
 
 def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> list[Wait]:
     """The most telling first: failures, then jobs under way, then containers."""
-    found = [
-        Wait(action.title, each.reason, each.message, each.since, each.remedy, each.retry_at, action.container)
-        for action, each in work.failures.items()
-    ]
+    found = [_failure_wait(action, failure) for action, failure in work.failures.items()]
     if intent.hold and intent.stage <= Stage.ACTIVE:
         found.append(intent.hold)
     if intent.stage is Stage.ACTIVE:
         found += map(_restart_all_wait, restart_all.causes(intent.pod, observed)[:1])
+    if intent.stage is Stage.ACTIVE:
+        found += _liveness_waits(observed, work)
     found += [job_wait(action, progress) for action, progress in work.running.items() if action not in work.failures]
     if intent.stage is Stage.ACTIVE:
         for container in intent.pod.init_containers + intent.pod.containers:
@@ -41,8 +33,14 @@ def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> 
                 found += _container_waits(intent, container, last_run(observed, container.name), work)
         found += _condition_waits(status)
     elif intent.stage is Stage.STOPPED and not intent.remove and status.get("phase") == "Failed":
-        found += _endings(intent, observed, status)
+        found += _endings(intent, observed, work, status)
     return found
+
+
+def _failure_wait(action: Action, failure: Failure) -> Wait:
+    message = remedies.root_cause(failure.message)
+    remedy = remedies.for_step(failure.reason, message, failure.remedy)
+    return Wait(action.title, failure.reason, message, failure.since, remedy, failure.retry_at, action.container)
 
 
 def job_wait(action: Action, progress: Progress) -> Wait:
@@ -61,7 +59,7 @@ def _container_waits(intent: Intent, container: Container, run: Attempt | None, 
         return
     if run.state is State.EXITED and restart.restarts(intent.pod, container, run, work):
         if at := restart.restart_at(intent, container, run, work):
-            reason, message, remedy = _exit(run, work)
+            reason, message, remedy = _exit(intent.pod, container, run, work)
             reason = reason if reason == Reason.OOM_KILLED else Reason.CRASH_LOOP_BACK_OFF
             yield Wait(f"restart container {name}", reason, message, run.finished_at, remedy, at, name)
     elif run.state is State.RUNNING and container.kind is Kind.INIT:
@@ -76,21 +74,39 @@ def _container_waits(intent: Intent, container: Container, run: Attempt | None, 
             Reason.UNHEALTHY if health.complaint else Reason.IN_PROGRESS,
             health.complaint or f"the {kind} probe has not succeeded yet",
             health.complaint_since or run.started_at,
-            "Check that the probe's port, path or command is right, and read the container's log.",
+            remedies.for_probe(health.complaint),
             container=name,
         )
 
 
-def _exit(run: Attempt, work: Work) -> tuple[str, str, str]:
+def _exit(pod: Pod, container: Container, run: Attempt, work: Work) -> tuple[str, str, str]:
     message = f"container {run.name} exited with code {run.exit_code} ({run.reason or 'no reason given'})"
     kill = work.condemned.get(run.id)
-    if detail := (kill.why if kill else run.message.strip()[-500:]):
+    if detail := why_it_ended(pod, container, run.reason, run.message, kill):
         message += f": {detail}"
-    if run.reason == Reason.OOM_KILLED:
-        return run.reason, message, "Raise the container's memory limit, or make it use less."
-    if run.reason == Reason.START_ERROR:
-        return run.reason, message, "It never ran, so it has no log. Check its command, working directory and mounts."
-    return run.reason or Reason.ERROR, message, "Read its last log with `podwright logs`, and correct the cause."
+    killed = kill and run.reason != Reason.OOM_KILLED and (kill.remedy or _KILLED)
+    return run.reason or Reason.ERROR, message, killed or remedies.for_exit(run)
+
+
+def why_it_ended(pod: Pod, container: Container, reason: str, message: str, kill: Kill | None) -> str:
+    """What is known beyond a run's exit code, from the `reason` and `message` that it ended with."""
+    if reason == Reason.OOM_KILLED:
+        return remedies.memory_limit_of(pod, container)
+    if kill:
+        return ": ".join(filter(None, (kill.why, kill.detail)))
+    return (
+        remedies.root_cause(message)[:_MESSAGE_CHARS]
+        if reason == Reason.START_ERROR
+        else message.strip()[-_MESSAGE_CHARS:]
+    )
+
+
+def _liveness_waits(observed: Observed, work: Work) -> Iterator[Wait]:
+    """A container that fails its liveness probe is about to be stopped, or is being stopped."""
+    for run in observed.attempts:
+        if run.state is State.RUNNING and (health := work.health.get(run.id)) and health.liveness_complaint:
+            complaint, step = health.liveness_complaint, f"pass the liveness probe of {run.name}"
+            yield Wait(step, Reason.UNHEALTHY, complaint, run.started_at, remedies.for_probe(complaint), None, run.name)
 
 
 def _condition_waits(status: PodStatus) -> Iterator[Wait]:
@@ -102,15 +118,13 @@ def _condition_waits(status: PodStatus) -> Iterator[Wait]:
             yield Wait("resize", each["reason"], each["message"], since, "Ask for less, or free room on the node.")
 
 
-def _endings(intent: Intent, observed: Observed, status: PodStatus) -> Iterator[Wait]:
+def _endings(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> Iterator[Wait]:
     if reason := status.get("reason"):
-        remedy = _REMEDIES.get(reason, "Correct the cause, and create the pod again.")
-        if reason.startswith("OutOf"):
-            remedy = "Lower the pod's requests, or free room on the node. Then create this pod again."
+        remedy = remedies.for_ending(reason, status.get("message", ""))
         since = max((each.finished_at for each in observed.attempts), default=0) or parse_time(status["startTime"])
         yield Wait("run" if observed.attempts else "be admitted", reason, status.get("message", ""), since, remedy)
         return
     for container in intent.pod.init_containers + intent.pod.containers:
         if (run := last_run(observed, container.name)) and run.exit_code and container.kind is not Kind.SIDECAR:
-            reason, message, remedy = _exit(run, Work())
+            reason, message, remedy = _exit(intent.pod, container, run, work)
             yield Wait(f"run container {run.name}", reason, message, run.finished_at, remedy, container=run.name)

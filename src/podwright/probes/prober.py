@@ -130,7 +130,7 @@ class Prober:
         except (NoVerdictError, UnavailableError) as error:
             message = f"{kind} probe errored and resulted in unknown state: {error}"
             if isinstance(error, NoVerdictError):
-                self._explain_unready(kind, message)
+                self._complain(kind, message)
             if counts:
                 _RESULTS.labels(*labels, pod.uid, "unknown").inc()
                 self.events.pod(pod, "Warning", Reason.UNHEALTHY, message, container)
@@ -138,7 +138,9 @@ class Prober:
         if result.ok:
             _RESULTS.labels(*labels, pod.uid, "successful").inc()
             _SECONDS.labels(*labels).observe(time.monotonic() - began)
-            if kind != "Liveness":
+            if kind == "Liveness":
+                health.liveness_complaint = ""
+            else:
                 health.complaint, health.complaint_since = "", 0
             if result.warning:
                 self.events.pod(
@@ -146,14 +148,16 @@ class Prober:
                 )
             return result
         message = f"{kind} probe failed: {result.output}"
-        self._explain_unready(kind, message)
+        self._complain(kind, message)
         if counts:
             _RESULTS.labels(*labels, pod.uid, "failed").inc()
             self.events.pod(pod, "Warning", Reason.UNHEALTHY, message, container)
         return result
 
-    def _explain_unready(self, kind: str, message: str) -> None:
-        if kind != "Liveness":
+    def _complain(self, kind: str, message: str) -> None:
+        if kind == "Liveness":
+            self.health.liveness_complaint = message
+        else:
             self.health.complaint, self.health.complaint_since = message, self.health.complaint_since or clock.now()
 
     async def _handle(self, probe: Probe) -> Result:

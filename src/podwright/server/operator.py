@@ -11,6 +11,7 @@ from podwright.model.pod import TERMINAL_PHASES, Kind
 from podwright.model.reasons import Reason
 from podwright.model.state import PodState, Stage, Step, Wait
 from podwright.model.times import format_time, parse_time
+from podwright.server.explanations import manifest_warnings, runtime_warnings, with_last_log
 from podwright.server.lookup import container_statuses
 from podwright.server.served import Call, RefusedError, json_response, query_flag
 
@@ -34,7 +35,8 @@ async def table(call: Call) -> web.Response:
         waits = node.pods.waits(state.pod.uid)
         waiting = {"waitingFor": waits[0].message} if waits else {}
         rows.append({**pod_row(state), **waiting, **usage.get(state.pod.uid, {})})
-    return json_response({"pods": sorted(rows, key=lambda row: (row["namespace"], row["name"]))})
+    rows.sort(key=lambda row: (row["namespace"], row["name"]))
+    return json_response({"pods": rows, "warnings": runtime_warnings(node) + manifest_warnings(node)})
 
 
 async def container(call: Call) -> web.Response:
@@ -53,13 +55,17 @@ async def container(call: Call) -> web.Response:
 async def explain(call: Call) -> web.Response:
     state = _requested_pod(call)
     uid = state.pod.uid
+    waits = [await with_last_log(state, wait) for wait in call.node.pods.waits(uid)]
+    of_manifests = manifest_warnings(call.node) if state.pod.static else []
     return json_response(
         {
             **pod_row(state),
             "time": format_time(now(), micro=True),
             "message": state.status.get("message", ""),
             "containers": [_container(name, status) for name, status in container_statuses(state).items()],
-            "waits": [_wait(wait) for wait in call.node.pods.waits(uid)],
+            "stale": bool(call.node.facts.runtime_error),
+            "warnings": runtime_warnings(call.node) + of_manifests,
+            "waits": [{**_wait(wait), "lastLog": lines} for wait, lines in waits],
             "timeline": [_step(step) for step in call.node.pods.timeline(uid)],
         }
     )
@@ -90,7 +96,8 @@ def _requested_pod(call: Call) -> PodState:
     names = sorted({str(state.pod) for state in pods.states()})
     listed = ", ".join(names[:_NAMES_SHOWN]) + (" and more" if len(names) > _NAMES_SHOWN else "")
     where = f' in namespace "{namespace}"' if namespace else ""
-    raise RefusedError(404, f'this node has no pod "{name}"{where}; it has {listed or "none"}')
+    perhaps = "".join(f". Note that {each}" for each in manifest_warnings(call.node))
+    raise RefusedError(404, f'this node has no pod "{name}"{where}; it has {listed or "none"}{perhaps}')
 
 
 def pod_row(state: PodState) -> Obj:

@@ -1,6 +1,6 @@
 """What the node's servers answer from, and the shape of a route."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -29,6 +29,7 @@ class Served:
     pods: PodDirectory
     runtime: Channel
     health: Callable[[], str] = str  # What is wrong with the agent's own loops; "" while nothing is.
+    manifest_errors: Callable[[], Sequence[str]] = list  # Those that keep a manifest from being used now.
     api: Api | None = None  # None on a standalone node.
     stats: "Stats | None" = None
     local_routes: Mapping[str, LocalRoute] = field(default_factory=dict)  # By "GET /podwright/v1/NAME".

@@ -60,7 +60,7 @@ class FileFollower:
         self._list_files = list_files
         self._rescan_s = rescan_s
         self._last_good = LastGood(read, state_file)
-        self._publisher = outlet
+        self.outlet = outlet
         self._changes = Changes()
         self._gone_since: dict[str, float] = {}  # On the monotonic clock.
 
@@ -72,13 +72,13 @@ class FileFollower:
             await in_thread(self._watch, self._paths)
             while True:
                 look = await in_thread(self._look)
-                self._publisher.report(state_problems + look.problems)
+                self.outlet.report(state_problems + look.problems)
                 # The first set has the node remove every pod that is not in it, so it must be complete.
                 incomplete = look.unread or (look.half_written and time.monotonic() < patience_ends)
-                if self._publisher.synced or not incomplete:
-                    await self._publisher.publish(look.manifests)
+                if self.outlet.synced or not incomplete:
+                    await self.outlet.publish(look.manifests)
                 state_problems = await in_thread(self._last_good.save)
-                self._publisher.report(state_problems + look.problems)
+                self.outlet.report(state_problems + look.problems)
                 await self._changes.wait(look.again_in_s)
 
     def _watch(self, paths: list[Path]) -> bool:
@@ -148,7 +148,7 @@ class FileFollower:
     def _lingering(self, present: Container[str], look: _Look) -> list[str]:
         """The files that went only a moment ago."""
         now = time.monotonic()
-        gone = [name for name in self._last_good.names() if name not in present and self._publisher.synced]
+        gone = [name for name in self._last_good.names() if name not in present and self.outlet.synced]
         self._gone_since = {name: self._gone_since.get(name, now) for name in gone}
         left_s = {name: since + GONE_S - now for name, since in self._gone_since.items() if now < since + GONE_S}
         look.again_in_s = min([look.again_in_s, *left_s.values()])

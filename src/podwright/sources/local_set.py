@@ -123,6 +123,10 @@ class Outlet(abc.ABC):
     @abc.abstractmethod
     async def publish(self, manifests: Sequence[Manifest]) -> None: ...
 
+    def errors(self) -> list[str]:
+        """Those that hold now."""
+        return sorted(str(each) for each in self.reported if each.severity == "error")
+
     def report(self, problems: Iterable[Problem]) -> None:
         """Take all current problems. One that has gone is news again if it comes back."""
         current = dict.fromkeys(problems)

@@ -64,7 +64,7 @@ class UrlSource:
         self._interval_s = interval_s
         self._timeout_s = timeout_s
         self._last_good = LastGood(read, state_file)
-        self._publisher = Publisher(HTTP, sink, objects, on_problem, adoption)
+        self.outlet = Publisher(HTTP, sink, objects, on_problem, adoption)
 
     async def run(self) -> None:
         """Until cancelled. Nothing is published until there is good content, fetched or remembered."""
@@ -77,11 +77,11 @@ class UrlSource:
                 remedy = "check the server, staticPodURL and staticPodURLHeader; its pods stay as they are"
                 problems = [Problem("error", self._shown, f"cannot be fetched: {error}", remedy)]
             manifests, duplicates = choose([self._last_good.manifests(self._name)])
-            self._publisher.report(state_problems + problems + duplicates)
+            self.outlet.report(state_problems + problems + duplicates)
             if self._last_good.names():
-                await self._publisher.publish(manifests)
+                await self.outlet.publish(manifests)
             state_problems = await in_thread(self._last_good.save)
-            self._publisher.report(state_problems + problems + duplicates)
+            self.outlet.report(state_problems + problems + duplicates)
             await asyncio.sleep(self._interval_s)
 
     async def _fetch(self) -> bytes:

@@ -54,6 +54,7 @@ class Node:
         self.pods = FakeDirectory(running_state(make_pod(), log_path=str(self.log)))
         self.api = Reviews()
         self.trouble = ""
+        self.manifest_errors = []
         self.stream_requests = []
         self.stream_heads = []
         self.stream_answer = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n"
@@ -95,6 +96,7 @@ class Node:
             runtime=runtime,
             api=self.api,
             health=lambda: self.trouble,
+            manifest_errors=lambda: self.manifest_errors,
             log_dir=self.directory / "log",
         )
         await self._stack.enter_async_context(serving(self.served))

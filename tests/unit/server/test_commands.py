@@ -6,9 +6,11 @@ import time
 
 import pytest
 
+from podwright.cli import pods
 from podwright.cli.local import DEFAULT_SOCKET, span
 from podwright.config.settings import Settings
 from podwright.model.errors import PodwrightError
+from podwright.model.observed import State
 from podwright.model.pod import FILE
 from podwright.model.state import PodState, Stage, Step, Wait
 from podwright.streams.exec_client import exit_code
@@ -159,3 +161,26 @@ async def test_exec_carries_input_to_its_end_and_returns_the_exit_code(node, pod
 def test_a_session_without_an_exit_code_is_an_error(status, words):
     with pytest.raises(PodwrightError, match=words):
         exit_code(status)
+
+
+async def test_a_crash_is_shown_with_the_end_of_its_log(node, podwright):
+    lines = [*map(str, range(20)), "exec /app: exec format error"]
+    node.log.write_text("".join(f"2025-01-01T00:00:00Z stderr F {line}\n" for line in lines))
+    node.pods.put(running_state(make_pod(), state=State.EXITED, finished_at=1002, log_path=str(node.log)))
+    node.pods.waiting["uid-web"] = [Wait("restart", "CrashLoopBackOff", "it exited", 1002, "Read it.", None, "app")]
+    text = " ".join((await podwright("explain", "web")).split())
+    assert "What to do The program is for another architecture" in text
+    assert f"Last log {' '.join(lines[-10:])} Containers" in text
+
+
+async def test_trouble_on_the_node_is_told_beside_its_pods(node, podwright, capsys):
+    node.manifest_errors += ["shop.yaml:3: error: \x1b[2J"]
+    node.served.facts.runtime_error = "container runtime is down"
+    assert "Warning: container runtime is down. Pods are shown as they were" in await podwright("explain", "web")
+    with pytest.raises(PodwrightError, match=r"no pod .shop.*shop\.yaml:3"):
+        await podwright("explain", "shop")
+    for form in ([], ["-o", "json"]):
+        assert await asyncio.to_thread(pods.main, ["--socket", str(node.settings.local_socket), *form]) == 0
+        out, err = capsys.readouterr()
+        assert "Warning" not in out
+        assert "runtime is down" in err and r"a manifest is not in use: shop.yaml:3: error: \x1b[2J" in err
