@@ -40,6 +40,7 @@ class Changes:
         self._watches: dict[Path, Watch] = {}
         self._changed: set[Path] = set()
         self._wake = asyncio.Event()
+        self.unlinked: set[Path] = set()  # Watched entries that the last wait saw deleted. A rename does not count.
         self.failure: OSError | None = None  # Why a directory that exists is not watched.
 
     async def __aenter__(self) -> Self:
@@ -71,6 +72,7 @@ class Changes:
         """The directories that may have changed since the last return. A poke or the time limit may leave it empty."""
         if self._polled():
             timeout_s = _POLL_S if timeout_s is None else min(timeout_s, _POLL_S)
+        self.unlinked = set()
         loop, inotify = asyncio.get_running_loop(), self._inotify
         if inotify:
             loop.add_reader(inotify.fd, self._read_events, inotify)
@@ -121,7 +123,10 @@ class Changes:
                 self._changed.update(self._wanted)
             elif event.watch:  # If it has ended and been set again, only its own path tells whose it was.
                 paths = paths_of.get(event.watch, [event.watch.path])
-                self._changed.update(path for path in paths if self._matters(path, event))
+                paths = [path for path in paths if self._matters(path, event)]
+                self._changed.update(paths)
+                if event.mask & Mask.DELETE and event.name:
+                    self.unlinked.update(path / event.name for path in paths)
         if self._changed:
             self._wake.set()
 

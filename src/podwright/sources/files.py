@@ -1,7 +1,8 @@
 """Static pods, ConfigMaps and Secrets from files and directories.
 
 An event only says "look again": each look reads everything, so the result depends on what the files hold and
-not on how they came to hold it.
+not on how they came to hold it. The one exception is a static pod whose file is deleted and written again
+unchanged: Kubernetes requires it to restart.
 """
 
 import os
@@ -35,6 +36,7 @@ class _Look:
     manifests: list[Manifest] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     subdirectories: list[Path] = field(default_factory=list)
+    put_back: list[Manifest] = field(default_factory=list)  # Pods whose file was deleted, and is as it was.
     half_written: bool = False  # Some file with no last good version is still being written.
     unread: bool = False  # Some directory of which nothing is remembered cannot be listed.
 
@@ -45,6 +47,8 @@ class FileFollower:
     `state_file` keeps each file's last good content across restarts. `outlet` hears of each problem before the set
     that it concerns.
     """
+
+    _restarts_what_is_put_back = False
 
     def __init__(
         self,
@@ -63,6 +67,7 @@ class FileFollower:
         self.outlet = outlet
         self._changes = Changes()
         self._gone_since: dict[str, float] = {}  # On the monotonic clock.
+        self._unlinked: set[str] = set()  # Known files that were deleted, and have not been read since.
 
     async def run(self) -> None:
         """Until cancelled. The first set is published at once, unless a file cannot be read yet."""
@@ -75,6 +80,8 @@ class FileFollower:
                 self.outlet.report(state_problems + look.problems)
                 # The first set has the node remove every pod that is not in it, so it must be complete.
                 incomplete = look.unread or (look.half_written and time.monotonic() < patience_ends)
+                if look.put_back and self._restarts_what_is_put_back and self.outlet.synced:
+                    await self.outlet.publish([each for each in look.manifests if each not in look.put_back])
                 if self.outlet.synced or not incomplete:
                     await self.outlet.publish(look.manifests)
                 state_problems = await in_thread(self._last_good.save)
@@ -86,6 +93,7 @@ class FileFollower:
 
     def _look(self) -> _Look:
         look = _Look(self._rescan_s)
+        self._note_unlinked()
         present: dict[str, Path] = {}  # Each file, and the first path that leads to it.
         for path in self._paths:
             present |= {name: path for name in self._list(path, look) if name not in present and self._read(name, look)}
@@ -104,6 +112,13 @@ class FileFollower:
             remedy = "check the permissions, or raise the fs.inotify limits"
             look.problems.append(Problem("warning", str(error.filename or self._paths[0]), message, remedy))
         return look
+
+    def _note_unlinked(self) -> None:
+        known, unlinked = self._last_good.names(), self._changes.unlinked
+        self._unlinked &= set(known)
+        for path in map(Path, known if unlinked else ()):
+            if Path(os.path.realpath(path.parent), path.name) in unlinked:
+                self._unlinked.add(str(path))
 
     def _choose(self, files: Mapping[str, Path | None]) -> tuple[list[Manifest], list[Problem]]:
         groups: dict[Path | None, list[Manifest]] = {path: [] for path in self._paths}
@@ -133,7 +148,12 @@ class FileFollower:
     def _read(self, name: str, look: _Look) -> bool:
         """Bring one file's objects up to date if that is possible, and say whether it is still there."""
         try:
-            look.problems += self._last_good.offer(name, read_whole(Path(name)))
+            data = read_whole(Path(name))
+            if data and name in self._unlinked:
+                self._unlinked.remove(name)
+                if self._last_good.holds(name, data):
+                    look.put_back += [each for each in self._last_good.manifests(name) if each.kind == "Pod"]
+            look.problems += self._last_good.offer(name, data)
         except StillWrittenError as busy:
             look.again_in_s = min(look.again_in_s, max(busy.still_for_s, _SOONEST_S), _LATEST_S)
             look.half_written |= not self._last_good.manifests(name)
@@ -157,6 +177,8 @@ class FileFollower:
 
 class FileSource(FileFollower):
     """Makes static pods of what the files hold."""
+
+    _restarts_what_is_put_back = True
 
     def __init__(
         self,

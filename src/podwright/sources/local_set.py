@@ -59,6 +59,9 @@ class LastGood:
     def manifests(self, name: str) -> Sequence[Manifest]:
         return self._good[name].reading.manifests if name in self._good else ()
 
+    def holds(self, name: str, data: bytes) -> bool:
+        return name in self._good and self._good[name].data == data
+
     def offer(self, name: str, data: bytes) -> list[Problem]:
         """Take a file's current content, and return its problems."""
         known = (versions[name] for versions in (self._good, self._broken) if name in versions)

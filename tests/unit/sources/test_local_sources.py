@@ -130,6 +130,17 @@ async def test_a_save_that_moves_the_old_file_away_first_stops_nothing(running, 
     assert running.sets == [{"web": "1"}]
 
 
+async def test_a_file_that_is_deleted_and_written_again_unchanged_restarts_its_pods(running, slow_saves):
+    (running.directory / "web.yaml").unlink()
+    running.write("web.yaml", pod())
+    await eventually(lambda: running.sets == [{"web": "1"}, {}, {"web": "1"}])
+    (running.directory / "web.yaml").unlink()
+    await running.looks_again()
+    running.write("web.yaml", "# Only a comment is new.\n" + pod())
+    await running.looks_again()
+    assert len(running.sets) == 3
+
+
 async def test_a_file_is_not_read_while_it_is_half_written(running, slow_saves):
     with open(running.directory / "web.yaml", "w") as file:
         print(pod(version="half"), flush=True, file=file)
