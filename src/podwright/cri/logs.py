@@ -43,9 +43,13 @@ async def read_log(path: Path, options: LogOptions) -> AsyncGenerator[bytes, Non
         file = await _open_when_there(path, options, changes, over)
     with contextlib.closing(file):
         left = file.unread_bytes()  # A writer that outruns the consumer must not keep the read going.
-        while left > 0 and not decoder.full and (data := await in_thread(file.read)):
-            output = decoder.feed(data[:left])
-            left -= len(data)
+        lines_left = options.tail_lines  # Nor may lines that came while the tail was sought make it longer.
+        while left > 0 and lines_left != 0 and not decoder.full and (data := await in_thread(file.read)):
+            data, left = data[:left], left - len(data)
+            if lines_left is not None:
+                data = _first_lines(data, lines_left)
+                lines_left -= data.count(b"\n")
+            output = decoder.feed(data)
             if output:
                 yield output
     if output := decoder.finish():
@@ -87,6 +91,12 @@ def when_ended(pods: PodDirectory, uid: str, container_id: str) -> Iterator[asyn
         yield ended
     finally:
         unsubscribe()
+
+
+def _first_lines(data: bytes, count: int) -> bytes:
+    if data.count(b"\n") < count:
+        return data
+    return data[: len(data) - len(data.split(b"\n", count)[-1])]
 
 
 def _open(path: Path, tail_lines: int | None) -> LogFile:

@@ -60,6 +60,22 @@ async def test_reading(path, options, expected):
     assert await collect(read_log(path, LogOptions(**options))) == expected
 
 
+@pytest.mark.parametrize("count", [1, 3000])
+async def test_a_tail_of_a_growing_log_has_no_more_lines_than_were_asked_for(path, count):
+    path.write_bytes(lines(range(5000)))
+    with path.open("ab", buffering=0) as log:
+
+        async def write():
+            while True:
+                log.write(lines([7]))
+                await asyncio.sleep(0)
+
+        writer = asyncio.create_task(write())
+        tails = [await collect(read_log(path, LogOptions(tail_lines=count))) for _ in range(5)]
+        writer.cancel()
+    assert [tail.count(b"\n") for tail in tails] == [count] * 5
+
+
 def test_a_tail_is_cut_to_lines_and_then_to_bytes(path):
     assert read_tail(path, 80, 2048) == b""
     path.write_bytes(lines(range(9000)))
