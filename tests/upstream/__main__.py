@@ -24,7 +24,7 @@ def parse(arguments):
     add("--suite", action="append", choices=SUITES, help="run only this one; may be repeated")
     add("--focus", metavar="REGEX", help="run the cases whose names match, whether or not they are in the usual set")
     add("--skip", metavar="REGEX", help="leave out the cases whose names match")
-    add("--failed-in", type=Path, action="append", metavar="FILE", help="run what failed in this results.json")
+    add("--failed-in", type=Path, action="append", metavar="FILE", help="run what failed, or was not reached, there")
     add("--host", type=shlex.split, default=[], metavar="OPTIONS", help="for lab/run, such as --host='--agent go'")
     add("--procs", type=int, default=16, metavar="N", help="how many cases run side by side (default 16)")
     add("--timeout", type=int, default=7200, metavar="SECONDS", help="for the cases of each suite (default 7200)")

@@ -14,6 +14,7 @@ OBSTACLES = {
     r"\[Feature:GPUDevicePlugin\]": "needs a GPU",
     r"\[Feature:DownwardAPIHugePages\]": "needs huge pages, which the lab cannot reserve",
     r"\[Feature:KubeletCredentialProviders\]": "needs Google Cloud's credential provider and registry",
+    r"\[Feature:NodeLogQuery\] should return the kubelet logs since": "reads the node's journal over ssh",
     r"\[Feature:\w+ResourceUsageTracking\]": "measures the Go kubelet's own use of CPU and memory",
 }
 
@@ -35,6 +36,8 @@ def run(chosen):
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         directory = Path(name)
         addons.add_runtime_handler()
+        if not lab.GUEST:
+            addons.name_the_agent_kubelet(directory)
         addons.start_kube_proxy(directory)
         if (coredns := chosen.binaries / "coredns").exists():
             addons.start_dns(coredns, directory)
@@ -43,5 +46,5 @@ def run(chosen):
         # With no provider, no case tries to reach a node by ssh.
         flags = ["--provider=skeleton", f"--kubeconfig={lab.env('KUBECONFIG')}", "--disable-log-dump"]
         flags += [f"--kubectl-path={chosen.binaries / 'kubectl'}", "--dump-logs-on-failure=false"]
-        with images.served(chosen.binaries, directory):
+        with images.served(chosen.binaries, directory, pull_first=not lab.GUEST):  # Unpacking is slow there.
             return ginkgo.judge(chosen.binaries / "e2e.test", flags, chosen, group_of=group_of, obstacles=obstacles)

@@ -62,7 +62,8 @@ def listed(binary, *flags):
 def choose(cases, chosen, is_usual):
     """The cases that the command line asks for."""
     if chosen.failed_in:
-        failed = {each.name for path in chosen.failed_in for each in results.load(path) if each.state == FAILED}
+        earlier = [each for path in chosen.failed_in for each in results.load(path)]
+        failed = {each.name for each in earlier if each.state in (FAILED, NOT_REACHED)}
         cases = [case for case in cases if case.name in failed]
     if chosen.focus:
         cases = [case for case in cases if re.search(chosen.focus, case.name)]

@@ -20,12 +20,12 @@ from support import critest_images, lab
 from support.registry import running_registry
 
 # The time of day with milliseconds, which is all that the lifecycle cases ask of nmeter.
-_NMETER = '#!/bin/sh\nnow=$EPOCHREALTIME\nprintf "%(%T)T.%.3s\\n" "${now%.*}" "${now#*.}"\n'
+_NMETER = '#!/bin/bash\nnow=$EPOCHREALTIME\nprintf "%(%T)T.%.3s\\n" "${now%.*}" "${now#*.}"\n'
 _ON_THE_NODE_FROM_THE_START = ("agnhost", "busybox", "pause")
 
 
 @contextlib.contextmanager
-def served(binaries, directory, more_names=()):
+def served(binaries, directory, more_names=(), *, pull_first=True):
     """While this lasts, the node can pull each image that e2e.test names, and `more_names`, if it has a stand-in.
 
     Each `docker save` archive in the directory `images` of `binaries` is served too, in place of a stand-in.
@@ -46,7 +46,8 @@ def served(binaries, directory, more_names=()):
         for host in {name.partition("/")[0] for name in archives}:
             hosts = f"/etc/containerd/certs.d/{host}/hosts.toml"
             lab.on_node("install", "-D", "/dev/stdin", hosts, stdin=f'server = "http://{registry.address}"\n')
-        asyncio.run(_pull(name for name in archives if _short(name) in _ON_THE_NODE_FROM_THE_START))
+        if pull_first:
+            asyncio.run(_pull(name for name in archives if _short(name) in _ON_THE_NODE_FROM_THE_START))
         yield sorted(archives)
 
 
@@ -78,11 +79,13 @@ def _stand_ins(binaries, directory):
         "/etc/passwd": base["/etc/passwd"] + b"user-defined-in-image:x:1000:1000::/:/bin/sh\n",
         "/etc/group": base["/etc/group"]
         + b"user-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\n",
+        **{f"/localhost.{kind}": Path(lab.env("LAB_PKI"), f"apiserver.{kind}").read_bytes() for kind in ("crt", "key")},
         "/uploads": Directory(),
     }
     stand_ins = {
         "agnhost": on_base(agnhost, ["pause"], entrypoint=["/agnhost"]),
-        "busybox": on_base(),
+        # One case wants the words of busybox's own shell from /bin/sh. Those that need bash look for `sh` on PATH.
+        "busybox": on_base({"/bin/sh": Symlink("busybox"), "/usr/local/bin/sh": Symlink("/bin/bash")}),
         "glibc-dns-testing": on_base(_programs(hostname="/bin/hostname")),
         "ipc-utils": on_base(_programs(ipcs="/bin/ipcs", ipcmk="/bin/ipcmk", ipcrm="/bin/ipcrm")),
         "kitten": on_base(**_picture_server("kitten")),
