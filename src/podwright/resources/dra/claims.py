@@ -189,16 +189,17 @@ class Claims(Allocator):
     async def _require_no_predecessor(self, pod: Pod, fresh: Claim, exclusive: set[DeviceKey]) -> None:
         """After a forced deletion, the scheduler gives away names and devices that a stopping pod still has."""
         for other in list(self._claims.values()):
-            if (other.namespace, other.name) == (fresh.namespace, fresh.name):
-                clashes = other.uid != fresh.uid or other.device_keys != fresh.device_keys
-            else:
+            cause = f"a device is still prepared for ResourceClaim {other.namespace}/{other.name}"
+            if (other.namespace, other.name) != (fresh.namespace, fresh.name):
                 clashes = not other.device_keys.isdisjoint(exclusive)
+            elif clashes := other.uid != fresh.uid:
+                cause = f"old ResourceClaim with same name {other.name} and different UID {other.uid} still exists"
+            else:
+                clashes = other.device_keys != fresh.device_keys
             if clashes and not await self._is_still_reserved(other) and other.users:
                 self._blocked.setdefault(pod.uid, set()).update(other.devices)
                 raise unprepared(
-                    f"ResourceClaim {fresh.name}: its name or one of its devices still belongs to ResourceClaim "
-                    f"{other.namespace}/{other.name} ({other.uid}), which the pod with UID {min(other.users)} has "
-                    "not given up yet",
+                    f"ResourceClaim {fresh.name}: {cause}, which the pod with UID {min(other.users)} has not given up",
                     "Wait for that pod to stop, and check that the driver runs.",
                 )
 
