@@ -1,13 +1,12 @@
 """The controllers, the scheduler, kubectl and kube-proxy, as a cluster's user meets them."""
 
 import re
-import shutil
-import subprocess
 
 import pytest
 
 from support import cluster, lab
 from support.cluster import condition, container, holds, pod_spec
+from support.kube_proxy import kube_proxy
 
 TIMEOUT = f"--timeout={lab.PATIENCE_S}s"
 
@@ -185,28 +184,9 @@ def test_a_service_reaches_its_pods_through_kube_proxy(ns, tmp_path):
     workload(ns, "deployments", "web", web_server("served"))
     spec = {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": "http"}]}
     address = ns.create("services", "web", spec=spec)["spec"]["clusterIP"]
-    flags = [
-        f"--kubeconfig={shutil.copy(lab.env('KUBECONFIG'), tmp_path)}",
-        f"--hostname-override={lab.env('LAB_NODE')}",
-        "--masquerade-all",
-        "--iptables-localhost-nodeports=false",
-        # Zero leaves the kernel's tunables alone, which a lab host cannot write.
-        "--conntrack-max-per-core=0",
-        "--conntrack-tcp-timeout-established=0",
-        "--conntrack-tcp-timeout-close-wait=0",
-        "--oom-score-adj=0",
-    ]
-    with open(f"{lab.env('LAB_LOGS')}/kube-proxy.log", "ab") as log:
-        command = ["lab-node", "sh", "-c", 'echo $$; exec kube-proxy "$@" >&2', "sh", *flags]
-        proxy = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log)
-    pid = int(proxy.stdout.readline())
-    try:
+    with kube_proxy(tmp_path):
         ready_pods(ns, 1)
         fetch = 'until timeout 2 wget -qO- "http://$WEB_SERVICE_HOST:$WEB_SERVICE_PORT"; do sleep 0.2; done'
         ns.pod("client", f"echo $WEB_PORT; {fetch} 2>/dev/null", restartPolicy="Never")
         ns.in_phase("client", "Succeeded")
         assert ns.logs("client").split() == [f"tcp://{address}:80", "served"]
-    finally:
-        lab.on_node("kill", pid)
-        proxy.communicate()
-        lab.on_node("kube-proxy", "--cleanup", check=False)
