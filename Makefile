@@ -62,6 +62,11 @@ test-long: test-events-off test-docker
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_volume_takeover.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_reboot.py tests/guest/test_systemd.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
+	ls $(CACHE)/all-1.31.4/bin/kubeadm || \
+		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/all-1.31.4 $(patsubst %,kubernetes-%==1.31.4,server node client)
+	for binaries in $(CACHE)/all-1.31.4/bin 1.34.3 $(UPSTREAM); do \
+		lab/run --cluster --guest --agent none --runtime containerd2 --kubernetes $$binaries -- \
+		$(PYTEST) -m long tests/guest/test_takeover_by_version.py || exit; done
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_go_http_exchanges.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py

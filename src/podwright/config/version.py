@@ -12,7 +12,7 @@ from dataclasses import dataclass
 class Version:
     minor: int  # 34 is Kubernetes 1.34.
     api_server: bool = False  # podwright can be a node of such a cluster.
-    same_static_uids: bool = False  # Taking over from its Go kubelet is known to restart no static pod.
+    same_static_uids: bool = False  # podwright knows the UIDs that its Go kubelet gives to static pods.
     binary: bool = True  # The tests hold knowledge.toml against its Go kubelet. Otherwise that rests on documents.
 
 
@@ -25,12 +25,12 @@ VERSIONS = (  # Each can be the target of `podwright upgrade`.
     Version(28, binary=False),
     Version(29),
     Version(30),
-    Version(31, api_server=True),
-    Version(32, api_server=True),
-    Version(33, api_server=True),
+    Version(31, api_server=True, same_static_uids=True),
+    Version(32, api_server=True, same_static_uids=True),
+    Version(33, api_server=True, same_static_uids=True),
     Version(34, api_server=True, same_static_uids=True),
-    Version(35, api_server=True, binary=False),
-    Version(36, api_server=True, binary=False),
+    Version(35, api_server=True, same_static_uids=True, binary=False),
+    Version(36, api_server=True, same_static_uids=True, binary=False),
     Version(37, api_server=True, binary=False),
     Version(38, api_server=True, binary=False),
 )
