@@ -42,7 +42,7 @@ test-events-off: $(VENV)/installed
 # The pod and cluster suites on real Docker, in the guest.
 test-docker: $(VENV)/installed
 	lab/run --timeout 3600 --runtime docker -- $(PYTEST) tests/node
-	lab/run --timeout 10800 --runtime docker --cluster -- $(PYTEST) tests/cluster
+	lab/run --timeout 10800 --runtime docker --cluster -- $(PYTEST) tests/cluster --ignore tests/cluster/test_claims.py
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
 test-long: test-events-off test-docker

@@ -93,6 +93,7 @@ _ENDINGS: dict[str, str] = {
     Reason.DEADLINE_EXCEEDED: "Raise activeDeadlineSeconds.",
     Reason.POD_OS_NOT_SUPPORTED: "Correct spec.os, or choose a node with that system.",
     Reason.APP_ARMOR: "Remove the pod's AppArmor profile, or boot the node with AppArmor.",
+    Reason.TOPOLOGY_AFFINITY_ERROR: "Ask for less, or free a NUMA node: `podwright resources` shows who holds what.",
     Reason.UNEXPECTED_ADMISSION_ERROR: "Check the node's device plugins and its CPU, memory and topology policies.",
 }
 _STEPS: _Table = (

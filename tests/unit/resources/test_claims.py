@@ -9,6 +9,7 @@ import zlib
 from dataclasses import replace
 
 import pytest
+from prometheus_client import REGISTRY
 
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.model.errors import BlockedError
@@ -140,6 +141,23 @@ async def test_a_shared_claim_is_prepared_once_and_unprepared_after_its_last_use
         await node.resources.unprepare("uid-b")
         assert driver.calls == [("prepare", "c"), ("unprepare", "c")]
         assert not await node.resources.known_pods()
+
+
+async def test_the_go_kubelets_metrics_count_claims_and_calls(rig):
+    def figures():
+        method = "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/NodePrepareResources"
+        call = {"driver_name": "counted", "method_name": method, "grpc_status_code": "OK"}
+        return (
+            REGISTRY.get_sample_value("dra_grpc_operations_duration_seconds_count", call),
+            REGISTRY.get_sample_value("dra_resource_claims_in_use", {"driver_name": "<any>"}),
+        )
+
+    rig.claim("c", {"r": "g0"}, "uid-p", driver="counted")
+    async with rig.node() as node, rig.up(node, rig.driver(name="counted")):
+        await node.admit(user("p", "c"))
+        assert figures() == (1, 1)
+        await node.resources.unprepare("uid-p")
+        assert figures() == (1, 0)
 
 
 async def test_a_pod_that_comes_while_its_claim_is_being_unprepared_has_it_prepared_again(rig):

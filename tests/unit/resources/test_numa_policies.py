@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from prometheus_client import REGISTRY
 
 from podwright.config.load import load_settings
 from podwright.host.cgroups import CgroupTree
@@ -37,7 +38,10 @@ async def memory_nodes(node, pod, name="app"):
 async def test_a_rejection_says_what_was_asked_and_what_each_node_had_free(root):
     async with started(root) as node:
         await node.admit(pod_of("first", "3", "1Gi"))
+        before = REGISTRY.get_sample_value(errors := "kubelet_topology_manager_admission_errors_total")
         rejection = node.resources.reserve(pod_of("second", "3", "1Gi"), adopted=False)
+        assert REGISTRY.get_sample_value(errors) == before + 1
+        assert REGISTRY.get_sample_value("kubelet_cpu_manager_allocation_per_numa", {"numa_node": "1"}) == 3
         assert (rejection.reason, rejection.message) == (
             "TopologyAffinityError",
             "Resources cannot be allocated with Topology locality: container app asks for cpu 3, memory 1Gi, and the "
