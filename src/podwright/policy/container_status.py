@@ -168,4 +168,7 @@ def _waiting(
             f"back-off {format_duration(pause_s)} restarting failed container={container.name} pod={pod.long_name}"
         )
         return {"reason": Reason.CRASH_LOOP_BACK_OFF, "message": message}
+    if not restart.restarts(pod, container, last, Work()):
+        # It runs again only because the node stopped it. The API server would take that exit for its last.
+        return {"reason": Reason.CONTAINER_CREATING}
     return None

@@ -7,6 +7,7 @@ import pytest
 from podwright.aio import clock
 from podwright.cri import methods
 from podwright.model.pod import FILE
+from podwright.testing.memory_runtime import Offer
 from podwright.wire import cri_pb2 as pb
 from support.node_rig import app, on_rig
 
@@ -91,3 +92,17 @@ async def test_a_pod_that_needs_apparmor_is_rejected_on_a_host_without_it(rig, f
     pod = rig.put("without", **fields)
     await rig.until(lambda: rig.phase(pod) in ("Running", "Failed"))
     assert rig.last(pod).get("reason") == ("AppArmor" if is_needed else None)
+
+
+@pytest.mark.parametrize("cause, policy", [("probe", "OnFailure"), ("image", "OnFailure"), ("image", "Never")])
+@on_rig()
+async def test_an_exit_that_the_api_server_would_take_for_final_is_not_reported_before_a_restart(rig, cause, policy):
+    """The API server refuses every later status in which such a container is not terminated."""
+    rig.runtime.registry["lab.local/next:1"] = Offer(pull_s=1)
+    probes = {"livenessProbe": FAILS} if cause == "probe" else {}
+    pod = await rig.running(containers=[app(**probes)], restartPolicy=policy)
+    if cause == "image":
+        rig.update(pod, spec={"containers": [app(image="lab.local/next:1")]})
+    await rig.until(lambda: rig.entry(pod)["restartCount"] == 1)
+    assert rig.entry(pod)["lastState"]["terminated"]["exitCode"] == 0
+    assert not any("terminated" in status["containerStatuses"][0]["state"] for status in rig.reports[pod.uid])
