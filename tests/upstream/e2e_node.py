@@ -5,6 +5,7 @@ Both lead to the lab's agent here.
 """
 
 import os
+import socket
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,13 @@ _SETTINGS = {
     "volumeStatsAggPeriod": "10s",
     "fileCheckFrequency": "10s",
 }
+# The suite's own API server mounts no tokens, and calls the node anonymously. Its cases count a pod's volumes, and
+# replace the node's client CA.
+_API_SERVER_FLAGS = [
+    "--disable-admission-plugins=ServiceAccount",
+    "--kubelet-client-certificate=",
+    "--kubelet-client-key=",
+]
 _DEVICE_PLUGIN = "registry.k8s.io/e2e-test-images/sample-device-plugin:1.7"
 # Cases that collect images end by making sure that these are on the node. No NodeConformance case runs them.
 _ONLY_LOOKED_UP = [
@@ -60,8 +68,7 @@ def group_of(case):
 def run(chosen):
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         directory = Path(name)
-        # The suite's own API server mounts no tokens, and its cases count a pod's volumes.
-        os.environ["LAB_APISERVER_FLAGS"] = "--disable-admission-plugins=ServiceAccount"
+        os.environ["LAB_APISERVER_FLAGS"] = " ".join(_API_SERVER_FLAGS)
         lab.run("lab-apiserver", "restart")
         _arrange_the_node()
         flags = ["--start-services=false", "--prepull-images=false", "--dump-logs-on-failure=false"]
@@ -82,12 +89,31 @@ def _arrange_the_node():
     if not lab.GUEST:  # With no systemd to do so, give each daemon the cgroup by which the summary reports it.
         settings |= {"kubeletCgroups": "/kubelet", "systemCgroups": "/system"}
         os.environ["LAB_AGENT_FLAGS"] = "--runtime-cgroups=/runtime"
+        _give_eth0_traffic()
     path.write_text(yaml.safe_dump(settings))
     _move_to_cgroup("runtime")
     addons.add_runtime_handler()
     _move_to_cgroup("kubelet")
     lab.run("lab-agent", "restart")
     _move_to_cgroup("system")
+
+
+def _give_eth0_traffic():
+    """The summary's case expects a megabyte there. A confined host's eth0 is a bridge that leads nowhere."""
+    lab.run("ip", "link", "add", "eth0-port", "up", "master", "eth0", "type", "veth", "peer", "name", "eth0-peer")
+    lab.run("ip", "link", "set", "eth0-peer", "up")
+    counters = Path("/sys/class/net/eth0/statistics")
+    frame = bytes.fromhex("ffffffffffff 020000000001 88b5").ljust(
+        1500, b"\0"
+    )  # A broadcast of the type for experiments.
+
+    def has_carried_enough():
+        with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
+            for interface in ("eth0-peer", "eth0") * 200:
+                sender.sendto(frame, (interface, 0))
+        return all(int((counters / name).read_text()) > 2**20 for name in ("rx_bytes", "tx_bytes"))
+
+    lab.wait_for(has_carried_enough, "traffic on eth0")
 
 
 def _move_to_cgroup(name):

@@ -27,6 +27,11 @@ def device_name(number: str) -> str:
     return next((line.replace("DEVNAME=", "/dev/") for line in lines if line.startswith("DEVNAME=")), "")
 
 
+def read_device_counters(number: str) -> list[int]:
+    """The columns of /proc/diskstats for the block device MAJOR:MINOR; none if that is no block device."""
+    return [int(word) for word in (read_kernel_file(f"/sys/dev/block/{number}/stat") or "").split()]
+
+
 def _from_io_stat(tree: CgroupTree, cgroup: str) -> dict[str, DeviceIo]:
     devices: dict[str, DeviceIo] = defaultdict(DeviceIo)
     for number, *pairs in map(str.split, (tree.read("io", cgroup, "io.stat") or "").splitlines()):

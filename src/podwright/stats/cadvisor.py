@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import Machine
-from podwright.stats.block_io import device_name, read_block_io
+from podwright.stats.block_io import device_name, read_block_io, read_device_counters
 from podwright.stats.cgroup_details import read_details, read_open_files
 from podwright.stats.exposition import Page, labels, seconds
 from podwright.stats.samples import ContainerSample, Disk, Interface, PodSample, Snapshot, Usage
@@ -38,6 +38,19 @@ _DISK = (
     ("container_fs_limit_bytes", "The size of the filesystem.", "capacity_bytes"),
     ("container_fs_inodes_free", "Free inodes of the filesystem.", "inodes_free"),
 )
+_DEVICE = (  # In the order of the kernel's columns, each with what it is divided by.
+    ("container_fs_reads_total", "Block reads.", 1),
+    ("container_fs_reads_merged_total", "Reads merged with others.", 1),
+    ("container_fs_sector_reads_total", "Sectors read.", 1),
+    ("container_fs_read_seconds_total", "Time spent reading.", 1000),
+    ("container_fs_writes_total", "Block writes.", 1),
+    ("container_fs_writes_merged_total", "Writes merged with others.", 1),
+    ("container_fs_sector_writes_total", "Sectors written.", 1),
+    ("container_fs_write_seconds_total", "Time spent writing.", 1000),
+    ("container_fs_io_current", "Requests in progress.", 1),
+    ("container_fs_io_time_seconds_total", "Time in which the device was busy.", 1000),
+    ("container_fs_io_time_weighted_seconds_total", "Time of all requests, summed.", 1000),
+)
 _WAYS = {"rx": "receive", "tx": "transmit"}
 _TRAFFIC = {"bytes": "bytes", "packets": "packets", "errors": "errors", "dropped": "packets_dropped"}
 
@@ -57,11 +70,16 @@ def cadvisor_page(
     series.usage(root, snapshot.node)
     series.traffic(root, interfaces)
     series.disk(root, disk)
+    series.device(root, disk)
     for usage in snapshot.system.values():
         series.usage(labels(**_NOBODY | {"id": usage.cgroup}), usage)
     for pod in snapshot.pods:
         series.pod(pod)
     return page.render()
+
+
+def _number(device: int) -> str:
+    return f"{os.major(device)}:{os.minor(device)}"
 
 
 class _Series:
@@ -110,10 +128,28 @@ class _Series:
                     self.page.add(name, f"Network {way}: {figure}.", value, label_set, self._read_at)
 
     def disk(self, whose: str, disk: Disk) -> None:
-        device = disk.device and self._device_name(f"{os.major(disk.device)}:{os.minor(disk.device)}")
-        label_set = f"{whose},{labels(device=device or disk.path)}"
+        label_set = self._on_device(whose, disk)
         for name, meaning, figure in _DISK:
             self.page.add(name, meaning, getattr(disk, figure), label_set, self._read_at)
+
+    def device(self, whose: str, disk: Disk) -> None:
+        """The figures of a whole filesystem, which only the root's series have."""
+        add, label_set = self.page.add, self._on_device(whose, disk)
+        add(
+            "container_fs_inodes_total",
+            "Inodes of the filesystem.",
+            disk.inodes,
+            label_set,
+            self._read_at,
+            kind="gauge",
+        )
+        counters = read_device_counters(_number(disk.device)) if disk.device else []
+        for (name, meaning, per_unit), count in zip(_DEVICE, counters, strict=False):
+            add(name, meaning, count / per_unit, label_set, self._read_at)
+
+    def _on_device(self, whose: str, disk: Disk) -> str:
+        name = disk.device and self._device_name(_number(disk.device))
+        return f"{whose},{labels(device=name or disk.path)}"
 
     def _container(self, whose: str, sample: ContainerSample) -> None:
         add, at = self.page.add, self._read_at

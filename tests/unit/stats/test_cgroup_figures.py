@@ -64,6 +64,20 @@ async def test_cadvisors_series(tmp_path, version):
     assert page.one("container_ulimits_soft", ulimit="max_open_files").value == os.sysconf("SC_OPEN_MAX")
 
 
+async def test_the_root_has_the_counters_of_its_block_device(tmp_path, monkeypatch):
+    columns = " 10 20 30 4000 50 60 70 8000 9 1500 2500 0 0 0 0 0 0\n"
+    monkeypatch.setattr("podwright.stats.block_io.read_kernel_file", lambda path: columns * path.endswith("/stat"))
+    page = await scrape(cgroup_stats(tmp_path, 2, "cgroupfs"))
+    expected = {
+        "sector_reads_total": 30,
+        "write_seconds_total": 8,
+        "io_current": 9,
+        "io_time_weighted_seconds_total": 2.5,
+    }
+    assert {name: page.one(f"container_fs_{name}", id="/").value for name in expected} == expected
+    assert page.one("container_fs_inodes_total").labels["id"] == "/"
+
+
 @pytest.mark.parametrize("files", [SHARED, {}], ids=["with PSI", "without"])
 async def test_the_summary_has_pressure_where_the_kernel_does(tmp_path, files):
     summary = await read_summary(cgroup_stats(tmp_path, 2, "cgroupfs", more_files=files), brief=False)
