@@ -1,5 +1,6 @@
 """The lab's own promises, on which the other suites rest."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,13 @@ def test_an_image_of_a_dynamic_binary_runs_with_nothing_else_in_it(tmp_path):
     write_image(tmp_path / "bash.tar", name, with_libraries(Path("/bin/bash"), "/opt/shell"), entrypoint, "7:7")
     lab.load_archive(tmp_path / "bash.tar")
     assert lab.run("ctr", "run", "--rm", name, "dynamic") == "/opt/shell 7\n"
+
+
+def test_a_user_namespace_can_mount_proc_and_the_machines_tunables_stay_read_only():
+    namespaces = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    assert lab.run(*namespaces, "readlink", "/proc/self") == "1\n"
+    assert not os.access("/proc/sys/vm/swappiness", os.W_OK)
+    assert not Path("/run/covered/proc").exists()
 
 
 def test_the_registry_serves_only_callers_with_its_password(tmp_path):

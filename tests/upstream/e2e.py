@@ -15,6 +15,7 @@ OBSTACLES = {
     r"\[Feature:DownwardAPIHugePages\]": "needs huge pages, which the lab cannot reserve",
     r"\[Feature:KubeletCredentialProviders\]": "needs Google Cloud's credential provider and registry",
     r"\[Feature:NodeLogQuery\] should return the kubelet logs since": "reads the node's journal over ssh",
+    r"\[Feature:PodGarbageCollector\]": "needs a controller manager that keeps only 100 ended pods, and no node",
     r"\[Feature:\w+ResourceUsageTracking\]": "measures the Go kubelet's own use of CPU and memory",
 }
 
