@@ -12,7 +12,7 @@ from podwright.pods.slot import Slot
 from podwright.policy import placement
 from podwright.policy.history import is_terminal
 from podwright.policy.ledger import HostPort, Ledger, Shortage, choose_victims
-from podwright.policy.resize import event_message, resized, with_resources_of
+from podwright.policy.resize import event_message, precedence, resized, with_resources_of
 from podwright.policy.status import rejected_status
 
 _PREEMPTED = Stop(
@@ -30,7 +30,7 @@ class Admission:
         self._context, self._slots = context, slots
         self._ledger = Ledger()
         self._undecided: dict[Slot, None] = {}  # In order of arrival.
-        self._resizing: dict[Slot, None] = {}
+        self._resizing: dict[Slot, None] = {}  # The longest waiting comes first.
 
     def count_found(self, pod: Pod, ports: list[HostPort]) -> None:
         """A pod that was here at the start has its ports until it stops, though no source has claimed it."""
@@ -64,8 +64,11 @@ class Admission:
 
     def retry_resizes(self) -> None:
         """Call this only when every adopted pod is counted, or a resize could be given the room of one."""
-        for slot in sorted(self._resizing, key=lambda each: -each.pod.priority):
-            self.update(slot)
+        waiting = None
+        while waiting != len(self._resizing):  # A resize that takes more of one resource may give up another.
+            waiting = len(self._resizing)
+            for slot in sorted(self._resizing, key=lambda each: precedence(each.pod, each.wanted)):
+                self.update(slot)
 
     def reconsider(self) -> None:
         self.retry_resizes()
@@ -82,14 +85,11 @@ class Admission:
     def update(self, slot: Slot) -> None:
         """Take up the newest version of a pod, with its resources only if the node can grant them."""
         context, old, new = self._context, slot.pod, slot.wanted
-        self._resizing.pop(slot, None)
         pending = None
         if not slot.admitted or not resized(old, new):
             slot.pod = new
         elif slot.leaving or (pending := self._objection(old, new)):
             slot.pod = with_resources_of(new, old)
-            if pending and pending[0] == Reason.DEFERRED:
-                self._resizing[slot] = None
             if pending and pending != slot.resize_pending:
                 context.events.pod(
                     new, "Warning", Reason(f"Resize{pending[0]}"), event_message(pending[0], new, pending[1])
@@ -99,6 +99,10 @@ class Admission:
             self._ledger.hold(new)
             slot.inbox.resize(old)
             context.events.pod(new, "Normal", Reason.RESIZE_STARTED, event_message("started", new))
+        if pending and pending[0] == Reason.DEFERRED:
+            self._resizing[slot] = None
+        else:
+            self._resizing.pop(slot, None)
         slot.resize_pending = pending
         slot.inbox.wake.set()
 

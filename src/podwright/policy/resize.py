@@ -13,7 +13,7 @@ from podwright.model.api_types.containers import ResourcePart, ResourceRequireme
 from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
 from podwright.model.objects import Obj
 from podwright.model.observed import Attempt, Observed, State
-from podwright.model.pod import Container, Kind, Pod, amounts
+from podwright.model.pod import Container, Kind, Pod, Qos, amounts
 from podwright.model.work import Failure, Size, Work
 from podwright.policy.history import container_statuses
 from podwright.policy.pod_size import reported_pod_resources
@@ -31,6 +31,12 @@ def resized(old: Pod, new: Pod) -> set[str]:
     pairs = zip(old.init_containers + old.containers, new.init_containers + new.containers, strict=False)
     parts = [(old.resources, new.resources), *((before.resources, after.resources) for before, after in pairs)]
     return set().union(*(_differences(before, after) for before, after in parts))
+
+
+def precedence(old: Pod, new: Pod) -> tuple[bool, int, bool]:
+    """Sorts waiting resizes: those that ask for no more come first, then by priority, then Guaranteed pods."""
+    grows = any(amount > old.requests.get(name, 0) for name, amount in new.requests.items())
+    return grows, -old.priority, old.qos is not Qos.GUARANTEED
 
 
 def lagging_resources(pod: Pod, attempt: Attempt, work: Work) -> set[str]:

@@ -133,6 +133,42 @@ async def test_a_deferred_resize_is_not_given_the_room_of_a_pod_that_is_adopted_
     assert rig.entry(pod)["allocatedResources"]["cpu"] == "1"
 
 
+def asking(cpu, mib=40):
+    return [app(resources={"requests": {"cpu": cpu, "memory": f"{mib}Mi"}})]
+
+
+@on_rig()
+async def test_deferred_resizes_go_by_priority_then_by_class_then_by_how_long_they_have_waited(rig):
+    holder = await rig.running("holder", containers=asking("3"))
+    sizes = {"older": asking, "guaranteed": lambda cpu: [sized(40, cpu=cpu)], "urgent": asking, "younger": asking}
+    pods = {}
+    for name, size in sizes.items():
+        pods[name] = await rig.running(name, metadata=FIRST, containers=size("100m"), priority=int(name == "urgent"))
+    for name, size in sizes.items():
+        resize(rig, pods[name], containers=size("3"))
+    resize(rig, pods["older"], generation=3, containers=asking("3100m"))  # It keeps its place.
+    for name in ("urgent", "guaranteed", "older", "younger"):
+        rig.delete(holder)
+        await asyncio.sleep(5)
+        assert [each for each, pod in pods.items() if not rig.condition(pod, "PodResizePending")] == [name]
+        holder = pods.pop(name)
+
+
+@on_rig()
+async def test_room_that_one_deferred_resize_gives_up_goes_to_an_older_one(rig):
+    half_mib = rig.facts.for_pods["memory"] // MIB // 2
+    holder = await rig.running("holder", containers=asking("2"))
+    older = await rig.running("older", metadata=FIRST, containers=asking("100m"))
+    younger = await rig.running("younger", metadata=FIRST, containers=asking("100m", half_mib))
+    resize(rig, older, containers=asking("100m", half_mib + 100))
+    resize(rig, younger, containers=asking("3"))
+    await asyncio.sleep(1)
+    assert [rig.condition(pod, "PodResizePending")["reason"] for pod in (older, younger)] == ["Deferred"] * 2
+    rig.remove(holder)
+    await asyncio.sleep(5)
+    assert not any(rig.condition(pod, "PodResizePending") for pod in (older, younger))
+
+
 @on_rig()
 async def test_a_running_init_container_is_resized(rig):
     pod = rig.put("web", metadata=FIRST, initContainers=[sized(40, name="init")])
