@@ -38,6 +38,11 @@ _VARYING = (
     (r"/kubepods//", "/kubepods/"),
     (r"back-off \w+ restarting", "back-off PAUSE restarting"),
 )
+_REWORDED = (  # The recording is of 1.34. These are the Events' words in the source of 1.36, which podwright follows.
+    (r"Created container: [\w-]+", "Container created"),
+    (r"Started container [\w-]+", "Container started"),
+    ("already present on machine", "already present on machine and can be accessed by the pod"),
+)
 _ON_DOCKER = (
     ("containerd://", "docker://"),
     ('imageID": "sha256:', 'imageID": "docker://sha256:'),
@@ -90,7 +95,7 @@ def run_scenarios(ns, names=SCENARIOS):
     if "crash-loop" in names:
         pods["crash-loop"] = rested["crash-loop"]  # The one that never stays still.
     requests, events = {} if lab.DOCKER else asyncio.run(_requests(pods)), ns.list("events")
-    return {
+    results = {
         name: {
             **requests.get(name, {}),
             "status": pods[name]["status"],
@@ -102,6 +107,8 @@ def run_scenarios(ns, names=SCENARIOS):
         }
         for name in names
     }
+    Path(lab.env("LAB_LOGS"), "scenarios.json").write_text(json.dumps(results, indent=1))
+    return results
 
 
 async def _requests(pods):
@@ -149,7 +156,10 @@ def comparable(name, result):
 
 def recorded(name):
     """The Go kubelet's result, in the words of the lab's runtime."""
-    result = json.loads(RECORDING.read_text())[name]
+    text = RECORDING.read_text()
+    for pattern, replacement in _REWORDED:
+        text = re.sub(pattern, replacement, text)
+    result = json.loads(text)[name]
     if not lab.DOCKER:
         return result
     text = json.dumps({path: value for path, value in result.items() if path.startswith(("status", "events"))})

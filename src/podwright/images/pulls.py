@@ -147,7 +147,8 @@ class Images:
             if not await self._is_open(container.image, image):
                 logins = await self._logins(pod, container, hints.append, secret_problems)
             if logins is None or await self._is_proved(container.image, image, logins):
-                tell(Reason.PULLED, f"Container image {quoted} already present on machine")
+                message = f"Container image {quoted} already present on machine and can be accessed by the pod"
+                tell(Reason.PULLED, message)
                 return image
             hints.insert(0, _NOT_PROVED)
         if policy == "Never":

@@ -169,7 +169,7 @@ class Starting:
         try:
             with job.uninterrupted():
                 await context.runtime.call(methods.START_CONTAINER, pb.StartContainerRequest(container_id=container_id))
-                context.events.pod(pod, "Normal", Reason.STARTED, f"Started container {action.name}", container)
+                context.events.pod(pod, "Normal", Reason.STARTED, "Container started", container)
         except RpcError as error:
             remedy = "Check the container's command and mounts."
             raise BlockedError(Reason.RUN_CONTAINER_ERROR, error.message, remedy) from None
@@ -199,7 +199,7 @@ class Starting:
                 with job.uninterrupted():
                     reply = await context.runtime.call(methods.CREATE_CONTAINER, request)
                     slot.work.sizes[reply.container_id] = resize.size_of(pod, container)
-                    context.events.pod(pod, "Normal", Reason.CREATED, f"Created container: {action.name}", container)
+                    context.events.pod(pod, "Normal", Reason.CREATED, "Container created", container)
             except RpcError as error:
                 raise BlockedError(
                     Reason.CREATE_CONTAINER_ERROR, error.message, "Correct what the runtime names."

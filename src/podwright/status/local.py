@@ -24,7 +24,9 @@ class LoggedEvents:
         message: str,
         container: Container | None = None,
     ) -> None:
-        log.log(self._level(type), "pod %s: %s: %s", pod, reason, message)
+        # In the API, these two name their container only in a field of their own.
+        which = f": {container.name}" if container and reason in (Reason.CREATED, Reason.STARTED) else ""
+        log.log(self._level(type), "pod %s: %s: %s%s", pod, reason, message, which)
         if self._onward:
             self._onward.pod(pod, type, reason, message, container)
 
