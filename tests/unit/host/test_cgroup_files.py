@@ -116,14 +116,15 @@ def test_a_node_in_a_cgroup_namespace_has_what_its_root_allows(tmp_path):
     for cpu in range(4):
         own = f"sys/devices/system/cpu/cpu{cpu}"
         files[f"{own}/topology/thread_siblings_list"] = f"{cpu % 2},{cpu % 2 + 2}"
-        files[f"{own}/topology/physical_package_id"] = files[f"{own}/node{cpu % 2}"] = cpu % 2
+        files[f"{own}/topology/physical_package_id"] = cpu % 2
+        files[f"{own}/node{cpu % 2}/cpulist"] = f"{cpu % 2},{cpu % 2 + 2}"
 
     def machine(**more):
         lay_out(tmp_path, files | {f"cg/{name}": value for name, value in more.items()})
         return read_machine(CgroupTree.find(tmp_path / "cg"), proc=tmp_path / "proc", sys=tmp_path / "sys")
 
     whole = machine()
-    assert whole.cpus == (Cpu(0, 0, 0, 0), Cpu(1, 1, 1, 1), Cpu(2, 0, 0, 0), Cpu(3, 1, 1, 1))
+    assert whole.cpus == (Cpu(0, 0, 0, 0), Cpu(1, 1, 1, 1, cache=1), Cpu(2, 0, 0, 0), Cpu(3, 1, 1, 1, cache=1))
     assert (whole.memory_bytes, whole.swap_bytes, whole.pid_limit) == (8_192_000, 4096, 20000)
     assert whole.huge_pages == {2**21: 3}
     part = machine(**{"cgroup.type": "domain", "cpuset.cpus.effective": "1,3", "memory.max": 4096, "pids.max": 50})
