@@ -5,6 +5,7 @@ import random
 
 from simulation.host import LIFE
 
+from podwright.model.objects import dig
 from podwright.model.pod import TERMINAL_PHASES
 from podwright.resources.dra import endpoint
 from podwright.rpc.calls import Code, RpcError, rpc_error
@@ -38,7 +39,7 @@ class Claims:
         rng, api = self._rng, self._world.api
         if rng.random() >= self._odds:
             return
-        living = {each["metadata"]["uid"] for each in api.pods() if each["status"]["phase"] not in TERMINAL_PHASES}
+        living = {each["metadata"]["uid"] for each in api.pods() if dig(each, "status", "phase") not in TERMINAL_PHASES}
         name, reserved = rng.choice(_NAMES), {}
         for each in filter(None, (api.get("resourceclaims", each) for each in _NAMES)):
             each["status"]["reservedFor"] = [user for user in each["status"]["reservedFor"] if user["uid"] in living]
