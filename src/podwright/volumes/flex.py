@@ -175,7 +175,9 @@ class FlexVolumes(Plugin):
         mounter, staging = self.host.mounter, self._staging(driver, path.name)
         unique_name = f"{driver.name}/{path.name}"
         async with self._locks.hold(unique_name):
-            await driver.call("unmount", path)
+            # Not every driver can undo a mount that it has refused.
+            if await mounter.is_mounted(path) or await in_thread(entries, path):
+                await driver.call("unmount", path)
             await mounter.unmount_below(path)
             if await in_thread(lambda: self._is_staged(driver, path.name) and not self._is_shared(path)):
                 await driver.call("unmountdevice", staging)

@@ -45,7 +45,7 @@ class Owners:
             yield
         finally:
             set_up.waits.remove((doing, remedy))
-            if set_up.waits:
+            if set_up.waits and self._set_ups.get(uid) is set_up:
                 set_up.tell()
 
     def changed(self, uid: str) -> None:

@@ -9,7 +9,8 @@ from podwright.aio.threads import in_thread
 from podwright.model.pod import Pod
 from podwright.volumes.base import Claim, VolumeError, quoted
 
-_LEVEL = re.compile(r"s\d+(-s\d+)?(:c\d+([.,]c\d+)*)?", re.ASCII)
+_ONE_LEVEL = r"s\d+(:c\d+([.,]c\d+)*)?"
+_LEVEL = re.compile(f"{_ONE_LEVEL}(-{_ONE_LEVEL})?", re.ASCII)
 _MOST_CATEGORIES = 1024
 
 

@@ -206,7 +206,7 @@ class DiskVolumes(Plugin):
     async def _release(self, shared: Path, leaving: str = "") -> None:
         """Unmount and disconnect the disk, unless a pod still has it."""
         async with self._locks.hold(self.lock_name(shared)):
-            use = self._uses.get(shared, _Use())
+            use = self._uses.setdefault(shared, _Use())
             points = await in_thread(self._mounts_of, shared)
             pods_dir = await in_thread(mounts.table_path, self.host.layout.pods)
             in_pods = any(self._is_block(shared) or mounts.is_within(point, pods_dir) for point in points)
