@@ -103,6 +103,12 @@ def test_a_cloud_volume_keeps_its_zone_under_its_drivers_label():
     assert spec["nodeAffinity"] == affinity(zone)
 
 
+def test_a_field_that_the_api_server_gives_as_null_counts_as_unset():
+    spec = {"azureFile": {"secretName": "account", "shareName": "share", "secretNamespace": None}}
+    source = migrated_spec({"metadata": {"name": "pv"}, "spec": spec}, "team")["csi"]
+    assert source["volumeHandle"] == "#account#share#pv#team"
+
+
 def test_an_inline_cloud_volume_has_the_go_kubelets_directory():
     claim = claim_for_inline("vsphereVolume", {"volumePath": "[s] kube/d.vmdk"}, "v", "default")
     assert (claim.name, claim.volume) == ("", "csi.vsphere.vmware.com-[s] kube~d.vmdk")

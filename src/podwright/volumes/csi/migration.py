@@ -6,7 +6,7 @@ The controller manager derives the same driver and handle when it attaches the v
 import copy
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from podwright.model.objects import Obj, dig
@@ -141,6 +141,7 @@ def claim_for_inline(kind: str, source: Obj, name: str, namespace: str) -> Claim
 
 def _csi_source(kind: str, old: _Old) -> Obj:
     migration = MIGRATIONS[kind]
+    old = replace(old, source={key: value for key, value in old.source.items() if value is not None})
     return {"driver": migration.driver, "fsType": old.source.get("fsType", ""), **migration.source(old)}
 
 
