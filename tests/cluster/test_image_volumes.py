@@ -30,7 +30,8 @@ def test_an_image_is_pulled_mounted_read_only_and_kept_from_collection(registry,
     volume = {"data": {"image": {"reference": image, "pullPolicy": "Always"}}}
     pod_using(ns, "web", volume)
     if not runtime_has((2, 1)):
-        lab.wait_for(lambda: re.search(r"an image volume (needs containerd 2\.1|at)", explained(ns, "web")))
+        lacking = "an image volume (/data)" if lab.DOCKER else "an image volume needs containerd 2.1"
+        lab.wait_for(lambda: lacking in explained(ns, "web"))
         return
     pod_using(ns, "lost", {"data": {"image": {"reference": f"{image}-absent"}}})
     pod_using(ns, "part", volume, more_mounts=[{"name": "data", "mountPath": "/part", "subPath": "data"}])

@@ -19,6 +19,7 @@ _MAX_SEARCHES = 32
 _MAX_SEARCH_CHARACTERS = 2048
 _MAX_HOSTNAME = 64
 _CLAIMS = ("persistentVolumeClaim", "ephemeral")
+_FROM_THE_API_SERVER = {"serviceAccountToken": "token", "podCertificate": "certificate", "clusterTrustBundle": "bundle"}
 _ONLY_FOR_LASTING = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 
 
@@ -165,9 +166,9 @@ def _projected(volume: ContentSource, site: Site) -> None:
             rules.exactly_one(source, source, at)
         for kind, content in source.items():
             paths += [(item.get("path"), there / "path") for item, there in rules.items(content, "items", at / kind)]
-        if "serviceAccountToken" in source:
+        for kind in source.keys() & _FROM_THE_API_SERVER:
             remedy = "use a Secret, or create the pod through the API server"
-            (at / "serviceAccountToken").warn("a pod from a file gets no token, so it will not start", remedy)
+            (at / kind).warn(f"a pod from a file gets no {_FROM_THE_API_SERVER[kind]}, so it will not start", remedy)
     rules.unique(paths, "give each file its own path")
 
 

@@ -176,7 +176,7 @@ class FlexVolumes(Plugin):
         unique_name = f"{driver.name}/{path.name}"
         async with self._locks.hold(unique_name):
             # Not every driver can undo a mount that it has refused.
-            if await mounter.is_mounted(path) or await in_thread(entries, path):
+            if await in_thread(lambda: bool(mounts.mount_at(path) or entries(path))):
                 await driver.call("unmount", path)
             await mounter.unmount_below(path)
             if await in_thread(lambda: self._is_staged(driver, path.name) and not self._is_shared(path)):

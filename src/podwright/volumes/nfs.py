@@ -1,5 +1,6 @@
 """nfs: an export, mounted once for each pod. Only subprocesses touch it, so a dead server stalls only its own pods."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from podwright.volumes.base import VolumeError, entries, make_directory, quoted
 from podwright.volumes.mounter import StuckError
 from podwright.volumes.plugin import MountedVolume, Plugin, VolumeSpec
 
-FORCE_AFTER_S = 60.0
+_UNMOUNT_TIMEOUTS_S = (10.0, 50.0)
 _HELPER = Path("/sbin/mount.nfs")
 
 
@@ -48,13 +49,17 @@ class NfsVolumes(Plugin):
         return MountedVolume(spec, path, spec.read_only, may_hang=True, mount_point=path)
 
     async def _unmount(self, directory: Path) -> None:
-        """Force comes last, as it also fails the pending calls of other pods that have the same export."""
+        """A mount leaves the table before the client takes leave of its server, which need not be waited for.
+
+        Force comes last, as it also fails the pending calls of other pods that have the same export.
+        """
         mounter = self.host.mounter
-        try:
-            await mounter.unmount_below(directory, timeout_s=FORCE_AFTER_S)
-        except StuckError:
-            if await mounter.is_mounted(directory):
-                await mounter.force_unmount(directory)
+        for timeout_s in _UNMOUNT_TIMEOUTS_S:
+            with contextlib.suppress(StuckError):
+                await mounter.unmount_below(directory, timeout_s=timeout_s)
+            if not await mounter.is_mounted(directory):
+                return
+        await mounter.force_unmount(directory)
 
 
 def export_of(server: str, path: str) -> str:

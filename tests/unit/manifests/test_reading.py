@@ -130,6 +130,7 @@ WARNINGS = {
     "an unsupported field": (POD + "  securityContext: {windowsOptions: {}}\n", "windowsOptions: is not supported"),
     "an unsupported volume": (POD + "  volumes: [{name: v, gitRepo: {repository: a}}]\n", "init container"),
     "a claim": (POD + "  volumes: [{name: v, persistentVolumeClaim: {claimName: a}}]\n", "will not start"),
+    "a certificate": (POD + "  volumes: [{name: v, projected: {sources: [{podCertificate: {}}]}}]\n", "no certificate"),
     "millibytes": (POD + "    resources: {limits: {memory: 512m}}\n", "thousandths of a byte"),
     "a quantity left blank": (POD + "    resources: {limits: {cpu: }}\n", "counts as 0"),
     "a status": (POD + "status: {phase: Running}\n", "status: is ignored"),
