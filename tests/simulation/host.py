@@ -116,8 +116,12 @@ def _audit(event, arguments):
         life.effect(event)
         if event in _REMOVALS:
             life.world.removed_files = True
-        elif life.world.disk_full and event in ("open", "os.mkdir") and not os.path.lexists(arguments[0]):
+        elif life.world.disk_full and event in ("open", "os.mkdir") and _is_new(arguments[0]):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(arguments[0]))
+
+
+def _is_new(path_or_descriptor):
+    return not (isinstance(path_or_descriptor, int) or os.path.lexists(path_or_descriptor))
 
 
 sys.addaudithook(_audit)
