@@ -5,7 +5,7 @@ from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.state import Stage
 from podwright.model.work import Intent, Work
 from podwright.policy.explain import waits
-from podwright.policy.remedies import root_cause
+from podwright.policy.remedies import for_step, root_cause
 from support.fakes import make_pod
 
 
@@ -47,3 +47,8 @@ PULLS = {  # Those that tests/cluster/test_breakages.py cannot bring about on lo
 def test_the_remedy_fits_the_way_that_a_pull_failed(cause, words):
     container = make_pod(containers=[{"name": "app", "image": "registry.example/app:1"}]).containers[0]
     assert words in pull_remedy(container, cause, [], [], present=False)
+
+
+def test_a_busy_mount_has_a_remedy():
+    message = "UnmountVolume.TearDown failed: /var/lib/kubelet/pods/a/data: cannot unmount: Device or resource busy"
+    assert "process on the node still uses" in for_step("FailedUnMount", message, "")
