@@ -51,6 +51,7 @@ test-long: test-events-off test-docker
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done
 	lab/run --agent none -- $(PYTEST) -m long tests/host
 	lab/run -- $(PYTEST) -m long tests/node
+	lab/install metrics
 	lab/run --cluster -- $(PYTEST) -m long tests/cluster
 	lab/run --cluster --agent none -- $(PYTEST) -m long tests/release
 	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) \

@@ -2,11 +2,15 @@
 
 import asyncio
 import os
+from pathlib import Path
 
-from support import cluster, lab
+import pytest
+
+from support import cluster, lab, prometheus
 from support.cluster import FOREVER, container
 from support.kubelet_api import Scrape, admin_tls, call, get
 from support.trace_collector import attributes, collecting
+from support.volume_cluster import bound_claim, pod_using
 
 SCRATCH = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
 EMPTY_DIR = "kubernetes.io/empty-dir"
@@ -64,7 +68,7 @@ def test_the_nodes_logs_and_verbosity_through_the_api_server(ns, tmp_path):
     assert "verbosity to 2" in cluster.kubectl("replace", "--raw", f"{proxy}/debug/flags/v", "-f", level)
     assert "the verbosity is 2" in lab.agent_log()
     status, text = call("POST", f"/checkpoint/{ns.name}/web/app", admin_tls())
-    assert (status, "criu" in text.lower()) == (500, True), text  # tests/guest has a node with CRIU.
+    assert (status, "criu" in text.lower()) == (500, True), text  # The lab has no CRIU.
 
 
 async def test_a_pods_start_is_one_trace(ns, tmp_path):
@@ -87,3 +91,93 @@ async def test_a_pods_start_is_one_trace(ns, tmp_path):
 
             traces = await lab.eventually(traced)
     assert traces["RunPodSandbox"] == traces["StartContainer"]
+
+
+# The selectors of kube-prometheus's rules and dashboards for a kubelet, but for those that the Go kubelet no longer
+# has. Block I/O is left out too, as cgroup v1 may not count it.
+HISTOGRAMS = [
+    "kubelet_cgroup_manager_duration",
+    "kubelet_pleg_relist_duration",
+    "kubelet_pleg_relist_interval",
+    "kubelet_pod_start_duration",
+    "kubelet_pod_worker_duration",
+    "kubelet_runtime_operations_duration",
+    "rest_client_request_duration",
+    "storage_operation_duration",
+]
+PLAIN = [
+    "go_goroutines",
+    "kubelet_node_name",
+    "kubelet_running_pods",
+    "process_cpu_seconds_total",
+    "process_resident_memory_bytes",
+    "kubelet_runtime_operations_total",
+    "kubelet_certificate_manager_client_ttl_seconds",
+    "kubelet_evictions_total",
+    "kubelet_certificate_manager_server_ttl_seconds",
+    "kubelet_certificate_manager_client_expiration_renew_errors",
+    "kubelet_server_expiration_renew_errors",
+    "kubernetes_build_info",
+    "kubernetes_healthcheck",
+    "prober_probe_total",
+]
+OF_CONTAINERS = [
+    "cpu_cfs_periods_total",
+    "cpu_cfs_throttled_periods_total",
+    "cpu_usage_seconds_total",
+    "memory_cache",
+    "memory_rss",
+    "memory_swap",
+    "memory_working_set_bytes",
+    "oom_events_total",
+    "fs_usage_bytes",
+]
+QUERIES = [
+    *PLAIN,
+    *(f"histogram_quantile(0.99, sum by (le) ({name}_seconds_bucket)) > 0" for name in HISTOGRAMS),
+    *(f'rate(container_{name}{{container="app", image!="", pod="busy"}}[1m])' for name in OF_CONTAINERS),
+    *(
+        f'rate(container_network_{way}_{what}_total{{namespace!="", pod="busy"}}[1m])'
+        for way in ("receive", "transmit")
+        for what in ("bytes", "packets", "packets_dropped")
+    ),
+    *(f"kubelet_volume_stats_{name}" for name in ("available_bytes", "capacity_bytes", "used_bytes")),
+    *(f"kubelet_volume_stats_{name}" for name in ("inodes", "inodes_free", "inodes_used")),
+    'kubelet_running_containers{container_state="running"} > 0',
+    'kubelet_evictions{eviction_signal!=""} > 0',
+    'rate(rest_client_requests_total{code=~"2.."}[1m]) > 0',
+    'volume_manager_total_volumes{state="actual_state_of_world"} > 0',
+    'rate(pod_cpu_usage_seconds_total{pod="busy"}[1m]) > 0',
+    'count_over_time(container_fs_inodes_free{pod="busy"}[5m]) > 5',
+]
+
+
+def start_varied_workload(ns, disk):
+    """Pods that have a claim, keep every figure changing, crash again and again, and are evicted."""
+    pod_using(ns, "db", {"data": bound_claim(ns, "data", local={"path": str(disk)})})
+    changing = "while :; do dd if=/dev/zero of=/$RANDOM bs=4k count=1 conv=fsync 2>/dev/null; sleep 0.2; done"
+    probe = {"readinessProbe": {"exec": {"command": ["true"]}, **lab.PROBE_TIMES}}
+    busy = container(changing, resources={"limits": {"cpu": "200m", "memory": "64Mi"}}, **probe, **SCRATCH)
+    ns.pod("busy", containers=[busy], volumes=[{"name": "scratch"}])
+    ns.pod("crashing", "sleep 2; exit 1")
+    too_much = container(f"head -c 3000000 /dev/zero > /scratch/file; {FOREVER}", **SCRATCH)
+    ns.pod("big", containers=[too_much], volumes=[{"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}])
+    ns.in_phase("big", "Failed")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("provider", ["cgroup", "cri"])
+def test_prometheus_has_data_for_every_panel_and_drops_no_sample(ns, tmp_path, provider):
+    # The runtime's own stats have no quota periods, page cache, OOM kills or packets, and swap only on cgroup v2.
+    lacking = ("_cfs_", "_cache", "_swap", "_oom_", "_packets_") if provider == "cri" else ()
+    queries = [each for each in QUERIES if not any(word in each for word in lacking)]
+    with lab.agent_configured(flags=[f"--stats-provider={provider}"]), prometheus.scraping():
+        start_varied_workload(ns, tmp_path)
+
+        def no_query_is_empty():
+            queries[:] = [each for each in queries if not prometheus.query(each)]
+            assert not queries, "\n".join(queries)
+            return True
+
+        lab.wait_for(no_query_is_empty, timeout_s=2 * lab.PATIENCE_S)
+        assert not any(prometheus.dropped_samples().values()), Path(lab.env("LAB_LOGS"), "prometheus.log").read_text()

@@ -1,4 +1,4 @@
-"""/logs/, /checkpoint, /debug/flags/v and /metrics/slis. tests/guest asks a real journal and a real CRIU."""
+"""/logs/, /checkpoint, /debug/flags/v and /metrics/slis, with stand-ins for journalctl and the runtime."""
 
 import json
 import logging
