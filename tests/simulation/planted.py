@@ -164,11 +164,11 @@ def trusts_events_alone(*_, **__):
 
 
 @_bug("nothing-leaks", files, "remove_container_logs")
-def leaves_log_links(original, layout, pod, attempt):
+def leaves_log_links(original, layout, pod, attempt, **options):
     link = layout.log_link(pod, attempt.name, attempt.id)
     if link.is_symlink():
         link.rename(link.with_suffix(".old"))
-    original(layout, pod, attempt)
+    original(layout, pod, attempt, **options)
 
 
 @_bug("no-crash", Starting, "launch")
