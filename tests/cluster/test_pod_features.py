@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,6 @@ def two_ranges(tmp_path):
 
 
 def test_pods_get_ranges_of_their_own_from_the_subordinate_ids(ns, two_ranges):
-    """Only the guest can start them: see tests/guest/test_user_namespaces.py."""
     handlers = cluster.node()["status"].get("runtimeHandlers", ())
     assert any(each["features"]["userNamespaces"] for each in handlers) == SUPPORTED
     if not SUPPORTED:
@@ -49,6 +49,19 @@ def test_pods_get_ranges_of_their_own_from_the_subordinate_ids(ns, two_ranges):
     assert {first, first_id("second")} == {10 * 65536, 11 * 65536}
     ns.pod("surplus", hostUsers=False)
     assert "could not find an empty slot" in ns.event("surplus", "FailedCreatePodSandBox")["message"]
+
+
+def test_a_failed_start_in_a_user_namespace_is_counted(ns):
+    def failures():
+        page = lab.run("kubectl", "get", "--raw", f"/api/v1/nodes/{lab.env('LAB_NODE')}/proxy/metrics")
+        return float(re.search(r"^kubelet_started_user_namespaced_pods_errors_total (.+)", page, re.MULTILINE)[1])
+
+    before = failures()
+    containers = [container() | {"command": ["no-such-program"]}]
+    ns.pod("fails", containers=containers, hostUsers=False, restartPolicy="Never")
+    if SUPPORTED:  # Elsewhere the sandbox fails, which counts too.
+        ns.in_phase("fails", "Failed")
+    lab.wait_for(lambda: failures() > before, "the failure to be counted")
 
 
 def from_file(name, **ref):

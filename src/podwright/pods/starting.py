@@ -39,7 +39,7 @@ from podwright.wire import cri_pb2 as pb
 _SANDBOXES = Counter("kubelet_started_pods", "Sandboxes that the node has tried to start.")
 _CONTAINERS = Counter("kubelet_started_containers", "Containers that the node has tried to start.", ["container_type"])
 _OWN_USERS = Counter("kubelet_started_user_namespaced_pods", "Sandboxes tried for pods with hostUsers: false.")
-_OWN_USERS_FAILED = Counter("kubelet_started_user_namespaced_pods_errors", "Those of them that failed.")
+_OWN_USERS_FAILED = Counter("kubelet_started_user_namespaced_pods_errors", "Those of them whose start failed.")
 _NODE_HOSTS = Path("/etc/hosts")
 
 
@@ -58,6 +58,7 @@ class Starting:
         self._context, self._slot, self._hooks = context, slot, hooks
         self._refresh: asyncio.TimerHandle | None = None
         self._sandbox: tuple[pb.PodSandboxConfig, str] | None = None
+        self._untried_in_user_namespace: set[str] = set()  # Containers whose failure would still be the start's.
 
     def close(self) -> None:
         if self._refresh:
@@ -107,6 +108,8 @@ class Starting:
             _OWN_USERS_FAILED.inc(wants_user_namespace(pod))
             raise _sandbox_failure(error) from None
         job.touched = NewSandbox(reply.pod_sandbox_id)
+        if wants_user_namespace(pod):
+            self._untried_in_user_namespace = {each.name for each in pod.init_containers + pod.containers}
 
     async def _sandbox_config(self, number: int) -> tuple[pb.PodSandboxConfig, str]:
         """The sandbox's configuration and runtime handler, which each container's creation repeats."""
@@ -140,6 +143,16 @@ class Starting:
         return self._sandbox
 
     async def launch(self, job: Job, action: do.Launch) -> None:
+        try:
+            await self._launch(job, action)
+        except BlockedError:
+            if action.name in self._untried_in_user_namespace:
+                _OWN_USERS_FAILED.inc()
+                self._untried_in_user_namespace.clear()
+            raise
+        self._untried_in_user_namespace.discard(action.name)
+
+    async def _launch(self, job: Job, action: do.Launch) -> None:
         context, slot, pod = self._context, self._slot, self._slot.pod
         container = pod.container(action.name)
         assert container is not None
