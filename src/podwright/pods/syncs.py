@@ -23,12 +23,16 @@ class Syncs:
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
         self._synced: Pod | None = None
+        self._last_operation = ""
         self._open: contextlib.ExitStack | None = None
 
     def begin(self) -> None:
+        pod, operation, began = self._slot.pod, self._operation(), time.monotonic()
+        if operation in _SPAN_NAMES and operation != self._last_operation:
+            self.close()  # Stopping and cleaning up are syncs of their own, even with no pause before them.
         if self._open:
             return
-        pod, operation, began = self._slot.pod, self._operation(), time.monotonic()
+        self._last_operation = operation
         attributes = {"k8s.pod.uid": pod.uid, "k8s.pod": str(pod), "k8s.pod.name": pod.name}
         attributes |= {"k8s.namespace.name": pod.namespace, "k8s.pod.update_type": operation}
         self._synced, self._open = pod, contextlib.ExitStack()
