@@ -59,7 +59,8 @@ def test_images_go_first_the_pause_image_stays_and_then_only_the_greedy_pod_goes
     with node_with(thresholds | {"imageGCHighThresholdPercent": 2, "imageGCLowThresholdPercent": 1}) as ns:
         lab.wait_for(lambda: "lab.local/unused:1" not in runtime.images(), "collection by threshold")
         fates = json.loads(lab.run("podwright", "gc", "--dry-run", "--all", "-o", "json"))["images"]
-        assert [(each["names"][0], each["why"]) for each in fates] == [(lab.PAUSE, "it is the sandbox image")]
+        why = "the runtime pins it" if lab.env("LAB_CONTAINERD") == "2" else "it is the sandbox image"
+        assert [(each["names"][0], each["why"]) for each in fates] == [(lab.PAUSE, why)]
         lab.load_image(lab.BUSYBOX)
         for name in ("quiet", "modest", "greedy"):
             ns.pod(name, containers=[container(**mounted)], **scratch)
