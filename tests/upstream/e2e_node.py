@@ -21,6 +21,7 @@ OBSTACLES = {
     "container runtime is temporarily down": "stops the runtime through systemd's D-Bus",
     "volume failing to unmount": "needs the kernel's NFS server in a pod",
 }
+_ON_CGROUP_V1 = {"with a critical pod - should avoid swap": "reads a file of cgroup v2"}
 
 # As on the hosts where Kubernetes runs this suite.
 _SETTINGS = {
@@ -79,7 +80,9 @@ def run(chosen):
         with images.served(chosen.binaries, directory, [_DEVICE_PLUGIN]) as served:
             listed = lab.run(chosen.binaries / "e2e.test", "--list-images").split()
             _name_the_pause_image({*listed, _DEVICE_PLUGIN, *_ONLY_LOOKED_UP} - set(served))
-            return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=OBSTACLES)
+            is_v2 = lab.GUEST or Path("/sys/fs/cgroup/cgroup.controllers").exists()
+            obstacles = OBSTACLES if is_v2 else OBSTACLES | _ON_CGROUP_V1
+            return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=obstacles)
 
 
 def _arrange_the_node():
