@@ -18,12 +18,12 @@ def pod_sizes(allocated: Pod, lagging: Pod | None) -> PodStatus:
     }
     resources: ResourceRequirements = {}
     if actual.requests:
-        resources["requests"] = _quantities(actual.requests)
+        resources["requests"] = _requests(actual)
     if limits:
         resources["limits"] = _quantities(limits)
     status: PodStatus = {"resources": resources}
     if allocated.requests:
-        status["allocatedResources"] = _quantities(allocated.requests)
+        status["allocatedResources"] = _requests(allocated)
     return status
 
 
@@ -62,6 +62,13 @@ def _init_capped(containers: Iterable[Container], resource: str) -> bool:
         if container.kind is Kind.SIDECAR:
             break
     return True
+
+
+def _requests(pod: Pod) -> dict[str, str]:
+    """A request of the pod's own in thousandths stays as it is written: "10m" of memory would round to a byte."""
+    asked = pod.resources.get("requests") or {}
+    whole = {name for name, amount in amounts(asked).items() if amount == pod.requests.get(name)}
+    return _quantities(pod.requests) | {name: asked[name] for name in whole if str(asked[name]).endswith("m")}
 
 
 def _quantities(resources: Mapping[str, int]) -> dict[str, str]:
