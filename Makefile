@@ -8,7 +8,7 @@ MINUTES ?= 30
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-upstream lint lock simulate soak wire
+.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-newest test-upstream lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -71,6 +71,12 @@ test-long: test-events-off test-docker
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_go_http_exchanges.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
+
+# What needs the control plane or the Go kubelet of 1.36 or later, from the directory UPSTREAM.
+test-newest: NEWEST = --cluster --kubernetes $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR))
+test-newest: $(VENV)/installed
+	lab/run $(NEWEST) -- $(PYTEST) tests/newest/test_pods_on_newest_api.py
+	lab/run $(NEWEST) --guest --runtime containerd2 --agent none -- $(PYTEST) tests/newest/test_pod_features_takeover.py
 
 # UPSTREAM is a directory with Kubernetes' own suites and binaries, and FLAGS chooses cases. See docs/conformance.md.
 test-upstream: $(VENV)/installed

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import cluster, lab
-from support.cluster import container
+from support.cluster import FOREVER, container
 
 SUPPORTED = not lab.DOCKER and os.environ.get("LAB_CONTAINERD") == "2"
 SHARED = [{"name": "shared", "mountPath": "/shared"}]
@@ -29,7 +29,7 @@ def two_ranges(tmp_path):
         yield
 
 
-def test_pods_get_ranges_of_their_own_from_the_subordinate_ids(ns, two_ranges):
+def test_pods_keep_ranges_of_their_own_and_see_their_files_with_the_right_owners(ns, two_ranges):
     handlers = cluster.node()["status"].get("runtimeHandlers", ())
     assert any(each["features"]["userNamespaces"] for each in handlers) == SUPPORTED
     if not SUPPORTED:
@@ -38,14 +38,29 @@ def test_pods_get_ranges_of_their_own_from_the_subordinate_ids(ns, two_ranges):
         assert "They need containerd 2.0" in lab.run("podwright", "explain", f"{ns.name}/waits")
         return
 
-    def first_id(name):
-        file = Path("/var/lib/kubelet/pods", ns.pod(name, hostUsers=False)["metadata"]["uid"], "userns")
-        lab.wait_for(file.exists, f"the range of pod {name}")
-        return json.loads(file.read_text())["uidMappings"][0]["hostId"]
+    script = f"touch /shared/file; echo $(cat /proc/self/uid_map; stat -c %u /shared/file /etc/hosts); {FOREVER}"
+    spec = {"hostUsers": False, "containers": [container(script, volumeMounts=SHARED)], "volumes": EMPTY_DIR}
+    spec["automountServiceAccountToken"] = not lab.GUEST  # The guest's kernel cannot map the IDs of a tmpfs.
 
+    def first_id(name, restarts=0):
+        def runs(pod):
+            return cluster.holds(pod, "Ready") and pod["status"]["containerStatuses"][0]["restartCount"] == restarts
+
+        ns.await_pod(name, runs)
+        inside, outside, *rest = lab.wait_for(lambda: ns.logs(name).split(), f"the output of pod {name}")
+        assert (inside, *rest) == ("0", "65536", "0", "0")
+        return int(outside)
+
+    directory = Path("/var/lib/kubelet/pods", ns.pod("first", **spec)["metadata"]["uid"])
     first = first_id("first")
-    lab.run("lab-agent", "kill")
-    lab.run("lab-agent", "start")
+    mappings = [{"hostId": first, "containerId": 0, "length": 65536}]
+    assert json.loads((directory / "userns").read_text()) == {"uidMappings": mappings, "gidMappings": mappings}
+    assert lab.on_node("stat", "-c", "%u", directory / "volumes/kubernetes.io~empty-dir/shared/file") == "0\n"
+    container_id = ns.get("pods", "first")["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    with cluster.agent_down("kill"):
+        lab.run("ctr", "tasks", "kill", "--signal", "KILL", container_id)
+        ns.pod("second", **spec)
+    assert first_id("first", restarts=1) == first
     assert {first, first_id("second")} == {10 * 65536, 11 * 65536}
     ns.pod("surplus", hostUsers=False)
     assert "could not find an empty slot" in ns.event("surplus", "FailedCreatePodSandBox")["message"]
