@@ -56,7 +56,7 @@ def _remote(text: str) -> tuple[str, str] | None:
 def _copy_in(options: argparse.Namespace, source: Path, path: str, archive: IO[bytes]) -> None:
     directory, name = posixpath.split(path)
     if _run(options, ["test", "-d", path], may_fail=True) == 0:
-        directory, name = path, source.resolve().name
+        directory, name = path, os.path.basename(os.path.abspath(source))
 
     def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""

@@ -1,10 +1,11 @@
-"""What `podwright cp` takes from the archive that a container sends."""
+"""What `podwright cp` sends to a container, and takes from the archive that one sends."""
 
 import io
 import tarfile
 
 import pytest
 
+from podwright.cli import cp
 from podwright.cli.cp import unpack
 from podwright.model.errors import PodwrightError
 
@@ -38,3 +39,19 @@ def test_links_and_the_set_user_id_bit_are_left_out(tmp_path, capsys):
     unpack(archive(*members, ("./data/b", tarfile.LNKTYPE, "./data/absent")), "data", tmp_path / "to")
     assert [(each.name, each.stat().st_mode & 0o7000) for each in (tmp_path / "to").iterdir()] == [("a", 0)]
     assert capsys.readouterr().err.count("is left out") == 2
+
+
+def test_a_link_goes_into_a_directory_under_its_own_name(tmp_path, monkeypatch):
+    (tmp_path / "v2.conf").write_text("new")
+    (tmp_path / "current.conf").symlink_to("v2.conf")
+    sent = {}
+
+    def run(options, command, stdin=None, may_fail=False):
+        if stdin:
+            with tarfile.open(fileobj=stdin) as tar:
+                sent.update({each.name: tar.extractfile(each).read() for each in tar})
+        return 0
+
+    monkeypatch.setattr(cp, "_run", run)
+    assert cp.main([str(tmp_path / "current.conf"), "web:/etc"]) == 0
+    assert sent == {"current.conf": b"new"}
