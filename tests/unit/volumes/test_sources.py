@@ -79,6 +79,8 @@ def test_a_fibre_channel_lun_is_found_by_its_whole_name(tmp_path):
         "by-id/scsi-3600a": "sde",
         "by-id/scsi-3600": "sdf",
         "by-id/scsi-3600a-part1": "sde1",
+        "by-id/scsi-ACME_data": "sdg",
+        "by-id/scsi-ACME_data-2": "sdh",
     }
     for link, disk in links.items():
         (tmp_path / disk).touch()
@@ -86,6 +88,9 @@ def test_a_fibre_channel_lun_is_found_by_its_whole_name(tmp_path):
         (tmp_path / link).symlink_to(f"../{disk}")
     assert sorted(fc.find_disks("50A-50b-lun-1", tmp_path)) == ["sdb", "sdc"]
     assert fc.find_disks("3600a-3600b", tmp_path) == ["sde"]
+    assert fc.find_disks("ACME_data-2", tmp_path) == ["sdh"]
+    assert fc.find_disks("ACME_data-2", tmp_path, ["ACME data-2"]) == ["sdh"]
+    assert fc.find_disks("ACME_data-3", tmp_path, ["ACME data-3"]) == []
 
 
 def test_a_cloud_volume_keeps_its_zone_under_its_drivers_label():

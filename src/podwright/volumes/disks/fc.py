@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import os
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from podwright.aio.threads import in_thread
@@ -36,7 +38,8 @@ class FibreChannelVolumes(DiskVolumes):
 
     async def connect(self, spec: VolumeSpec, shared: Path) -> Path:
         """Without a multipath device, there may be more paths than the kernel has seen. So that too needs a scan."""
-        if multipath := await in_thread(lambda: scsi.multipath_of(find_disks(shared.name))):
+        find = partial(find_disks, shared.name, wwids=spec.source.get("wwids") or ())
+        if multipath := await in_thread(lambda: scsi.multipath_of(find())):
             return scsi.DEVICES / multipath
         remedy = "Check that the LUN is mapped and zoned to this node, and that udev runs."
         with self.host.owners.waiting(spec.pod.uid, f"scanning the SCSI hosts for {shared.name}", remedy):
@@ -45,7 +48,7 @@ class FibreChannelVolumes(DiskVolumes):
                     await self.host.mounter.write_control(host / "scan", "- - -")
             for pause_s in _PAUSES_S:
                 await asyncio.sleep(pause_s)
-                if disks := await in_thread(find_disks, shared.name):
+                if disks := await in_thread(find):
                     multipath = await in_thread(scsi.multipath_of, disks)
                     return scsi.DEVICES / (multipath or disks[0])
         raise VolumeError(f"no fc disk found for {shared.name} in {_LINKS}", remedy, step="MountVolume.WaitForAttach")
@@ -56,14 +59,19 @@ class FibreChannelVolumes(DiskVolumes):
             await scsi.remove_disks(self.host.mounter, await in_thread(find_disks, shared.name))
 
 
-def find_disks(directory: str, links: Path = _LINKS) -> list[str]:
-    """The disks that a shared directory's name stands for. Blocks."""
+def find_disks(directory: str, links: Path = _LINKS, wwids: Sequence[str] = ()) -> list[str]:
+    """The disks that a shared directory's name stands for. Blocks.
+
+    Hyphens join the WWIDs in that name, and one WWID may have hyphens too. Only `wwids` settles which is meant.
+    """
     targets, _, lun = directory.lower().partition("-lun-")
     if lun:
         wanted = {f"0x{target}-lun-{lun}" for target in targets.split("-")}
         named = ((each, re.fullmatch(r"(?:pci-.*-)?fc-(.*)", each.name)) for each in entries(links / "by-path"))
         found = [link for link, name in named if name and name[1] in wanted]
     else:
-        by_id = (each for each in entries(links / "by-id") if each.name.startswith("scsi-"))
-        found = [link for link in by_id if f"-{link.name.removeprefix('scsi-')}-" in f"-{directory}-"]
+        by_id = {each.name[5:]: each for each in entries(links / "by-id") if each.name.startswith("scsi-")}
+        within = [name for name in by_id if f"-{name}-" in f"-{directory}-"]
+        longest = [name for name in within if not any(f"-{name}-" in f"-{each}-" for each in within if each != name)]
+        found = [by_id[name] for name in [each.replace(" ", "_") for each in wwids] or longest if name in by_id]
     return [os.path.basename(os.path.realpath(link)) for link in found if link.exists()]
