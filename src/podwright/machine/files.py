@@ -14,7 +14,10 @@ from podwright.model.documents.events import MAX_BYTES
 from podwright.sources.local_files import Listing, backup_problem, list_manifests, unreadable
 from podwright.workloads.reading import STDIN, read_workloads, skipped_problem
 
-_OPENING = re.compile(rb"(?:\s|#[^\n]*+|---)*+(?:\{|(?:apiVersion|kind|metadata|spec) *:)")
+_OPENING = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|(?:#|%YAML)[^\n]*+|---)*+"
+    rb"(?:\{|[\"']?(?:apiVersion|kind|metadata|spec|items|data|binaryData|stringData|type|immutable)[\"']? *:)"
+)
 _OPENING_BYTES = 16 * 1024
 
 

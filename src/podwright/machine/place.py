@@ -20,10 +20,11 @@ log = logging.getLogger(__name__)
 
 RUN_ROOT = Path("/run/podwright")
 SERVICE, STATE_FILE = "service", "state.json"
+_WRITTEN_FIRST = "cni"  # And removed last, so a directory without it holds nothing of ours.
 # What a run writes in its state directory, beside the kubelet's root directory.
 _WRITTEN = (
     *("log", "containerd", "containerd.log", "containerd.toml", "opt", "pause.tar"),
-    *("cni", "addresses", "made-host-port-chains", STATE_FILE),
+    *("addresses", "made-host-port-chains", STATE_FILE, _WRITTEN_FIRST),
 )
 
 
@@ -65,10 +66,19 @@ def _clean_up(place: Place) -> None:
         log.warning("kept %s, because it holds files that this run did not write", place.state_dir)
 
 
+def _check_is_ours(directory: Path) -> None:
+    """Other programs have directories named `service` too. A state file alone may come from a backup."""
+    found = [name for name in _WRITTEN if name != STATE_FILE and os.path.lexists(directory / name)]
+    if found and _WRITTEN_FIRST not in found:
+        raise ConfigError(f"{directory / found[0]} was not written by podwright. Choose another --state-dir.")
+
+
 def _claim(state_dir: Path, for_service: bool) -> tuple[Place, int]:
     for name in ["podwright"] if for_service else (f"podwright{number}" for number in itertools.count()):
         directory = SERVICE if for_service else name
         place = Place(name, state_dir.absolute() / directory, RUN_ROOT / directory)
+        if for_service:
+            _check_is_ours(place.state_dir)
         place.run_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
         lock = os.open(place.run_dir, os.O_RDONLY)
         try:

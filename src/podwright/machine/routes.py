@@ -19,7 +19,7 @@ from podwright.model.errors import PodwrightError, describe
 from podwright.model.objects import Obj
 from podwright.server.served import LocalRoute
 from podwright.workloads import changes
-from podwright.workloads.claims import claims_of
+from podwright.workloads.claims import DIRECTORY, claims_of
 from podwright.workloads.draft import Report
 from podwright.workloads.kinds import CLAIM, key_for, title_of
 from podwright.workloads.obstacles import find_obstacles, preview
@@ -127,7 +127,10 @@ class Routes:
     async def delete(self, query: Query) -> Obj:
         """Delete one object. Returns whether it was there, and the UIDs of the pods that now go."""
         key, answer = query["key"], dict[str, object](found=True)
-        on_disk = key.startswith(f"{CLAIM}/") and await in_thread(self._directories.path(key).exists)
+        before = self._controller.state
+        # Beside a claim on a PersistentVolume, a directory of its name has the data of an earlier claim.
+        in_directory = key not in before.objects or before.bindings.get(key) == DIRECTORY
+        on_disk = key.startswith(f"{CLAIM}/") and in_directory and await in_thread(self._directories.path(key).exists)
 
         def change(state: State) -> State:
             if key in state.workloads or key in state.objects:
