@@ -25,8 +25,13 @@ async def place_daemons(tree: CgroupTree, kubelet_cgroup: str, system_cgroup: st
 
 
 def _strays(tree: CgroupTree) -> list[int]:
-    """The processes directly in the root cgroup, but for init, the kernel's threads and other namespaces' (0)."""
-    listed = map(int, (tree.read("memory", "/", "cgroup.procs") or "").split())
+    """The processes directly in the root cgroup, but for init, the kernel's threads and other namespaces' (0).
+
+    Under v1 the Go kubelet asks the devices hierarchy. Without memory accounting, systemd leaves every service in the
+    root of the memory hierarchy.
+    """
+    controller = "devices" if "devices" in tree.controllers else "memory"
+    listed = map(int, (tree.read(controller, "/", "cgroup.procs") or "").split())
     return [pid for pid in listed if pid > 1 and not _is_kernel_thread(pid)]
 
 
