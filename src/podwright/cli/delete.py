@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from podwright.cli.local import listens, local_parser
-from podwright.cli.machine_options import add_names, add_state_dir, add_timeout, ask_machine, await_removal, keys_named
+from podwright.cli.machine_options import (
+    add_claims_dir,
+    add_names,
+    add_timeout,
+    ask_machine,
+    await_removal,
+    claims_at_rest,
+    keys_named,
+)
 from podwright.cli.manifest_options import add_reading_options, read_whole_or_fail
-from podwright.machine.claims import ClaimDirectories
 from podwright.model.errors import PodwrightError, describe
 from podwright.model.objects import Obj
 from podwright.model.text import printable
@@ -33,7 +40,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--ignore-not-found", action="store_true", help="an object that is not there is no error")
     parser.add_argument("--wait", choices=["true", "false"], nargs="?", default="true", help="false: return at once")
     add_timeout(parser)
-    add_state_dir(parser, "where claims are when no agent runs")
+    add_claims_dir(parser)
     options = parser.parse_intermixed_args(argv)
     if bool(options.names) == bool(options.filename):
         parser.error("give either names or -f")
@@ -67,7 +74,7 @@ def _keys(options: argparse.Namespace) -> list[str]:
 def _delete(options: argparse.Namespace, key: str) -> Obj:
     if listens(options.socket) or not key.startswith(f"{CLAIM}/"):
         return dict(ask_machine(options.socket, "delete", "POST", key=key))
-    directories = ClaimDirectories(options.state_dir.absolute())
+    directories = claims_at_rest(options)
     try:
         if found := directories.path(key).exists():
             directories.delete(key)

@@ -8,7 +8,15 @@ import time
 from collections.abc import Sequence
 
 from podwright.cli.local import columns, listens, local_parser, paint, quiet_exits, span
-from podwright.cli.machine_options import add_names, add_namespace, add_state_dir, ask_machine, keys_named, known_kind
+from podwright.cli.machine_options import (
+    add_claims_dir,
+    add_names,
+    add_namespace,
+    ask_machine,
+    claims_at_rest,
+    keys_named,
+    known_kind,
+)
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import Obj
 from podwright.workloads.kinds import CLAIM, VOLUME, WORKLOADS, key_of, title_of
@@ -29,7 +37,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="in every namespace")
     parser.add_argument("-l", "--selector", default="", help="only with these labels, such as app=web,tier!=cache")
     parser.add_argument("-o", "--output", choices=["json", "yaml", "name"], help="json and yaml show Secrets' values")
-    add_state_dir(parser, "where claims are when no agent runs")
+    add_claims_dir(parser)
     options = parser.parse_intermixed_args(argv)
 
     words, selector = options.names, parse_selector(options.selector)
@@ -51,10 +59,9 @@ def main(argv: Sequence[str]) -> int:
 
 def _rows(options: argparse.Namespace, kind: str) -> list[Obj]:
     if kind == CLAIM and os.geteuid() == 0 and not listens(options.socket):
-        from podwright.machine.claims import ClaimDirectories
         from podwright.machine.rows import directory_rows
 
-        return directory_rows(ClaimDirectories(options.state_dir.absolute()))
+        return directory_rows(claims_at_rest(options))
     return sorted(ask_machine(options.socket, "objects", kind=kind), key=lambda row: key_of(row["object"]))
 
 

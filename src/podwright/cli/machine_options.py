@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from podwright.cli.local import NotFoundError, request, target
 from podwright.model.errors import ConfigError, PodwrightError
@@ -15,14 +15,29 @@ from podwright.model.text import printable, quoted
 from podwright.model.times import parse_duration
 from podwright.workloads.kinds import KINDS, key_for, kind_named, title_of
 
+if TYPE_CHECKING:
+    from podwright.machine.claims import ClaimDirectories
+
 STATE_DIR = Path("/var/lib/podwright")
 _POLL_S = 0.2
 
 
-def add_state_dir(parser: argparse.ArgumentParser, purpose: str = "where images, volumes and claims live") -> None:
-    parser.add_argument(
-        "--state-dir", type=Path, default=STATE_DIR, metavar="DIR", help=f"{purpose} (default: {STATE_DIR})"
-    )
+def add_state_dir(parser: argparse.ArgumentParser) -> None:
+    purpose = f"where images, volumes and claims live (default: {STATE_DIR})"
+    parser.add_argument("--state-dir", type=Path, default=STATE_DIR, metavar="DIR", help=purpose)
+
+
+def add_claims_dir(parser: argparse.ArgumentParser) -> None:
+    purpose = f"where claims are when no agent runs (default: the installed service's, or {STATE_DIR})"
+    parser.add_argument("--state-dir", type=Path, metavar="DIR", help=purpose)
+
+
+def claims_at_rest(options: argparse.Namespace) -> "ClaimDirectories":
+    """A command must mean the same claim whether or not the service is running."""
+    from podwright.machine import unit  # These load the whole agent, which the other commands do not need.
+    from podwright.machine.claims import ClaimDirectories
+
+    return ClaimDirectories((options.state_dir or unit.installed_state_dir() or STATE_DIR).absolute())
 
 
 def add_names(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
