@@ -123,7 +123,7 @@ def _follow_progress(draft: Draft, waiting: Report | None) -> None:
         workload.progress, workload.progress_at, workload.failures_in_a_row = progress, draft.now, 0
     whole = report.available == len(live) == report.wanted
     if whole and not old:
-        workload.stable = workload.active
+        workload.stable, workload.failures_in_a_row = workload.active, 0
     if waiting:
         return
     if workload.kind == "Pod" and new and draft.seen(new[0]).ended:

@@ -191,6 +191,17 @@ def test_a_pod_that_does_not_fit_waits_and_one_that_the_node_fails_is_replaced_a
         assert len(world.wanted()) == 1
 
 
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"])
+def test_the_pause_after_a_failed_pod_starts_afresh_once_the_workload_is_whole_again(kind):
+    world = running(kind)
+    for _ in range(3):
+        world.show(world.wanted(), phase="Failed", message="evicted")
+        world.finish_removals()
+        world.wait(10)
+        assert len(world.wanted()) == 1
+        world.settle()
+
+
 def test_a_stateful_set_starts_in_order_with_a_claim_for_each_and_shrinks_in_reverse():
     spec = {"serviceName": "peers", "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec()}]}
     world = World(workload("StatefulSet", replicas=3, ordinals={"start": 1}, **spec))
