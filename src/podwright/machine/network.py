@@ -49,10 +49,11 @@ class ServiceNetwork:
         if network.routes == self._wanted and now < self._renew_at:
             return
         self._wanted, routes = None, self._without_clashes(network.routes)
+        await firewall.install(self.bridge.name, firewall.rules_for(self.bridge, routes))
         # Of the bridge alone. With them pods reach Services even where the machine forwards nothing else.
+        # They follow the rules, without which route_localnet would let pods reach what listens on 127.0.0.1.
         for setting in ("forwarding", "route_localnet"):
             Path("/proc/sys/net/ipv4/conf", self.bridge.name, setting).write_text("1")
-        await firewall.install(self.bridge.name, firewall.rules_for(self.bridge, routes))
         await _forget_udp_flows(self.routes, routes)
         self.routes, self._wanted, self._renew_at = routes, network.routes, now + RENEW_S
 
