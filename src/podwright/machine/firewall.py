@@ -14,7 +14,9 @@ from podwright.workloads.state import letters
 DNS_PORT = 10053  # On the bridge. Another server may have port 53 on every address of the machine.
 # For each built-in chain, the ending of ours that it leads to. In the nat table ours come first, or the rules of the
 # CNI plugins would hide them. In the filter table they come last, so they outrank the machine's policy but no rule.
+# The mangle table is read before the filter table, so no rule there can let through what ours drops.
 _HOOKS = {
+    "mangle": {"INPUT": "LOOPBACK"},
     "nat": {"PREROUTING": "SERVICES", "OUTPUT": "SERVICES", "POSTROUTING": "REPLIES"},
     "filter": {"INPUT": "INPUT", "FORWARD": "FORWARD", "OUTPUT": "OUTPUT"},
 }
@@ -33,11 +35,9 @@ def rules_for(bridge: Bridge, routes: Sequence[Route]) -> dict[str, list[str]]:
             f"-s {source} -o {device} -m conntrack --ctstate DNAT -j MASQUERADE"
             for source in (bridge.pods, "127.0.0.0/8")
         ],
-        "INPUT": [
-            # Ports on 127.0.0.1 need route_localnet, which must not let pods reach what listens only there.
-            f"-i {device} -d 127.0.0.0/8 -m conntrack ! --ctstate RELATED,ESTABLISHED,DNAT -j DROP",
-            *(f"-i {device} -d {bridge.gateway} -p {each} --dport {DNS_PORT} -j ACCEPT" for each in protocols),
-        ],
+        # Ports on 127.0.0.1 need route_localnet, which must not let pods reach what listens only there.
+        "LOOPBACK": [f"-i {device} -d 127.0.0.0/8 -m conntrack ! --ctstate RELATED,ESTABLISHED,DNAT -j DROP"],
+        "INPUT": [f"-i {device} -d {bridge.gateway} -p {each} --dport {DNS_PORT} -j ACCEPT" for each in protocols],
         "FORWARD": [
             *refusals,
             f"-i {device} -j ACCEPT",
@@ -75,7 +75,7 @@ async def install(name: str, rules: dict[str, list[str]]) -> None:
         lines += [f"*{table}", *(f":{chain} - [0:0]" for chain in chains)]
         lines += [f"-A {chain} {rule}" for chain, listed in chains.items() for rule in listed]
         jumps = (f"{hook} -j {_chain(name, ending)}" for hook, ending in hooks.items())
-        lines += [f"{'-I' if table == 'nat' else '-A'} {jump}" for jump in jumps if f"-A {jump}" not in present]
+        lines += [f"{'-A' if table == 'filter' else '-I'} {jump}" for jump in jumps if f"-A {jump}" not in present]
         lines.append("COMMIT")
     await _restore(lines)
 
