@@ -38,8 +38,8 @@ def pulled(ns, name):
 
 
 def access_to(image):
-    records = [json.loads(path.read_text()) for path in Path("/var/lib/kubelet/image_manager/pulled").iterdir()]
-    (access,) = filter(None, (each["credentialMapping"].get(image.rpartition(":")[0]) for each in records))
+    records = [json.loads(path.read_text()) for path in Path("/var/lib/kubelet/image_manager/pulled").glob("sha256-*")]
+    (access,) = filter(None, (each.get("credentialMapping", {}).get(image.rpartition(":")[0]) for each in records))
     return access
 
 
