@@ -28,18 +28,23 @@ KNOWN_FAILURES = {
 }
 
 
+def write_hosts_files(directory, registry):
+    for host in critest_images.HOSTS:
+        file = f"{directory}/{host}/hosts.toml"
+        lab.on_node("install", "-D", "/dev/stdin", file, stdin=f'server = "http://{registry.address}"\n')
+
+
 def answer_for_public_registries(registry):
     """critest's image names are fixed, so the throwaway node is told that their hosts are the lab's registry."""
     if lab.env("LAB_RUNTIME") == "docker":  # It allows plain HTTP to any name that resolves to loopback.
         lab.on_node("tee", "--append", "/etc/hosts", stdin=f"127.0.0.2 {' '.join(critest_images.HOSTS)}\n")
         rule = f"-t nat -I OUTPUT -d 127.0.0.2 -p tcp --dport 80 -j DNAT --to {registry.address}"
         lab.on_node("iptables", *rule.split())
+        write_hosts_files("/etc/docker/certs.d", registry)  # The containerd image store does not, and reads these.
         lab.run("lab-shim", "start")
         return
     if lab.env("LAB_CONTAINERD") == "2":
-        for host in critest_images.HOSTS:
-            hosts = f"/etc/containerd/certs.d/{host}/hosts.toml"
-            lab.on_node("install", "-D", "/dev/stdin", hosts, stdin=f'server = "http://{registry.address}"\n')
+        write_hosts_files("/etc/containerd/certs.d", registry)
         return
     table = '\n[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{}"]\nendpoint = ["http://{}"]\n'
     mirrors = "".join(table.format(host, registry.address) for host in critest_images.HOSTS)
