@@ -57,6 +57,7 @@ test-long: test-events-off test-docker
 	lab/run --cluster --kubernetes 1.31.4 -- $(PYTEST) \
 		$(patsubst %,tests/cluster/test_%.py,api_writes workloads deletion credentials continuity)
 	lab/run --cluster --runtime docker --agent none -- $(PYTEST) -m long tests/docker
+	lab/run --runtime docker28 --agent none -- $(PYTEST) -m long tests/docker/test_image_file_system.py
 	lab/run --agent go -- $(PYTEST) -m long tests/guest/test_static_pod_identity.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_upgraded_kubelets.py
 	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
