@@ -103,16 +103,20 @@ def test_it_follows_edits_and_ctrl_c_stops_the_pods(tmp_path, image):
 
 def test_workloads_from_standard_input_meet_with_forwarding_off_and_leave_only_their_claim(tmp_path, image):
     def job(name, script, **pod):
-        mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in pod["volumes"]]
+        mounts = [{"name": claim, "mountPath": f"/{claim}"} for claim in ("site", "data")]
+        pod["volumes"] = [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in ("site", "data")]
         return workload("Job", lab.BUSYBOX, {"command": ["sh", "-c", script], "volumeMounts": mounts}, pod, name)
 
     (tmp_path / "page").write_text("from the project\n")
-    server = job("web", "nc -l -p 8080 < /site/page", volumes=[{"name": "site", "hostPath": {"path": "."}}])
-    script = "until nc web $WEB_SERVICE_PORT > /data/got && [ -s /data/got ]; do sleep 0.2; done 2>/dev/null"
-    data = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    client = job("client", script, volumes=data, securityContext={"runAsUser": 1000})
-    claim = other_manifest("PersistentVolumeClaim", "data", **claim_spec())
-    text = as_text(server, client, claim, service(ports=[{"port": 80, "targetPort": 8080}]))
+    fetch = "until wget -qO /data/got http://web:$WEB_SERVICE_PORT/page; do sleep 0.2; done; touch /data/done"
+    text = as_text(
+        job("web", "httpd -p 8080 -h /site; until [ -e /data/done ]; do sleep 0.2; done"),
+        job("client", fetch, securityContext={"runAsUser": 1000}),
+        service(ports=[{"port": 80, "targetPort": 8080}]),
+        other_manifest("PersistentVolumeClaim", "data", **claim_spec()),
+        other_manifest("PersistentVolumeClaim", "site", **claim_spec(volumeName="project")),
+        other_manifest("PersistentVolume", "project", hostPath={"path": "."}),
+    )
     done = run("-", *image, input=text, cwd=tmp_path)
     assert done.returncode == 0 and "job/client: is complete" in done.stderr, done.stderr
     assert "net.ipv4.ip_forward=1" in done.stderr

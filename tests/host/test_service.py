@@ -202,3 +202,14 @@ def test_cp_and_port_forward(tmp_path):
             assert visit(port=port)[1] + 1 == visit(port=port)[1]
         finally:
             forward.terminate()
+
+
+@pytest.mark.long
+def test_a_cron_job_runs_on_the_minute():
+    podwright("apply", "-f", EXAMPLE / "report.yaml")
+    count = visit()[1]
+    lab.wait_for(
+        lambda: podwright("logs", "cronjob/report") == f"{count} visits so far\n", timeout_s=60 + lab.PATIENCE_S
+    )
+    podwright("delete", "cronjob/report")
+    assert podwright("get", "jobs", "-o", "name") == ""
