@@ -63,6 +63,7 @@ test-long: test-events-off test-docker
 	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_volume_takeover.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_reboot.py tests/guest/test_systemd.py
+	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_installed_service.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
 	ls $(CACHE)/all-1.31.4/bin/kubeadm || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/all-1.31.4 $(patsubst %,kubernetes-%==1.31.4,server node client)
