@@ -62,6 +62,8 @@ test-long: test-events-off test-docker
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_upgraded_kubelets.py
 	lab/run --cluster --guest --agent none -- $(PYTEST) -m long tests/guest/test_cgroups_like_go.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_volume_takeover.py
+	lab/run --cluster --packages nfs-common,nfs-kernel-server,open-iscsi,tgt,udev,multipath-tools -- \
+		$(PYTEST) -m long tests/guest/test_network_volumes.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_reboot.py tests/guest/test_systemd.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_installed_service.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py

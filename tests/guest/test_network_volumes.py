@@ -1,0 +1,57 @@
+"""nfs and iscsi volumes on real servers. The Makefile has the options of lab/run."""
+
+import re
+
+import pytest
+
+from support import cluster, lab, storage_servers
+from support.in_guest import _clients_outside_the_guest  # noqa: F401
+from support.manifest_dir import ManifestDir
+from support.storage_servers import EXPORT, OPEN
+from support.volume_cluster import bound_claim, mounted_under_root, pod_using, shell
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
+
+
+@pytest.fixture(scope="module")
+def wwid():
+    return storage_servers.start()
+
+
+def volume_stats(name):
+    summary = cluster.request("GET", cluster.path("nodes", f"{lab.env('LAB_NODE')}/proxy/stats/summary"))
+    return [each for pod in summary["pods"] if pod["podRef"]["name"] == name for each in pod.get("volume", ())]
+
+
+def test_a_dead_server_stalls_only_its_own_pods_and_not_their_deletion(wwid):
+    doomed = {"share": {"nfs": {"server": "127.0.0.2", "path": EXPORT}}}
+    with cluster.Namespace() as ns, ManifestDir() as manifests:
+        # Over version 4, the client would take the server's two addresses for one.
+        alive = bound_claim(ns, "alive", nfs={"server": "127.0.0.1", "path": EXPORT}, mountOptions=["vers=3,nolock"])
+        pod_using(ns, "early", doomed, more_mounts=[{"name": "share", "mountPath": "/part", "subPath": "part"}])
+        pod_using(ns, "mistaken", {"share": {"nfs": {"server": "127.0.0.2", "path": "/no/such"}}})
+        ns.running("early")
+        shell(ns, "early", "printf kept >/share/marker")
+        assert re.search("cannot mount 127.0.0.2:/no/such: .*mount.nfs", ns.event("mistaken", "FailedMount")["message"])
+        ns.delete("pods", "mistaken")
+        ns.gone("mistaken")
+
+        with storage_servers.unreachable("127.0.0.2"):
+            volume_stats("early")  # A measurement is now stuck on the mount.
+            pod_using(ns, "late", doomed)
+            pod_using(ns, "other", {"share": alive})
+            lun = {"name": "lun", "iscsi": {"targetPortal": "127.0.0.1", "iqn": OPEN, "lun": 1}}
+            reader = cluster.container("ls /lun", volumeMounts=[{"name": "lun", "mountPath": "/lun"}])
+            manifests.put("static", cluster.pod_spec(containers=[reader], volumes=[lun], restartPolicy="Never"))
+            ns.running("other")
+            assert shell(ns, "other", "cat /share/marker") == "kept"
+            explain = ("podwright", "explain", "late", "-n", ns.name)
+            lab.wait_for(lambda: f"mounting 127.0.0.2:{EXPORT}" in lab.run(*explain, check=False), "the explanation")
+            for name in ("early", "late"):
+                ns.delete("pods", name)
+            assert "lost+found" in manifests.output("static")
+            lab.wait_for(lambda: volume_stats("other") and not storage_servers.sessions(), "figures, and a logout")
+            for name in ("late", "early"):
+                ns.gone(name)
+            assert cluster.holds(cluster.node(), "Ready")
+    assert not mounted_under_root() and lab.on_node("cat", f"{EXPORT}/marker") == "kept"
