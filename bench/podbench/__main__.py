@@ -20,8 +20,9 @@ _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "parsers": None,
     **dict.fromkeys(_AGAINST_GO, ("--cluster", "--guest", "--agent", "none")),
     "shim": ["--runtime", "docker", "--agent", "none"],
+    "podman": ["--packages", "podman,catatonit,netavark,aardvark-dns", "--agent", "none"],
 }
-_IN_THE_GUEST = (*_AGAINST_GO, "shim")
+_IN_THE_GUEST = (*_AGAINST_GO, "shim", "podman")
 
 
 def main() -> None:

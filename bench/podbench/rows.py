@@ -11,7 +11,7 @@ Samples = dict[str, dict[str, list[float]]]  # By row, then "ours" or "theirs".
 class Row(NamedTuple):
     unit: str
     theirs: str
-    must: float
+    must: float | None
     goal: float | None
 
 
@@ -32,6 +32,8 @@ ROWS = {
     "probed_cpu_vs_go": Row("cores", "Go kubelet", 0.8, 0.5),
     "memory_vs_go": Row("MiB", "Go kubelet", 1.0, 0.6),
     "shim_vs_engine": Row("s", "direct Engine and CNI calls", 1.2, 1.05),
+    "ready_vs_podman": Row("s", "podman kube play", None, None),
+    "memory_vs_podman": Row("MiB", "podman kube play", None, None),
     **{f"parse_{name}_10x": Row("s", "ten inputs of a tenth", 1.5, 1.1) for name in _PARSERS},
 }
 
@@ -62,7 +64,7 @@ def table(summary: dict[str, Any]) -> str:
     lines = ["| Row | Ratio | Must | Goal | podwright | Theirs |", "|---|---|---|---|---|---|"]
     for name, ratio in summary["ratios"].items():
         row, figures = ROWS[name], summary["rows"][name]
-        must = f"{row.must}{'' if ratio <= row.must else ', missed'}"
+        must = "" if row.must is None else f"{row.must}{'' if ratio <= row.must else ', missed'}"
         theirs = f"{row.theirs}: {cell(figures['theirs'], row.unit)}"
         lines.append(
             f"| `{name}` | {ratio:.3g} | {must} | {row.goal or ''} | {cell(figures['ours'], row.unit)} | {theirs} |"
