@@ -14,8 +14,8 @@ from podbench.rows import Samples, summarize, table
 _LAB = Path(__file__).parents[2] / "lab/run"
 _AGAINST_GO = ("peer", "configmap", "rest")
 _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
-    "manifest": [],
-    "floor": ["--cluster"],
+    "manifest": ["--runtime", "containerd"],
+    "floor": ["--cluster", "--runtime", "containerd"],
     "growth": None,
     "parsers": None,
     **dict.fromkeys(_AGAINST_GO, ("--cluster", "--guest", "--agent", "none")),
