@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
@@ -11,8 +12,9 @@ from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.identity import Identity
 from podwright.kube.issuing import CertificateStore
+from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
-from podwright.model.protocols import PodDirectory, PodSink
+from podwright.model.protocols import Objects, PodDirectory, PodSink
 from podwright.model.reasons import Reason
 from podwright.node.lease import keep_lease
 from podwright.node.pod_cidr import pass_on_pod_cidr
@@ -25,6 +27,9 @@ from podwright.sources.api_objects import MAX_WATCHES, ApiObjects
 from podwright.status.events import ApiEvents
 from podwright.status.mirrors import Mirrors
 from podwright.status.reporter import ApiReporter
+
+if TYPE_CHECKING:
+    from podwright.sources.remembered import RememberedPods
 
 _MOST_PAUSE_S = 7.0
 
@@ -51,8 +56,15 @@ class Cluster:
         self.api: Api = api
         self._lease_api = lease_api
         self.events = ApiEvents(event_api, facts.name)
-        self.objects = ApiObjects(api, max_watches=MAX_WATCHES if settings.change_detection_strategy == "Watch" else 0)
+        self._live = ApiObjects(api, max_watches=MAX_WATCHES if settings.change_detection_strategy == "Watch" else 0)
         self._record = NodeRecord(api, facts, self.events)
+        self._remembered: RememberedPods | None = None
+        if settings.remember_pods:
+            from podwright.sources import remembered
+
+            layout = Layout(settings.root_dir)
+            self._remembered = remembered.RememberedPods(self._live, layout, facts, self._record.recall_labels)
+        self.objects: Objects = self._remembered or self._live
         self._mirrors = Mirrors(api, lambda: self._record.node)
         self._record.listeners.append(self._mirrors.wake_all)
         self.reporter = ApiReporter(api, self._mirrors)
@@ -76,6 +88,10 @@ class Cluster:
                     group.create_task(supervise(name, body, most_s=_MOST_PAUSE_S))
 
                 self.events.node("Normal", Reason.STARTING, "Starting kubelet.")
+                if self._remembered:
+                    self._remembered.follow(sink, pods)
+                    sink = self._remembered
+                    keep("remembered pods", self._remembered.run)
                 await supervise("node addresses", self._status.survey)
                 if self._login:
                     identity, client = self._login
@@ -89,7 +105,7 @@ class Cluster:
                 keep("Lease", lambda: keep_lease(self._lease_api, self._record, self._settings.node_lease_duration_s))
                 keep("pod CIDR", lambda: pass_on_pod_cidr(self._record, self._facts, self._runtime))
                 keep("Events", self.events.run)
-                keep("objects", self.objects.run)
+                keep("objects", self._live.run)
                 keep("pod status", self.reporter.run)
                 await self._record.found.wait()  # Admission needs the Node's labels.
                 keep("pod watch", lambda: self._pods.run(sink))

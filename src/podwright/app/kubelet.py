@@ -8,6 +8,7 @@ import gc
 import logging
 import math
 import os
+import shutil
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -62,6 +63,8 @@ def run_kubelet(settings: Settings, output: LogOutput) -> None:
     """Returns once a signal has stopped it."""
     layout = Layout(settings.root_dir, settings.pod_logs_dir)
     _claim(layout)
+    if not settings.remember_pods:  # The records hold Secrets, and would go out of date.
+        shutil.rmtree(layout.remembered, ignore_errors=True)
     log.info("starting podwright %s on node %s", __version__, settings.node_name)
     with contextlib.suppress(asyncio.CancelledError):
         run_to_the_end(_be_the_kubelet(settings, layout, output))

@@ -46,6 +46,8 @@ def _credentials(settings: Settings) -> Iterator[Problem]:
         yield given, "a certificate and its key go together; set both tlsCertFile and tlsPrivateKeyFile"
     if settings.bootstrap_kubeconfig and not settings.kubeconfig:
         yield "--bootstrap-kubeconfig", "the result has nowhere to go; add --kubeconfig"
+    if settings.remember_pods and not settings.kubeconfig:
+        yield "--remember-pods", "static pods need no API server; remove it, or add --kubeconfig"
     if settings.image_credential_provider_config and not settings.image_credential_provider_bin_dir:
         yield "--image-credential-provider-config", "add --image-credential-provider-bin-dir"
 

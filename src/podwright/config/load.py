@@ -47,6 +47,11 @@ def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
     settings = _build(layers)
     for label, problem in find_problems(settings):
         raise layers.refuse(label, problem)
+    if settings.remember_pods and (settings.shutdown_grace_period_s or settings.shutdown_grace_period_by_pod_priority):
+        warnings.append(
+            "--remember-pods will start no pod after an orderly reboot, since a graceful shutdown ends pods for good. "
+            "Unset shutdownGracePeriod and shutdownGracePeriodByPodPriority."
+        )
     return settings, [*warnings, *support_warnings(layers, uses)]
 
 

@@ -103,6 +103,7 @@ class Settings:
     bootstrap_kubeconfig: Path | None = None
     rotate_certificates: bool = False
     server_tls_bootstrap: bool = False
+    remember_pods: bool = False
     change_detection_strategy: str = "Watch"
     kube_api_qps: int = 50
     kube_api_burst: int = 100

@@ -21,6 +21,11 @@ class Layout:
         """Our own files, which no other kubelet reads."""
         return self.root / "podwright"
 
+    @property
+    def remembered(self) -> Path:
+        """What --remember-pods keeps."""
+        return self.state / "remembered"
+
     def pod_dir(self, uid: str) -> Path:
         return self.pods / uid
 

@@ -52,6 +52,12 @@ class NodeRecord:
         if self.node is None or not is_older(node, self.node):
             self._store(node)
 
+    def recall_labels(self, labels: dict[str, str]) -> None:
+        """Go by the labels that the Node once had, until it is seen."""
+        if self.node is None:
+            self._facts.registered_labels = labels
+            self._facts.changed()
+
     def _store(self, node: RawNode | None) -> None:
         if node is None and self.node is not None:
             log.warning("Node %s was deleted. Restart the agent to register it again.", self._facts.name)

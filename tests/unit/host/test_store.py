@@ -12,7 +12,7 @@ from podwright.host.store import Format
 from podwright.machine import controller
 from podwright.pods import hooks, record
 from podwright.resources import device_records
-from podwright.sources import adoption, local_set
+from podwright.sources import adoption, local_set, remembered
 from podwright.upgrade import journal
 from podwright.volumes import claims
 
@@ -28,6 +28,7 @@ FORMATS = {
     "pod-ports-v1.json": record.PORTS_FORMAT,
     "pod-status-v1.json": record.STATUS_FORMAT,
     "post-start-v1.json": hooks.FORMAT,
+    "remembered-pod-v1.json": remembered.FORMAT,
     "static-pod-adoption-v1.json": adoption.FORMAT,
     "static-pods-v1.json": local_set.FORMAT,
     "upgrade-journal-1.json": journal.FORMAT,
