@@ -21,6 +21,7 @@ from support.registry import running_registry
 
 # The time of day with milliseconds, which is all that the lifecycle cases ask of nmeter.
 _NMETER = '#!/bin/bash\nnow=$EPOCHREALTIME\nprintf "%(%T)T.%.3s\\n" "${now%.*}" "${now#*.}"\n'
+_SOCKET_PROXY = Path(__file__).with_name("socket_proxy.pl")  # The DRA cases reach their driver through it.
 _ON_THE_NODE_FROM_THE_START = ("agnhost", "busybox", "pause")
 
 
@@ -87,6 +88,7 @@ def _stand_ins(binaries, directory):
         # One case wants the words of busybox's own shell from /bin/sh. Those that need bash look for `sh` on PATH.
         "busybox": on_base({"/bin/sh": Symlink("busybox"), "/usr/local/bin/sh": Symlink("/bin/bash")}),
         "glibc-dns-testing": on_base(_programs(hostname="/bin/hostname")),
+        "hostpathplugin": on_base({**_programs(perl="/bin/perl"), "/hostpathplugin": _SOCKET_PROXY}),
         "ipc-utils": on_base(_programs(ipcs="/bin/ipcs", ipcmk="/bin/ipcmk", ipcrm="/bin/ipcrm")),
         "kitten": on_base(**_picture_server("kitten")),
         "nautilus": on_base(**_picture_server("nautilus")),
@@ -99,8 +101,6 @@ def _stand_ins(binaries, directory):
     if (plugin := binaries / "sampledeviceplugin").exists():
         files = with_libraries(plugin, "/sampledeviceplugin")
         stand_ins["sample-device-plugin"] = on_base(files, [], entrypoint=["/sampledeviceplugin", "-alsologtostderr"])
-    if (proxy := binaries / "hostpathplugin").exists():  # The DRA cases reach their driver through its proxy mode.
-        stand_ins["hostpathplugin"] = on_base(with_libraries(proxy, "/hostpathplugin"))
     return stand_ins
 
 
