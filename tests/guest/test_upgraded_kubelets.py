@@ -157,7 +157,7 @@ def test_install_and_uninstall_switch_the_running_agent(copy):
     start_upgraded(copy, kubelets.VERSIONS[-1], old_files({"MemoryQoS": False}))
     try:
         lab.on_node("podwright", "install")
-        assert "/podwright\0--config=" in running()
+        assert running().startswith("podwright/kubelet\0--config=")
     finally:
         lab.on_node("podwright", "uninstall")
     assert running().startswith(f"{PROGRAM}\0--config=")

@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import shutil
+import signal
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING
 from podwright import __version__
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
+from podwright.aio.threads import in_thread
 from podwright.app.agent import Agent, Outside, channels
 from podwright.app.log_output import LogOutput
 from podwright.app.memory_release import MemoryRelease
@@ -23,9 +25,11 @@ from podwright.app.process import on_termination, run_to_the_end
 from podwright.app.protection import Protection
 from podwright.config.settings import Settings
 from podwright.host.daemon_cgroups import place_daemons
+from podwright.host.kernel_tunables import PROC_SYS, settle_tunables
 from podwright.host.mounts import make_shared
 from podwright.host.plugin_registry import PluginRegistry
 from podwright.host.service_manager import notify, watchdog_s
+from podwright.host.util_chains import keep_util_chains
 from podwright.images.pulls import Lookup
 from podwright.model.errors import ConfigError, describe
 from podwright.model.layout import Layout
@@ -40,6 +44,7 @@ from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
 
 if TYPE_CHECKING:
+    from podwright.host.lock_file import LockFile
     from podwright.sources.local_set import Outlet
 
 log = logging.getLogger(__name__)
@@ -62,25 +67,31 @@ class _UnusedObjects(LocalObjects):
 def run_kubelet(settings: Settings, output: LogOutput) -> None:
     """Returns once a signal has stopped it."""
     layout = Layout(settings.root_dir, settings.pod_logs_dir)
-    _claim(layout)
+    lock = None
+    if settings.lock_file:
+        from podwright.host.lock_file import LockFile
+
+        lock = LockFile(settings.lock_file, yields=settings.exit_on_lock_contention)
+    claim = _claim(layout)
     if not settings.remember_pods:  # The records hold Secrets, and would go out of date.
         shutil.rmtree(layout.remembered, ignore_errors=True)
     log.info("starting podwright %s on node %s", __version__, settings.node_name)
     with contextlib.suppress(asyncio.CancelledError):
-        run_to_the_end(_be_the_kubelet(settings, layout, output))
+        run_to_the_end(_be_the_kubelet(settings, layout, output, lock))
+    os.close(claim)  # Before the lock file goes, since its next holder may want this directory at once.
     output.tell_counts(time.time(), final=True)
     log.info("stopped; the pods keep running")
 
 
-def _claim(layout: Layout) -> None:
-    """Make the Go kubelet's directories and ours, lock them for the life of this process, and share their mount."""
+def _claim(layout: Layout) -> int:
+    """Make the Go kubelet's directories and ours, lock them, and share their mount. Returns the lock's descriptor."""
     for_plugins = (layout.root / name for name in ("plugins", "plugins_registry", "pod-resources"))
     try:
         for directory in (layout.root, layout.pods, layout.pod_logs, *for_plugins):
             directory.mkdir(mode=0o750, parents=True, exist_ok=True)
         for directory in (layout.state, layout.root / "checkpoints"):
             directory.mkdir(mode=0o700, exist_ok=True)
-        fcntl.flock(os.open(layout.state, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(claim := os.open(layout.state, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise ConfigError(f"another podwright is using {layout.root}. Stop it, or choose another --root-dir.") from None
     except OSError as error:
@@ -91,9 +102,10 @@ def _claim(layout: Layout) -> None:
         make_shared(layout.root)
     except OSError as error:
         log.warning("CSI drivers will fail, as the root directory cannot be made a shared mount: %s", describe(error))
+    return claim
 
 
-async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput) -> None:
+async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput, lock: "LockFile | None") -> None:
     facts, services, local = NodeFacts(settings.node_name), channels(settings), LocalObjects()
     cluster = None
     if settings.kubeconfig:
@@ -135,7 +147,12 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput)
             from podwright.app.trace_export import export_traces
 
             group.create_task(supervise("tracing", functools.partial(export_traces, settings.tracing, facts.name)))
+        if lock:
+            group.create_task(lock.on_contention(lambda: signal.raise_signal(signal.SIGTERM)))
         stats = await agent.start(group)
+        await in_thread(settle_tunables, PROC_SYS, protected=settings.protect_kernel_defaults)
+        if settings.make_iptables_util_chains:
+            group.create_task(supervise("iptables chains", keep_util_chains))
         place = functools.partial(
             place_daemons, agent.resources.tree, settings.kubelet_cgroups, settings.system_cgroups
         )

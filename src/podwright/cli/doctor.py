@@ -92,7 +92,7 @@ def _running_kubelet() -> tuple[int | None, list[str]]:
             # Only root's, outside any container: any user can give a process that name and flags of their choice.
             if process.stat().st_uid != 0 or (process / "ns/mnt").readlink() != Path("/proc/self/ns/mnt").readlink():
                 continue
-            words = os.fsdecode((process / "cmdline").read_bytes()).split("\0")[:-1]
+            words = os.fsdecode((process / "cmdline").read_bytes()).rstrip("\0").split("\0")
             if flags := kubelet_flags(words):
                 return int(process.name), flags
     return None, []

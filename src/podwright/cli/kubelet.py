@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from podwright.app.kubelet import run_kubelet
 from podwright.app.log_output import set_up_logging
 from podwright.config.load import asks_for_version, load_settings, read_flags
+from podwright.host.process_name import pose_as_kubelet
 from podwright.model.errors import ConfigError
 from podwright.server.verbosity import log_level
 
@@ -25,5 +26,6 @@ def main(argv: Sequence[str]) -> int:
         log.warning("%s", warning)
     if os.geteuid() != 0:
         raise ConfigError("the kubelet makes mounts and cgroups, so it needs root. Run it with sudo.")
+    pose_as_kubelet(argv)
     run_kubelet(settings, output)
     return 0

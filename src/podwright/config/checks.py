@@ -23,6 +23,17 @@ def find_problems(settings: Settings) -> Iterator[Problem]:
         yield from check(settings)
 
 
+def find_futilities(settings: Settings) -> Iterator[str]:
+    """Warnings for settings that do no harm, and no good either."""
+    if settings.remember_pods and (settings.shutdown_grace_period_s or settings.shutdown_grace_period_by_pod_priority):
+        yield (
+            "--remember-pods will start no pod after an orderly reboot, since a graceful shutdown ends pods for good. "
+            "Unset shutdownGracePeriod and shutdownGracePeriodByPodPriority."
+        )
+    if settings.exit_on_lock_contention and not settings.lock_file:
+        yield "--exit-on-lock-contention has no effect without a lock. Add --lock-file."
+
+
 def _identity(settings: Settings) -> Iterator[Problem]:
     if settings.kubeconfig and not re.fullmatch(DNS_NAME, settings.node_name):
         name = settings.node_name[:80]

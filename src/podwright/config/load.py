@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from podwright.config.checks import find_problems
+from podwright.config.checks import find_futilities, find_problems
 from podwright.config.describe import help_text
 from podwright.config.effective import effective_configuration, effective_flags
 from podwright.config.eviction import eviction_thresholds
@@ -47,12 +47,7 @@ def load_settings(argv: Sequence[str]) -> tuple[Settings, list[str]]:
     settings = _build(layers)
     for label, problem in find_problems(settings):
         raise layers.refuse(label, problem)
-    if settings.remember_pods and (settings.shutdown_grace_period_s or settings.shutdown_grace_period_by_pod_priority):
-        warnings.append(
-            "--remember-pods will start no pod after an orderly reboot, since a graceful shutdown ends pods for good. "
-            "Unset shutdownGracePeriod and shutdownGracePeriodByPodPriority."
-        )
-    return settings, [*warnings, *support_warnings(layers, uses)]
+    return settings, [*warnings, *find_futilities(settings), *support_warnings(layers, uses)]
 
 
 def _build(layers: Layers) -> Settings:

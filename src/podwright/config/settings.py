@@ -235,7 +235,13 @@ class Settings:
     authorization_webhook_cache_authorized_ttl_s: float = 300.0
     authorization_webhook_cache_unauthorized_ttl_s: float = 30.0
 
+    # The machine.
+    protect_kernel_defaults: bool = False
+    make_iptables_util_chains: bool = True
+
     # The agent itself.
+    lock_file: str = ""
+    exit_on_lock_contention: bool = False
     logging_format: str = "text"  # Or "json".
     verbosity: int = 0
     tracing: Tracing | None = None
