@@ -31,6 +31,12 @@ class LogFile:
         self._compressed = path.name.endswith(COMPRESSED)
         self._file = cast(BinaryIO, (gzip.open if self._compressed else open)(path, "rb"))
 
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def seek(self, offset: int) -> None:
+        self._file.seek(offset)
+
     def close(self) -> None:
         self._file.close()
 

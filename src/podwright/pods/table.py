@@ -8,7 +8,7 @@ from typing import cast
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_thread, share_of_threads
 from podwright.model import actions as do
 from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Observed
@@ -189,7 +189,8 @@ class PodTable:
                 slot.inbox.reread()
                 raise
 
-        await supervise(f"the owner of pod {slot.pod}", own)
+        with share_of_threads():  # A pod with hundreds of volumes must not hold up another's start.
+            await supervise(f"the owner of pod {slot.pod}", own)
         forget_probe_metrics(slot.pod)
         if slot.absent:
             self._drop(slot)

@@ -11,13 +11,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_log_thread, in_thread
 from podwright.host.commands import CommandError, run_command
 from podwright.server.log_query import LogQuery, read_query
 from podwright.server.served import Call, RefusedError
 
 JOURNAL_TIMEOUT_S = 30
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 128 * 1024
 _JOURNALCTL = ("journalctl", "--utc", "--no-pager", "--output=short-precise")
 _TEXT = {"Content-Type": "text/plain; charset=utf-8", "X-Content-Type-Options": "nosniff"}
 _NOT_FOUND = "404 page not found"
@@ -42,7 +42,7 @@ async def node_logs(call: Call) -> web.StreamResponse:
             return await _send_file(request, entry, status)
         if not request.path.endswith("/"):  # Its links are relative.
             return web.Response(status=301, headers={"Location": f"./{request.rel_url.raw_name}/"})
-        return web.Response(text=await in_thread(_listing, entry), content_type="text/html")
+        return web.Response(text=await in_log_thread(_listing, entry), content_type="text/html")
 
 
 @contextlib.contextmanager
@@ -90,7 +90,7 @@ async def _send_file(request: web.BaseRequest, file: Path, status: os.stat_resul
 
 async def _read(path: Path, start: int, end: int) -> AsyncGenerator[bytes, None]:
     with await in_thread(path.open, "rb") as file:
-        while chunk := await in_thread(os.pread, file.fileno(), min(_CHUNK_BYTES, end - start), start):
+        while chunk := await in_log_thread(os.pread, file.fileno(), min(_CHUNK_BYTES, end - start), start):
             start += len(chunk)
             yield chunk
 
