@@ -8,13 +8,18 @@ MINUTES ?= 30
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-newest test-upstream lint lock simulate soak wire
+.PHONY: deb demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-newest test-upstream lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
 	lab/install runtime
 	@image=$$(mktemp) && trap 'rm -f $$image' EXIT && $(BIN)/python examples/make_image.py $$image && \
 		$(SUDO) $(BIN)/podwright run --image-archive $$image examples/hello.yaml
+
+# docs/package.md describes it.
+deb: $(VENV)/installed
+	rm -f dist/podwright_*.deb
+	$(BIN)/python deb/build.py dist
 
 # docs/lab.md describes the suites and their hosts.
 test: lint
@@ -112,6 +117,8 @@ docs: $(VENV)/installed
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--extra dev pyproject.toml --output-file requirements.lock
+	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
+		--constraint requirements.lock pyproject.toml --output-file requirements-runtime.lock
 
 wire:
 	$(BIN)/python -m grpc_tools.protoc -Isrc --python_out=src --pyi_out=src src/podwright/wire/*.proto

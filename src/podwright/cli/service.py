@@ -20,6 +20,7 @@ from podwright.machine.place import SERVICE, claim_place
 from podwright.model.errors import ConfigError, describe
 from podwright.upgrade.units import own_program
 
+_SYSTEMD = Path("/run/systemd/system")
 _STEPS = {
     "install": f"Write, enable and start {unit.NAME}, which has a containerd and a network of its own. "
     "Then give it manifests with `podwright apply`. After an upgrade of podwright, run this again; the pods go on.",
@@ -64,7 +65,7 @@ def _install(options: argparse.Namespace) -> None:
         return
     prepare_to_run_pods()
     check_installed()
-    if not Path("/run/systemd/system").is_dir():
+    if not _SYSTEMD.is_dir():
         raise ConfigError("this machine does not run systemd. Have its init system start `podwright service run`.")
     if listens(options.socket) and not unit.PATH.exists():
         raise ConfigError(f"another podwright listens on {options.socket}. Stop it, or choose another --socket.")
@@ -81,7 +82,7 @@ def _uninstall(options: argparse.Namespace) -> None:
         raise ConfigError(f"the service is not installed, and {state_dir} holds nothing of it.")
     check_installed()
     set_up_logging(level=logging.WARNING)
-    if installed:
+    if installed or (unit.PACKAGED.exists() and state_dir == STATE_DIR and _SYSTEMD.is_dir()):
         asyncio.run(unit.stop())
     with claim_place(state_dir, for_service=True) as place:
         run_to_the_end(service.dismantle(place))

@@ -12,6 +12,7 @@ from podwright.model.errors import ConfigError, PodwrightError
 
 NAME = "podwright.service"
 PATH = Path("/etc/systemd/system", NAME)
+PACKAGED = Path("/usr/lib/systemd/system", NAME)  # From the Debian package, with the default paths.
 _MARK = "# Written by `podwright service install`."
 _START_S = 180
 _TEXT = """\

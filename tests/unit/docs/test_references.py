@@ -6,7 +6,7 @@ import pytest
 
 from support.generated_docs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SUITES = "|".join(each.name for each in (ROOT / "tests").iterdir() if each.is_dir())
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
