@@ -12,6 +12,7 @@ from podwright.volumes.plugin import VolumeSpec
 from support.fakes import make_pod
 from support.volumes import VolumeRig, pod_with
 
+WWID = "3600508b400105e21000090000049000"
 IQN = "iqn.2001-04.com.example:disk"
 
 
@@ -61,12 +62,12 @@ def test_a_volume_with_an_initiator_of_its_own_gets_an_interface_of_its_own():
 
 
 async def test_disks_that_an_earlier_agent_left_count_as_in_use(tmp_path):
-    left = (f"iscsi/iface-default/san-a:860-{IQN}-lun-1", "fc/volumeDevices/50a-50b-lun-2", "fc/3600a")
+    left = (f"iscsi/iface-default/san-a:860-{IQN}-lun-1", "fc/volumeDevices/50a-50b-lun-2", "fc/ACME-2")
     for directory in left:
         (tmp_path / "plugins/kubernetes.io" / directory).mkdir(parents=True)
     rig = VolumeRig(tmp_path)
     await rig.volumes.recover()
-    names = {f"iscsi/san-a:860:{IQN}:1", "fc/[50a 50b]:2", "fc/[3600a]"}
+    names = {f"iscsi/san-a:860:{IQN}:1", "fc/[50a 50b]:2", "fc/[ACME-2]"}
     assert rig.facts.volumes_in_use == {f"kubernetes.io/{name}" for name in names}
 
 
@@ -76,9 +77,10 @@ def test_a_fibre_channel_lun_is_found_by_its_whole_name(tmp_path):
         "by-path/fc-0x50b-lun-1": "sdc",
         "by-path/fc-0x50b-lun-1-part1": "sdc1",
         "by-path/fc-0x50b-lun-10": "sdd",
-        "by-id/scsi-3600a": "sde",
-        "by-id/scsi-3600": "sdf",
-        "by-id/scsi-3600a-part1": "sde1",
+        f"by-id/scsi-{WWID}a": "sde",
+        f"by-id/scsi-{WWID}": "sdf",
+        f"by-id/scsi-{WWID}a-part1": "sde1",
+        "by-id/scsi-ACME_db-lun-1": "sdi",
         "by-id/scsi-ACME_data": "sdg",
         "by-id/scsi-ACME_data-2": "sdh",
     }
@@ -87,10 +89,11 @@ def test_a_fibre_channel_lun_is_found_by_its_whole_name(tmp_path):
         (tmp_path / link).parent.mkdir(exist_ok=True)
         (tmp_path / link).symlink_to(f"../{disk}")
     assert sorted(fc.find_disks("50A-50b-lun-1", tmp_path)) == ["sdb", "sdc"]
-    assert fc.find_disks("3600a-3600b", tmp_path) == ["sde"]
+    assert fc.find_disks(f"{WWID}a-{WWID}b", tmp_path) == ["sde"]
     assert fc.find_disks("ACME_data-2", tmp_path) == ["sdh"]
     assert fc.find_disks("ACME_data-2", tmp_path, ["ACME data-2"]) == ["sdh"]
-    assert fc.find_disks("ACME_data-3", tmp_path, ["ACME data-3"]) == []
+    assert fc.find_disks("ACME_data-3", tmp_path, ["ACME data-3"]) == fc.find_disks("ACME_data-3", tmp_path) == []
+    assert fc.find_disks("ACME_db-lun-1", tmp_path) == ["sdi"]
 
 
 def test_a_cloud_volume_keeps_its_zone_under_its_drivers_label():

@@ -15,6 +15,8 @@ from podwright.volumes.disks.volumes import BLOCK_VOLUMES, Disk, DiskVolumes
 from podwright.volumes.plugin import VolumeSpec
 
 _LINKS = scsi.DEVICES / "disk"
+_BY_TARGET = re.compile(r"(?P<targets>[-0-9A-Fa-f]+)-lun-(?P<lun>\d+)")
+_NUMERIC_WWID = re.compile("[23][0-9A-Fa-f]{16,32}")  # An EUI-64 or NAA identifier, after the digit of its type.
 _PAUSES_S = (0, 0.1, 0.2, 0.5, 1, 2, 2, 4)  # For udev, after a scan.
 
 
@@ -30,8 +32,9 @@ class FibreChannelVolumes(DiskVolumes):
         raise VolumeError("fc: no fc disk information found", "Give either targetWWNs and lun, or wwids.")
 
     def names_of(self, shared: Path) -> list[str]:
-        names, _, lun = shared.name.partition("-lun-")
-        return [f"[{names.replace('-', ' ')}]" + (f":{lun}" if lun else "")]
+        if by_target := _BY_TARGET.fullmatch(shared.name):
+            return [f"[{by_target['targets'].replace('-', ' ')}]:{by_target['lun']}"]
+        return [f"[{' '.join(_wwids_in(shared.name))}]"]
 
     def lock_name(self, shared: Path) -> str:
         return shared.name
@@ -60,18 +63,20 @@ class FibreChannelVolumes(DiskVolumes):
 
 
 def find_disks(directory: str, links: Path = _LINKS, wwids: Sequence[str] = ()) -> list[str]:
-    """The disks that a shared directory's name stands for. Blocks.
-
-    Hyphens join the WWIDs in that name, and one WWID may have hyphens too. Only `wwids` settles which is meant.
-    """
-    targets, _, lun = directory.lower().partition("-lun-")
-    if lun:
-        wanted = {f"0x{target}-lun-{lun}" for target in targets.split("-")}
+    """The disks that a shared directory's name stands for. `wwids` are the volume's, if they are known. Blocks."""
+    if not wwids and (by_target := _BY_TARGET.fullmatch(directory.lower())):
+        wanted = {f"0x{target}-lun-{by_target['lun']}" for target in by_target["targets"].split("-")}
         named = ((each, re.fullmatch(r"(?:pci-.*-)?fc-(.*)", each.name)) for each in entries(links / "by-path"))
         found = [link for link, name in named if name and name[1] in wanted]
     else:
-        by_id = {each.name[5:]: each for each in entries(links / "by-id") if each.name.startswith("scsi-")}
-        within = [name for name in by_id if f"-{name}-" in f"-{directory}-"]
-        longest = [name for name in within if not any(f"-{name}-" in f"-{each}-" for each in within if each != name)]
-        found = [by_id[name] for name in [each.replace(" ", "_") for each in wwids] or longest if name in by_id]
+        found = [links / "by-id" / f"scsi-{each.replace(' ', '_')}" for each in wwids or _wwids_in(directory)]
     return [os.path.basename(os.path.realpath(link)) for link in found if link.exists()]
+
+
+def _wwids_in(directory: str) -> list[str]:
+    """Hyphens join the WWIDs in that name, but a vendor's own WWID may have hyphens too.
+
+    A part of such a WWID could be another disk's, so the name is split only if each part is a whole numeric one.
+    """
+    parts = directory.split("-")
+    return parts if all(map(_NUMERIC_WWID.fullmatch, parts)) else [directory]

@@ -92,21 +92,26 @@ class IscsiVolumes(DiskVolumes):
         return scsi.DEVICES / disks[0]
 
     async def disconnect(self, shared: Path) -> None:
-        """The last of a target's volumes ends its sessions, unless the node has another use for one."""
+        """A session ends with the last volume that may use it, unless the node has another use for it."""
         if (lun := await in_thread(_read, shared)) is None:
             return
         others = await in_thread(self._other_luns, shared, lun.Iqn)
+        theirs = {each.Iface for each in others}
         sessions = [each for portal in lun.Portals for each in await initiator.sessions_to(portal, lun.Iqn)]
-        if lun.Lun not in others:
+        # A volume without a session of its own has borrowed one. The Go kubelet borrows any.
+        is_shared = lun.Iface in theirs or not theirs <= {each.interface for each in sessions}
+        if not is_shared:
+            sessions = [each for each in sessions if each.interface not in theirs]
+        if not (is_shared and any(each.Lun == lun.Lun for each in others)):
             disks = await in_thread(lambda: [disk for session in sessions for disk in session.disks(lun.Lun)])
             await scsi.remove_disks(self.host.mounter, disks)
-        if not others and not await in_thread(lambda: any(scsi.is_held(d) for each in sessions for d in each.disks())):
+        if not (is_shared or await in_thread(lambda: any(scsi.is_held(d) for each in sessions for d in each.disks()))):
             await _log_out(lun, sessions)
         await in_thread(_erase, shared)
 
-    def _other_luns(self, shared: Path, iqn: str) -> set[str]:
+    def _other_luns(self, shared: Path, iqn: str) -> list[Lun]:
         found = (_from_name(each) for each in self.shared_directories() if each != shared)
-        return {lun.Lun for lun in found if lun and lun.Iqn == iqn}
+        return [lun for lun in found if lun and lun.Iqn == iqn]
 
     async def _chap_secret(self, spec: VolumeSpec) -> dict[str, str]:
         if not (spec.source.get("chapAuthDiscovery") or spec.source.get("chapAuthSession")):
@@ -117,11 +122,20 @@ class IscsiVolumes(DiskVolumes):
         return {key: value.decode() for key, value in values.items()}
 
     async def _session(self, spec: VolumeSpec, lun: Lun, portal: str, secret: dict[str, str]) -> Session:
-        """One that exists is shared: through a second one, the same LUN would look like another disk."""
+        """One that exists is shared if it has the volume's initiator name or, if there is none, its interface.
+
+        So is that of another volume of the same LUN, which through a second session would look like another disk.
+        """
+        others = await in_thread(self._other_luns, self._shared(spec), lun.Iqn)
+        interfaces = [each.Iface for each in others if each.Lun == lun.Lun and not _is_copy(each.Iface, each)]
 
         async def find() -> Session | None:
             sessions = await initiator.sessions_to(portal, lun.Iqn)
-            return next((each for each in sessions if lun.InitiatorName in ("", each.initiator)), None)
+            if lun.InitiatorName:
+                return next((each for each in sessions if each.initiator == lun.InitiatorName), None)
+            return next(
+                (each for name in (*interfaces, lun.Iface) for each in sessions if each.interface == name), None
+            )
 
         if session := await find():
             return session
@@ -165,16 +179,20 @@ def lun_of(spec: VolumeSpec) -> Lun:
 
 async def _log_out(lun: Lun, sessions: list[Session]) -> None:
     """A session may have been made for another volume, through that volume's copy of an interface."""
-    copy_prefix = f"{lun.Portals[0]}:"
-    interfaces = {lun.Iface, *(each.interface for each in sessions if each.interface.startswith(copy_prefix))}
+    interfaces = {lun.Iface, *(each.interface for each in sessions if _is_copy(each.interface, lun))}
     for interface in sorted(interfaces):
-        is_copy = interface.startswith(copy_prefix)
+        is_copy = _is_copy(interface, lun)
         if is_copy and not await initiator.has_interface(interface):
             continue
         for portal in dict.fromkeys(lun.Portals):
             await initiator.log_out(portal, lun.Iqn, interface)
         if is_copy:
             await initiator.delete_interface(interface)
+
+
+def _is_copy(interface: str, lun: Lun) -> bool:
+    """Whether the interface was made for a volume of this portal that names its initiator."""
+    return interface.startswith(f"{lun.Portals[0]}:")
 
 
 def _from_name(shared: Path) -> Lun | None:
