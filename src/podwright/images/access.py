@@ -30,6 +30,12 @@ def is_exempt(settings: Settings, image: str, *, pulled: bool) -> bool:
     return False
 
 
+def needs_record(settings: Settings, image: str, logins: Iterable[Login]) -> bool:
+    """Whether a pull that left no trace on disk could give a private image to every pod, after a restart."""
+    passes_for_preloaded = is_exempt(settings, image, pulled=False) and not is_exempt(settings, image, pulled=True)
+    return passes_for_preloaded and any(proved_by(each) != OPEN for each in logins)
+
+
 def proved_by(login: Login | None) -> Access:
     """Who may use an image that this login has pulled. The node's own logins, and none, are every pod's."""
     if login is None or login.holder is None:

@@ -277,7 +277,9 @@ class Images:
         self, pull: _Pull, spec: pb.ImageSpec, logins: Sequence[Login], sandbox: pb.PodSandboxConfig
     ) -> None:
         present = await self._inspect(spec)
-        async with self.records.intent(spec.user_specified_image, present.id if present else "") as outcome:
+        name = spec.user_specified_image
+        must_last = access.needs_record(self._settings, name, logins)
+        async with self.records.intent(name, present.id if present else "", must_last=must_last) as outcome:
             async with asyncio.TaskGroup() as group:
                 following = group.create_task(self._follow(pull))
                 image_ref = await self._try_logins(pull, spec, logins, sandbox)

@@ -72,12 +72,20 @@ class PullRecords:
         return self._records.get(file_name(image_id))
 
     @contextlib.asynccontextmanager
-    async def intent(self, image: str, present_id: str) -> AsyncIterator[Outcome]:
-        """Around a pull. The intent is on disk before the block, and stays unless the block makes its outcome known."""
+    async def intent(self, image: str, present_id: str, *, must_last: bool) -> AsyncIterator[Outcome]:
+        """Around a pull. The intent is on disk before the block, and stays unless the block makes its outcome known.
+
+        If it cannot be written, it is kept in memory, unless it `must_last` through a restart.
+        """
         await self.load()
         async with self._writing:
             content = Intent("ImagePullIntent", files.VERSION, image)
-            await in_thread(files.write, self._pulling / file_name(image), content)
+            try:
+                await in_thread(files.write, self._pulling / file_name(image), content)
+            except OSError as error:
+                if must_last:
+                    raise
+                log.warning("cannot record the pull of image %s: %s", image, describe(error))
             pending = self._pending.setdefault(image, _Pending(image, clock.now(), present_id))
             pending.pulls += 1
         outcome = Outcome()

@@ -170,9 +170,31 @@ async def test_a_damaged_record_admits_nobody_until_a_pull_and_a_record_goes_wit
 
 
 @on_rig()
-async def test_no_pull_begins_unless_its_intent_is_on_disk(rig):
-    rig.runtime.registry[IMAGE] = Offer()
-    (rig.layout.root / "image_manager").mkdir()
-    (rig.layout.root / "image_manager/pulling").symlink_to("absent")
-    assert await outcome(rig) == "ErrImagePull"
+async def test_a_disk_with_no_room_for_records_stops_only_the_pulls_that_would_expose_an_image(rig):
+    public, manager = "corp.example/public:1", without_room(rig)
+    rig.runtime.registry[public] = Offer()
+    assert await outcome(rig, "first") == "ErrImagePull"
     assert not rig.requests("PullImage") and "image_manager/pulling" in str(rig.events.seen)
+    assert [await outcome(rig, image=public) for _ in range(2)] == ["pulled", "present"]
+    (manager / "absent").mkdir()
+    await asyncio.sleep(SETTLED_AFTER_S + 1)
+    await prune(rig)
+    assert [list(each["credentialMapping"]) for each in files(rig, "pulled")] == [["corp.example/public"]]
+
+
+@on_rig(image_pull_credentials_verification_policy="AlwaysVerify")
+async def test_a_private_pull_needs_no_room_if_an_image_without_a_record_serves_nobody(rig):
+    without_room(rig)
+    assert await outcome(rig, "first") == "pulled"
+    await rig.restart()
+    assert await outcome(rig) == "ErrImagePull"
+
+
+def without_room(rig):
+    """No intent or record can be written until the directory `absent` is made in the one that this returns."""
+    rig.runtime.registry[IMAGE] = PRIVATE
+    give_secrets(rig, first="right")
+    (manager := rig.layout.root / "image_manager").mkdir()
+    for name in ("pulling", "pulled"):
+        (manager / name).symlink_to("absent")
+    return manager
