@@ -10,6 +10,7 @@ import pytest
 
 from support import cluster, lab
 from support.cluster import FOREVER, container
+from support.manifest_dir import ManifestDir, waiting
 
 SUPPORTED = not lab.DOCKER and os.environ.get("LAB_CONTAINERD") == "2"
 SHARED = [{"name": "shared", "mountPath": "/shared"}]
@@ -60,7 +61,9 @@ def test_pods_keep_ranges_of_their_own_and_see_their_files_with_the_right_owners
     with cluster.agent_down("kill"):
         lab.run("ctr", "tasks", "kill", "--signal", "KILL", container_id)
         ns.pod("second", **spec)
+        (directory / "userns").unlink()  # The runtime still knows the range.
     assert first_id("first", restarts=1) == first
+    assert json.loads((directory / "userns").read_text())["uidMappings"] == mappings
     assert {first, first_id("second")} == {10 * 65536, 11 * 65536}
     ns.pod("surplus", hostUsers=False)
     assert "could not find an empty slot" in ns.event("surplus", "FailedCreatePodSandBox")["message"]
@@ -99,6 +102,33 @@ def test_variables_come_from_the_file_that_an_init_container_wrote(ns):
         "reason": "CreateContainerConfigError",
         "message": 'environment variable key "ABSENT" not found in file "app.env" of volume "shared"',
     }
+
+
+def test_a_static_pod_has_them_too_and_goes_on_after_a_kill_of_the_agent():
+    """No API server has a part in such a pod. Its variable is missing until the agent is down."""
+    reader = container(
+        "echo $LATE $(cat /proc/sys/net/ipv4/tcp_notsent_lowat /proc/self/uid_map)", env=[from_file("LATE")]
+    )
+    spec = cluster.pod_spec(
+        initContainers=[container("touch /shared/app.env", "init", volumeMounts=SHARED)],
+        containers=[reader],
+        volumes=EMPTY_DIR,
+        restartPolicy="Never",
+        hostUsers=not SUPPORTED,
+        securityContext={"sysctls": [{"name": "net.ipv4.tcp_notsent_lowat", "value": "2222"}]},
+    )
+    with ManifestDir() as pods:
+        pods.put("late", spec)
+        uid = pods.until("late", lambda pod: waiting(pod).get("reason") == "CreateContainerConfigError")["metadata"][
+            "uid"
+        ]
+        assert 'key "LATE" not found in file "app.env"' in lab.run("podwright", "explain", "late")
+        with cluster.agent_down("kill"):
+            Path("/var/lib/kubelet/pods", uid, "volumes/kubernetes.io~empty-dir/shared/app.env").write_text(
+                "LATE='now'\n"
+            )
+        variable, sysctl, _, first_id, _ = pods.output("late").split()
+    assert (variable, sysctl, first_id != "0") == ("now", "2222", SUPPORTED)
 
 
 def test_the_nodes_sysctls_apply_to_a_pods_own_namespaces_unless_it_sets_them(ns):

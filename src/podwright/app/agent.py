@@ -103,7 +103,7 @@ class Agent:
             images=self.images,
             volumes=self.volumes,
             resources=self.resources,
-            user_namespaces=UserNamespaces(layout, facts, settings.user_namespace_ids_per_pod),
+            user_namespaces=UserNamespaces(layout, facts, self.runtime, settings.user_namespace_ids_per_pod),
             objects=outside.objects,
             handlers=self.handlers,
             events=outside.events,

@@ -1,7 +1,8 @@
 """The host IDs of pods with `hostUsers: false`.
 
-A pod's range is in the file `userns` of its directory, in the Go kubelet's format. Those files are the only record:
-each new range is chosen from a fresh reading of them, so neither a crash nor a takeover can hand one out twice.
+A pod's range is in the file `userns` of its directory, in the Go kubelet's format. Each new range is chosen from a
+fresh reading of those files, so neither a crash nor a takeover can hand one out twice. The runtime is asked too, for
+the ranges of running pods whose files are lost.
 """
 
 import asyncio
@@ -14,6 +15,8 @@ from typing import Annotated
 import msgspec
 
 from podwright.aio.threads import in_thread
+from podwright.cri import methods
+from podwright.cri.listing import READ_TIMEOUT_S, list_sandboxes
 from podwright.host.files import BadStateError, write_atomic
 from podwright.host.subordinate_ids import ALL_IDS, subordinate_ids
 from podwright.model.errors import BlockedError
@@ -21,6 +24,7 @@ from podwright.model.layout import Layout
 from podwright.model.node import NodeFacts
 from podwright.model.pod import Pod
 from podwright.model.reasons import Reason
+from podwright.rpc.calls import Channel, Code, RpcError
 from podwright.wire import cri_pb2 as pb
 
 FILE_NAME = "userns"
@@ -45,8 +49,9 @@ def wants_user_namespace(pod: Pod) -> bool:
 
 
 class UserNamespaces:
-    def __init__(self, layout: Layout, facts: NodeFacts, ids_per_pod: int) -> None:
-        self._layout, self._facts, self._ids_per_pod = layout, facts, ids_per_pod
+    def __init__(self, layout: Layout, facts: NodeFacts, runtime: Channel, ids_per_pod: int) -> None:
+        self._layout, self._facts, self._runtime, self._ids_per_pod = layout, facts, runtime, ids_per_pod
+        self._of_sandboxes: dict[str, range | None] = {}  # By ID. A sandbox's range never changes.
         self._choosing = asyncio.Lock()
 
     async def of(self, pod: Pod, handler: str) -> pb.UserNamespace:
@@ -57,7 +62,7 @@ class UserNamespaces:
         path = self._layout.pod_dir(pod.uid) / FILE_NAME
         try:
             async with self._choosing:
-                ids = await in_thread(read_range, path) or await self._choose(path)
+                ids = await in_thread(read_range, path) or await self._assign(pod.uid, path)
         except BadStateError as error:
             raise _blocked(str(error), "Delete the pod that this file belongs to, since its IDs are unknown.") from None
         mapping = pb.IDMapping(host_id=ids.start, container_id=0, length=len(ids))
@@ -81,18 +86,43 @@ class UserNamespaces:
                 "CRI-O, with runc 1.2 or crun 1.9, on Linux 6.3. Upgrade, or remove hostUsers: false.",
             )
 
-    async def _choose(self, path: Path) -> range:
+    async def _assign(self, uid: str, path: Path) -> range:
+        running = await self._running_ranges()
+        ids = running.get(uid) or await self._choose(list(running.values()))
+        mappings = [_Mapping(ids.start, 0, len(ids))]
+        await in_thread(write_atomic, path, msgspec.json.encode(_Stored(mappings, mappings)))
+        return ids
+
+    async def _running_ranges(self) -> dict[str, range]:
+        """By the pod's UID."""
+        ready = [each for each in await list_sandboxes(self._runtime, {}) if each.state == pb.SANDBOX_READY]
+        known = self._of_sandboxes
+        self._of_sandboxes = {
+            each.id: known[each.id] if each.id in known else await self._ask(each.id) for each in ready
+        }
+        return {each.metadata.uid: ids for each in ready if (ids := self._of_sandboxes[each.id])}
+
+    async def _ask(self, sandbox_id: str) -> range | None:
+        request = pb.PodSandboxStatusRequest(pod_sandbox_id=sandbox_id)
+        try:
+            reply = await self._runtime.call(methods.POD_SANDBOX_STATUS, request, timeout_s=READ_TIMEOUT_S)
+        except RpcError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            return None
+        mappings = reply.status.linux.namespaces.options.userns_options.uids
+        return next((range(each.host_id, each.host_id + each.length) for each in mappings), None)
+
+    async def _choose(self, running: list[range]) -> range:
         size, pool = self._ids_per_pod, await self._pool()
         taken = await in_thread(lambda: [read_range(each) for each in self._layout.pods.glob(f"*/{FILE_NAME}")])
-        ids = free_range(pool, size, [each for each in taken if each])
+        ids = free_range(pool, size, [*running, *filter(None, taken)])
         if ids is None:
             raise _blocked(
                 f"could not find an empty slot to allocate a user namespace: the IDs {pool.start} to {pool.stop - 1} "
                 f"are in use, with {size} for each pod",
                 f"Give the user {OWNER} more IDs in /etc/subuid and /etc/subgid, or lower userNamespaces.idsPerPod.",
             )
-        mappings = [_Mapping(ids.start, 0, size)]
-        await in_thread(write_atomic, path, msgspec.json.encode(_Stored(mappings, mappings)))
         return ids
 
     async def _pool(self) -> range:

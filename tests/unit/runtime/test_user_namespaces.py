@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +77,30 @@ async def test_a_range_is_not_handed_out_again_until_its_pod_has_ended(rig):
     rig.runtime.exit(rig.container_id(first), 0)
     await rig.until(lambda: rig.ready(second))
     assert not stored(rig, first).exists()
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")], ids=["removed", "emptied"])
+@on_rig(user_namespace_ids_per_pod=HALF_OF_ALL)
+async def test_the_range_of_a_running_pod_is_not_handed_out_when_its_file_is_lost(rig, lose):
+    await with_support(rig)
+    first = await rig.running("first", hostUsers=False)
+    lose(stored(rig, first))
+    second = rig.put("second", hostUsers=False)
+    await rig.until(lambda: rig.ready(second) or "could not find an empty slot" in str(rig.pods.waits(second.uid)))
+    assert not rig.ready(second)
+
+
+@on_rig()
+async def test_a_container_joins_its_sandboxs_range_when_the_file_is_lost(rig):
+    await with_support(rig)
+    pod = await rig.running(hostUsers=False)
+    content = stored(rig, pod).read_bytes()
+    stored(rig, pod).unlink()
+    await rig.restart()
+    rig.runtime.exit(rig.container_id(pod), 1)
+    await rig.until(lambda: len(rig.created()) == 2)
+    assert ranges(rig.requests("CreateContainer")[-1].config) == ranges(rig.requests("RunPodSandbox")[0].config)
+    assert stored(rig, pod).read_bytes() == content
 
 
 def mapped(host_id):
