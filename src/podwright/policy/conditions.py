@@ -13,7 +13,7 @@ from podwright.model.times import format_time
 from podwright.model.work import Intent, Work
 from podwright.policy import resize, restart_all
 from podwright.policy.history import is_terminal
-from podwright.policy.progress import usable_sandbox
+from podwright.policy.progress import restart_all_causes, usable_sandbox
 
 OWNED_CONDITIONS = (
     *("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"),
@@ -76,13 +76,13 @@ def _verdicts(intent: Intent, observed: Observed, work: Work, status: PodStatus)
     yield "ContainersReady", containers_ready
     yield "PodScheduled", _Verdict(True)
     if restart_all.is_possible(pod):
-        yield restart_all.CONDITION, _restarting(intent, observed, status)
+        yield restart_all.CONDITION, _restarting(intent, observed, work, status)
 
 
-def _restarting(intent: Intent, observed: Observed, status: PodStatus) -> _Verdict:
+def _restarting(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> _Verdict:
     if is_terminal(status):
         return _containers_ready(intent.pod, status)
-    if intent.stage is Stage.ACTIVE and restart_all.causes(intent.pod, observed):
+    if intent.stage is Stage.ACTIVE and restart_all_causes(intent.pod, observed, work):
         return _Verdict(True, Reason.RESTART_ALL_CONTAINERS_STARTED, "container exited with restart policy rule")
     return _Verdict(False)
 

@@ -20,7 +20,7 @@ from podwright.model.state import Stage
 from podwright.model.times import format_duration, format_time
 from podwright.model.work import Failure, Intent, Work
 from podwright.policy import restart, restart_all
-from podwright.policy.progress import has_started, runs_of, succeeded
+from podwright.policy.progress import has_started, restart_all_causes, runs_of, succeeded
 from podwright.policy.resize import size_of
 
 PULL_ERROR_SHOWN_S = 1  # How long a failed pull reads ErrImagePull before it reads ImagePullBackOff.
@@ -54,7 +54,7 @@ def container_status(
         "state": {"waiting": {"reason": Reason.POD_INITIALIZING if pod.init_containers else Reason.CONTAINER_CREATING}},
     }
     last = runs[0] if runs else None
-    if restart_count := _reset_to(intent, container, observed, last, previous):
+    if restart_count := _reset_to(intent, container, observed, work, last, previous):
         status |= restart_all.mark(restart_count)
         if launch_failure(work, container.name) and (waiting := _waiting(intent, container, None, work, now)):
             status["state"] = {"waiting": waiting}
@@ -73,14 +73,19 @@ def container_status(
 
 
 def _reset_to(
-    intent: Intent, container: Container, observed: Observed, last: Attempt | None, previous: ContainerStatus
+    intent: Intent,
+    container: Container,
+    observed: Observed,
+    work: Work,
+    last: Attempt | None,
+    previous: ContainerStatus,
 ) -> int:
     """The restart count of the container's next run if a restart of all containers has reset it, and else 0."""
     if restart_all.is_marked(previous) and (last is None or last.number < previous.get("restartCount", 0)):
         return previous.get("restartCount", 0)
     if last is None or container.kind is Kind.EPHEMERAL or intent.stage is not Stage.ACTIVE:
         return 0
-    if restart_all.causes(intent.pod, observed):
+    if restart_all_causes(intent.pod, observed, work):
         return 0 if any(each.may_run for each in restart_all.concerned(intent.pod, observed)) else last.number + 1
     return 0
 

@@ -11,7 +11,7 @@ from podwright.model.state import Stage, Wait
 from podwright.model.times import parse_time
 from podwright.model.work import Failure, Intent, Progress, Work
 from podwright.policy import remedies, restart, restart_all
-from podwright.policy.progress import last_run, launch_of
+from podwright.policy.progress import last_run, launch_of, restart_all_causes
 
 _MESSAGE_CHARS = 1000
 _KILLED = "The node stopped it for that reason. Read its last log with `podwright logs`."
@@ -23,7 +23,7 @@ def waits(intent: Intent, observed: Observed, work: Work, status: PodStatus) -> 
     if intent.hold and intent.stage <= Stage.ACTIVE:
         found.append(intent.hold)
     if intent.stage is Stage.ACTIVE:
-        found += map(_restart_all_wait, restart_all.causes(intent.pod, observed)[:1])
+        found += map(_restart_all_wait, restart_all_causes(intent.pod, observed, work)[:1])
     if intent.stage is Stage.ACTIVE:
         found += _liveness_waits(observed, work)
     found += [job_wait(action, progress) for action, progress in work.running.items() if action not in work.failures]

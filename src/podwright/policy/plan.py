@@ -15,7 +15,16 @@ from podwright.model.times import parse_time
 from podwright.model.work import Intent, Work
 from podwright.policy import resize, restart, restart_all
 from podwright.policy.container_status import PULL_ERROR_SHOWN_S
-from podwright.policy.progress import has_finished, is_ending, is_over, last_run, launch_of, next_init, usable_sandbox
+from podwright.policy.progress import (
+    has_finished,
+    is_ending,
+    is_over,
+    last_run,
+    launch_of,
+    next_init,
+    restart_all_causes,
+    usable_sandbox,
+)
 
 DEADLINE_EXCEEDED = Stop(Reason.DEADLINE_EXCEEDED, "Pod was active on the node longer than the specified deadline")
 
@@ -93,7 +102,7 @@ class _Planner:
         sandbox = usable_sandbox(self.pod, self.observed)
         if creating := self._running(do.RunSandbox):
             self.plan.actions += creating
-        elif causes := restart_all.causes(self.pod, self.observed):
+        elif causes := restart_all_causes(self.pod, self.observed, self.work):
             self._restart_all(causes)
         elif sandbox is None:
             if self.halt() and may_start and not self._running(do.Launch):

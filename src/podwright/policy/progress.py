@@ -5,7 +5,7 @@ from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.model.pod import Container, Kind, Pod
 from podwright.model.work import Work
 from podwright.policy.restart import restart_policy, restarts
-from podwright.policy.restart_all import causes, is_reset
+from podwright.policy.restart_all import is_cause, is_reset
 
 
 def usable_sandbox(pod: Pod, observed: Observed) -> Sandbox | None:
@@ -81,15 +81,34 @@ def is_ending(pod: Pod, observed: Observed, work: Work) -> bool:
     return all(is_condemned(each) or is_over(pod, each, observed, work) for each in pod.containers)
 
 
+def restart_all_causes(pod: Pod, observed: Observed, work: Work) -> list[Attempt]:
+    """The exits for which all containers are to restart, the earliest first. Empty once all are removed.
+
+    A sidecar's exit after the pod's own end is none: the node stopped it, and an earlier agent may have done so.
+    """
+    ruled = (each for each in pod.init_containers + pod.containers if each.raw.get("restartPolicyRules"))
+    found = [last for each in ruled if (last := observed.latest(each.name)) and is_cause(each, last)]
+    if found and (last_exit := _last_exit(pod, observed, work)):
+        sidecars = {each.name for each in pod.init_containers if each.kind is Kind.SIDECAR}
+        found = [each for each in found if each.name not in sidecars or each.finished_at <= last_exit.finished_at]
+    return sorted(found, key=lambda each: each.finished_at)
+
+
+def _last_exit(pod: Pod, observed: Observed, work: Work) -> Attempt | None:
+    """The exit that ended the pod: its last app container's, or that of an init container that failed for good."""
+    if all(is_over(pod, container, observed, work) for container in pod.containers):
+        exits = (observed.latest(container.name) for container in pod.containers)
+        return max(filter(None, exits), key=lambda each: each.finished_at, default=None)
+    over = (observed.latest(each.name) for each in pod.init_containers if is_over(pod, each, observed, work))
+    return next((each for each in over if not succeeded(each)), None)
+
+
 def has_finished(pod: Pod, observed: Observed, work: Work) -> bool:
     """Whether the pod has reached its own end, so that what still runs of it should stop."""
-    if causes(pod, observed):
+    if restart_all_causes(pod, observed, work):
         return False
-    if all(is_over(pod, container, observed, work) for container in pod.containers):
+    if _last_exit(pod, observed, work):
         return True
-    for container in pod.init_containers:
-        if is_over(pod, container, observed, work) and not succeeded(observed.latest(container.name)):
-            return True
     # A run-once pod gets no second sandbox: its init containers would have to run twice.
     run_once = all(restart_policy(pod, container) == "Never" for container in pod.containers)
     began = any(attempt.state is not State.CREATED and not is_reset(attempt) for attempt in observed.attempts)

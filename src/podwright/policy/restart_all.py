@@ -41,13 +41,6 @@ def is_cause(container: Container, attempt: Attempt) -> bool:
     return ended and action_for(container, attempt.exit_code) == _ACTION
 
 
-def causes(pod: Pod, observed: Observed) -> list[Attempt]:
-    """The exits for which all containers are to restart, the earliest first. Empty once all are removed."""
-    ruled = (each for each in pod.init_containers + pod.containers if each.raw.get("restartPolicyRules"))
-    found = [last for each in ruled if (last := observed.latest(each.name)) and is_cause(each, last)]
-    return sorted(found, key=lambda each: each.finished_at)
-
-
 def concerned(pod: Pod, observed: Observed) -> list[Attempt]:
     """The attempts in the runtime that such a restart removes. Ephemeral containers run on."""
     names = {each.name for each in pod.init_containers + pod.containers}

@@ -131,3 +131,21 @@ async def test_a_restart_whose_containers_the_go_kubelet_has_removed_is_finished
     await rig.start()
     await asyncio.sleep(10)
     assert restarted(rig, pod) and rig.created() == [*NAMES, *NAMES]
+
+
+@pytest.mark.parametrize("last, code, phase", [("app", 0, "Succeeded"), ("app", 1, "Failed"), ("init", 1, "Failed")])
+@on_rig()
+async def test_the_stop_of_a_finished_pods_sidecar_restarts_nothing_after_a_kill_of_the_agent(rig, last, code, phase):
+    sidecar = app("sleep 9999", "side", restartPolicy="Always", restartPolicyRules=rule(0, operator="NotIn"))
+    inits = [sidecar, app(name="init")] if last == "init" else [sidecar]
+    pod = rig.put("job", initContainers=inits, restartPolicy="Never")
+    await rig.until(lambda: "running" in rig.entry(pod, last).get("state", ()))
+    sidecar_id, made = rig.container_id(pod, "side"), rig.created()
+    rig.runtime.exit(rig.container_id(pod, last), code)
+    await rig.until(lambda: rig.requests("StopContainer"))
+    await rig.kill()
+    await asyncio.sleep(1)
+    rig.runtime.exit(sidecar_id, 137)
+    await rig.start()
+    await asyncio.sleep(30)
+    assert (rig.created(), rig.phase(pod)) == (made, phase)
