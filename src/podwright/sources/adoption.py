@@ -75,6 +75,7 @@ class Adoption:
         self._state_file = state_file
         self._uids: dict[str, str] | None = None
         self._saved: dict[str, str] = {}
+        self._write_failed = False
 
     async def apply(self, manifests: Sequence[Manifest]) -> list[Manifest]:
         """The whole set, each pod with the UID under which it is to run. The first call waits for the runtime."""
@@ -85,13 +86,16 @@ class Adoption:
         return [_with_uid(each, self._uids[_uid(each)]) if each.identity else each for each in manifests]
 
     async def save(self) -> None:
-        """Write the state file, if it is out of date."""
+        """Write the state file, if it is out of date. Each look at the source calls this, and so tries again."""
         if self._uids is not None and self._uids != self._saved:
-            self._saved = self._uids
             try:
                 await in_thread(FORMAT.write, self._state_file, _Stored(self._uids))
             except OSError as error:
-                log.warning("%s; a restart may replace static pods that another kubelet started", describe(error))
+                if not self._write_failed:
+                    log.warning("%s; a restart may replace static pods that another kubelet started", describe(error))
+                self._write_failed = True
+            else:
+                self._saved, self._write_failed = self._uids, False
 
     async def _first_uids(self, manifests: Sequence[Manifest]) -> dict[str, str]:
         stored = await in_thread(FORMAT.read_or_warn, self._state_file, "static pods are recognised anew")

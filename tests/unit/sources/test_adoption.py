@@ -164,6 +164,17 @@ async def test_a_damaged_state_file_is_made_anew(node, content, caplog):
     assert json.loads(node.state_file.read_text())["uids"] == {node.uid(web()): UNKNOWN}
 
 
+async def test_a_state_file_that_could_not_be_written_is_written_at_the_next_look(node, tmp_path, caplog):
+    await node.ran(web(), UNKNOWN)
+    (tmp_path / "state").symlink_to("absent")
+    node.state_file = tmp_path / "state/adopted.json"
+    assert await node.start(web()) == await node.edit(web()) == UNKNOWN
+    assert caplog.text.count("a restart may replace static pods") == 1
+    (tmp_path / "absent").mkdir()
+    await node.edit(web())
+    assert json.loads(node.state_file.read_text())["uids"] == {node.uid(web()): UNKNOWN}
+
+
 async def test_the_first_format_opens(node):
     fixtures = Path(__file__).parents[2] / "fixtures"
     shutil.copy(fixtures / "formats/static-pod-adoption-v1.json", node.state_file)
