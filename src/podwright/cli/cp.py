@@ -57,6 +57,8 @@ def _copy_in(options: argparse.Namespace, source: Path, path: str, archive: IO[b
     directory, name = posixpath.split(path)
     if _run(options, ["test", "-d", path], may_fail=True) == 0:
         directory, name = path, os.path.basename(os.path.abspath(source))
+    elif source.is_file():
+        _refuse_missing_directory(options.destination)
 
     def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
@@ -72,7 +74,18 @@ def _copy_out(options: argparse.Namespace, path: str, destination: Path, archive
     directory, name = posixpath.split(path)
     _run(options, ["tar", "-cf", "-", "-C", directory or ".", f"./{name}"], stdout=archive)
     archive.seek(0)
+    with tarfile.open(fileobj=archive, mode="r:") as packed:
+        if (first := packed.next()) and not first.isdir() and not destination.is_dir():
+            _refuse_missing_directory(options.destination)
+    archive.seek(0)
     unpack(archive, name, destination / name if destination.is_dir() and name != ".." else destination)
+
+
+def _refuse_missing_directory(destination: str) -> None:
+    """For a file whose destination is no directory. As with cp, a final slash says that one was meant."""
+    if destination.endswith(("/", "/.")):
+        shown = printable(posixpath.normpath(destination))
+        raise PodwrightError(f"cannot copy: {shown} is not a directory. Make it first, or name the file in full.")
 
 
 def unpack(archive: IO[bytes], name: str, destination: Path) -> None:

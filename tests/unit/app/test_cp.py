@@ -55,3 +55,20 @@ def test_a_link_goes_into_a_directory_under_its_own_name(tmp_path, monkeypatch):
     monkeypatch.setattr(cp, "_run", run)
     assert cp.main([str(tmp_path / "current.conf"), "web:/etc"]) == 0
     assert sent == {"current.conf": b"new"}
+
+
+@pytest.mark.parametrize("ending", ["/", "/."])
+@pytest.mark.parametrize("inwards", [True, False], ids=["in", "out"])
+def test_a_file_does_not_take_the_name_of_a_directory_that_is_missing(tmp_path, monkeypatch, inwards, ending):
+    (file := tmp_path / "x").touch()
+
+    def run(options, command, stdin=None, stdout=None, may_fail=False):
+        assert not stdin
+        if stdout:
+            stdout.write(archive(("./x", tarfile.REGTYPE, "")).read())
+        return int(command[0] == "test")
+
+    monkeypatch.setattr(cp, "_run", run)
+    with pytest.raises(PodwrightError, match="new is not a directory"):
+        cp.main([str(file), f"web:/new{ending}"] if inwards else ["web:/x", f"{tmp_path}/new{ending}"])
+    assert list(tmp_path.iterdir()) == [file]
