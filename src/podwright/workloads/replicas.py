@@ -80,11 +80,13 @@ def plan_stateful_set(draft: Draft) -> None:
         return
     # A cluster waits for a broken pod to become ready before it replaces it, which leaves a bad update stuck.
     broken = [member for member in outdated if not draft.is_available(member)]
+    if len(kept) < spec.replicas:  # The update may have taken a pod already, whose successor waits for its turn.
+        broken = [member for member in broken if member.revision != workload.stable]
     updated_are_up = all(draft.is_available(member) for member in kept if member.revision == workload.active)
     if outdated and whole:
         draft.remove(outdated[0])
     elif broken and updated_are_up:
-        draft.remove(broken[0])
+        draft.remove(broken[-1] if ordered else broken[0])  # In order, only the lowest can be made again at once.
 
 
 def is_pinned(obj: Obj, member: Member) -> bool:

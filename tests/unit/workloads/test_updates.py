@@ -236,6 +236,34 @@ def test_a_stateful_set_updates_from_the_top_stops_at_a_bad_pod_and_can_go_back(
     assert (world.names("app:1"), world.names("app:3")) == (["web-0"], ["web-2", "web-1"])
 
 
+@pytest.mark.parametrize("policy", ["OrderedReady", "Parallel"])
+@pytest.mark.parametrize("before, during", [((0, 1, 2), ()), ((1, 2), ()), ((0, 2), ()), ((), (0,)), ((), (1,))])
+def test_a_bad_update_takes_one_pod_of_a_stateful_set_whichever_are_not_ready(policy, before, during):
+    spec = {"replicas": 3, "podManagementPolicy": policy}
+    world = running("StatefulSet", **spec)
+    pods = world.wanted()
+    world.show([pods[each] for each in before], phase="Running")
+    world.apply(workload("StatefulSet", "bad:2", **spec))
+    world.show([pods[each] for each in during], phase="Running")
+    for _ in range(5):
+        world.finish_removals()
+    assert len(world.names("app:1")) == 2
+    world.apply(workload("StatefulSet", "app:3", **spec))
+    world.settle()
+    assert world.images() == ["app:3"] * 3
+
+
+@pytest.mark.parametrize("policy", ["OrderedReady", "Parallel"])
+@pytest.mark.parametrize("once_ready", [False, True])
+def test_a_corrected_template_replaces_the_pods_of_a_stateful_set_of_which_none_is_ready(policy, once_ready):
+    spec = {"replicas": 3, "podManagementPolicy": policy}
+    world = running("StatefulSet", **spec) if once_ready else World(workload("StatefulSet", **spec))
+    world.show(world.wanted(), phase="Running")
+    world.apply(workload("StatefulSet", "app:2", **spec))
+    world.settle("app:2")
+    assert world.images() == ["app:2"] * 3
+
+
 def test_a_restart_replaces_the_pods_once_though_the_manifest_is_applied_again():
     world = running("Deployment")
     first = world.names()
