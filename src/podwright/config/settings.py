@@ -221,6 +221,7 @@ class Settings:
     tls_cert_file: Path | None = None
     tls_private_key_file: Path | None = None
     tls_cipher_suites: tuple[str, ...] = ()  # Go's names.
+    tls_curves: tuple[int, ...] = ()  # IANA's numbers.
     tls_min_version: str = "VersionTLS12"  # Or "VersionTLS13".
     enable_debugging_handlers: bool = True
     enable_system_log_handler: bool = True

@@ -20,6 +20,7 @@ from podwright.model.times import format_duration, parse_duration
 from podwright.model.tracing import PER_MILLION
 
 MAX_CPU_NUMBER = 8191
+TLS_CURVES = {23: "prime256v1", 29: "X25519", 24: "secp384r1", 25: "secp521r1"}  # The most widely known first.
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _ITEM_FIELDS = {
     "taints": ("key", "value", "effect", "timeAdded"),
@@ -140,6 +141,15 @@ def _record(raw: Any, type_name: str) -> dict[str, Any]:
 
 def _strings(raw: Any) -> tuple[str, ...]:
     return tuple(map(_string, _list(raw)))
+
+
+def _curves(raw: Any) -> tuple[int, ...]:
+    numbers = tuple(map(_int, _list(raw)))
+    if not all(0 < number < 2**16 for number in numbers) or len(set(numbers)) < len(numbers):
+        raise ValueError("expected IANA's numbers of TLS groups, each once, such as [23, 29]")
+    if numbers and TLS_CURVES.keys().isdisjoint(numbers):
+        raise ValueError("podwright can serve none of these groups; add 23 (P-256), 29 (X25519), 24 or 25")
+    return numbers
 
 
 def _map(raw: Any) -> dict[str, str]:
@@ -281,6 +291,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "cgroup": _cgroup,
     "cidrs": _cidrs,
     "cpus": _cpus,
+    "curves": _curves,
     "duration": lambda raw: parse_duration(_string(raw)),
     "endpoint": lambda raw: unix_endpoint(_string(raw)),
     "factor": _factor,

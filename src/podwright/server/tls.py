@@ -8,6 +8,7 @@ from pathlib import Path
 
 from podwright.aio.threads import in_thread
 from podwright.config.settings import Settings
+from podwright.config.values import TLS_CURVES
 from podwright.host.commands import CommandError
 from podwright.host.files import write_atomic
 from podwright.kube.pem import run_certificate_tool
@@ -79,6 +80,7 @@ def _context(settings: Settings, pair: _Pair | None) -> ssl.SSLContext:
     context.num_tickets = 0  # A resumed session would outlive a change of the client CA.
     context.options |= ssl.OP_NO_TICKET
     _set_ciphers(context, settings.tls_cipher_suites)
+    _set_curve(context, settings.tls_curves)
     if pair:
         try:
             context.load_cert_chain(*pair, password="")
@@ -120,6 +122,15 @@ def _set_ciphers(context: ssl.SSLContext, go_names: tuple[str, ...]) -> None:
             "this machine's OpenSSL has none of the tlsCipherSuites; "
             "add one such as TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256."
         ) from error
+
+
+def _set_curve(context: ssl.SSLContext, allowed: tuple[int, ...]) -> None:
+    """Python can limit the key exchange only to a single curve, and never to a hybrid with ML-KEM."""
+    if name := next((name for number, name in TLS_CURVES.items() if number in allowed), None):
+        try:
+            context.set_ecdh_curve(name)
+        except (ssl.SSLError, ValueError) as error:
+            raise ConfigError(f"this machine's Python cannot choose {name}; add 23 to tlsCurvePreferences.") from error
 
 
 def _self_signed(settings: Settings) -> _Pair:

@@ -137,6 +137,21 @@ async def test_only_the_chosen_cipher_suites_are_offered(node):
     writer.close()
 
 
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+async def test_only_a_chosen_curve_is_served(node, version):
+    async def connect(curve):
+        tls = client_tls()
+        tls.maximum_version = version
+        if curve:
+            tls.set_ecdh_curve(curve)
+        (await asyncio.open_connection("127.0.0.1", node.settings.port, ssl=tls))[1].close()
+
+    await node.start(tls_curves=(4588, 25, 24))
+    await connect(None)
+    with pytest.raises(OSError):
+        await connect("prime256v1")
+
+
 async def test_a_malformed_request_leaves_no_token_in_the_log(node, caplog):
     caplog.set_level(logging.DEBUG)
     await node.start()
