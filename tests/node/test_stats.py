@@ -87,6 +87,14 @@ def test_burnt_cpu(provider):
     lab.wait_for(lambda: summary()[2]["steady"]["cpu"]["usageNanoCores"] == near(100e6), "a rate of 100m")
 
 
+@pytest.mark.parametrize("provider", ["cgroup"], indirect=True)
+def test_a_throttled_container_is_under_cpu_pressure(provider):
+    """Its limit lets it run for a tenth of the time. Only the cgroup files have these figures on every runtime."""
+    lab.wait_for(lambda: summary()[2]["steady"]["cpu"]["psi"]["some"]["total"] > 1_000_000, "a second of waiting")
+    page = Scrape(get("/metrics/cadvisor"))
+    assert page.one("container_pressure_cpu_waiting_seconds_total", container="steady").value > 1
+
+
 def test_disk_network_and_processes(provider):
     def check():
         node, pod, containers = summary()
