@@ -41,10 +41,7 @@ def as_the_api_server_reads(url, pod):
 
 
 async def test_a_pod_is_watched_from_start_to_end_and_reads_as_the_api_servers(ns):
-    with (
-        lab.agent_configured({"featureGates": {"PodsAPI": True}}),
-        contextlib.closing(SocketChannel(reachable_socket())) as api,
-    ):
+    with contextlib.closing(SocketChannel(reachable_socket())) as api:
         async with (
             asyncio.timeout(lab.PATIENCE_S),
             contextlib.aclosing(api.stream(WATCH, pb.WatchPodsRequest())) as events,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import lab
-from support.cluster import container, pod_spec
+from support.cluster import agent_down, container, pod_spec
 from support.volume_cluster import ROOT, mounted_under_root, scratch_on_node
 
 
@@ -148,3 +148,26 @@ def test_a_mount_in_a_pods_log_directory_keeps_its_files_and_does_not_hold_the_p
             lab.on_node("mount", "--bind", source, f"{logs}/shipped")
         lab.on_node("umount", f"{logs}/shipped")
         assert (source / "archive").read_text() == "kept"
+
+
+def test_the_modes_and_owners_that_a_pod_asks_for_hold_also_after_a_restart():
+    def owned(value):
+        return put("owned-secret", "Secret", "owned", stringData={"a": value, "b": value})
+
+    items = [{"key": "a", "path": "a"}, {"key": "b", "path": "b", "user": 1001}]
+    name = {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}}
+    sources = {
+        "sticky": {"emptyDir": {"mode": 0o1777}},
+        "private": {"emptyDir": {"medium": "Memory", "mode": 0o750}},
+        "secret": {"secret": {"secretName": "owned", "items": items, "defaultUser": 1000, "defaultMode": 0o400}},
+        "all": {"projected": {"sources": [{"downwardAPI": {"items": [name]}}], "defaultUser": 1002}},
+    }
+    look = "stat -L -c %a:%u /sticky /private /secret/a /secret/b /all/name"
+    expected, file = ["1777:0", "750:0", "400:1000", "400:1001", "644:1002"], owned("one")
+    with running("owned", sources, [{"name": each, "mountPath": f"/{each}"} for each in sources]):
+        assert shell("owned", look).split() == expected
+        with agent_down("kill"):
+            owned("two")
+        lab.wait_for(lambda: shell("owned", "cat /secret/a") == "two")
+        assert shell("owned", look).split() == expected
+    file.unlink()

@@ -157,3 +157,25 @@ BAD_PODS = {
         "name",
     ),
 }
+
+
+def probing(kind, pairs, field, words):
+    return in_container(f"livenessProbe: {{{kind}: {{port: 80, {pairs}}}}}", f"livenessProbe.{kind}.{field}", words)
+
+
+BAD_LATER_PODS = {  # Their fields came in 1.37, so no API server of the lab can confirm these.
+    "an unknown protocol": probing("httpGet", "protocol: h2c", "protocol", "HTTP2"),
+    "HTTP2 with TLS": probing("httpGet", "protocol: HTTP2, scheme: HTTPS", "protocol", "only for the scheme HTTP"),
+    "HTTP2 to another host": probing("httpGet", "protocol: HTTP2, host: a", "host", "HTTP2"),
+    "an unknown mode of gRPC": probing("grpc", "mode: mTLS", "mode", "Plaintext"),
+    "an unknown option of a mount": mounting("bindMountOptions: [suid]", "bindMountOptions[0]", "nosuid"),
+    "an option twice": mounting("bindMountOptions: [nodev, nodev]", "bindMountOptions[1]", "once"),
+    "an option for an image": in_container(
+        "volumeMounts: [{name: v, mountPath: /a, bindMountOptions: [nodev]}]",
+        "volumeMounts[0].bindMountOptions",
+        "image volume",
+        "volumes: [{name: v, image: {reference: a}}]",
+    ),
+    "a set-group-ID directory": in_volume("emptyDir: {mode: 02777}", "emptyDir.mode", "01777"),
+    "a negative owner": in_volume("secret: {secretName: s, defaultUser: -1}", "secret.defaultUser", "from 0"),
+}

@@ -62,6 +62,7 @@ class Exchange:
     spec: dict = field(default_factory=dict)
     tls: Tls | None = None
     reply_to_tls: bytes = b"HTTP/1.1 400 Bad Request\r\n\r\n"  # From a server without TLS.
+    cleartext_http2: bool = False
     hook: bool = False
     stalls: bool = False  # The client has to give up.
 
@@ -83,7 +84,7 @@ def _certificate(tls):
 
 
 @functools.cache
-def _context(tls):
+def server_context(tls):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of TLS 1.1.
         context.minimum_version = context.maximum_version = ssl.TLSVersion[tls.version]
@@ -132,13 +133,16 @@ class ExchangeServer:
         with contextlib.ExitStack() as stack, contextlib.suppress(OSError, EOFError):
             stack.enter_context(peer).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             read_request, about_tls, tls = _http1_request, [], exchange.tls
-            if peer.recv(1, socket.MSG_PEEK) == b"\x16":  # A TLS handshake.
+            first = peer.recv(1, socket.MSG_PEEK)
+            if first == b"P" and exchange.cleartext_http2:
+                read_request = _http2_request
+            elif first == b"\x16":  # A TLS handshake.
                 if tls is None:
                     return _play(peer, [exchange.reply_to_tls])
                 if not tls.secure_renegotiation:
                     pair = _certificate(tls).public_bytes(serialization.Encoding.DER), _key(tls.key)
                     return serve_old_tls(peer, *pair, lambda stream: b"".join(reply_to(_http1_request(stream))))
-                peer = stack.enter_context(_context(tls).wrap_socket(peer, server_side=True))
+                peer = stack.enter_context(server_context(tls).wrap_socket(peer, server_side=True))
                 protocol = peer.selected_alpn_protocol()
                 about_tls = [f"(TLS, server name {peer.asked_name}, protocol {protocol})"]
                 read_request = _http2_request if protocol == "h2" else _http1_request

@@ -69,9 +69,11 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     ),
     "MemoryQoS": Gate(True, "Protect and throttle memory as configured. Setting it also throttles at 0.9.", True),
     "KubeletFineGrainedAuthz": Gate(True, "Also authorize by `nodes/configz`, `nodes/healthz` and `nodes/pods`.", True),
-    "PodsAPI": Gate(False, "Serve the [Pods API](api.md#the-pods-api).", True),
+    "PodsAPI": Gate(True, "Serve the [Pods API](api.md#the-pods-api).", True),
     **_always("KubeletPSI KubeletTracing NodeLogQuery"),
-    "SELinuxMount": Gate(False, "Mount claims of every access mode with their pod's SELinux label.", True),
+    "SELinuxMount": Gate(
+        False, "Mount claims of every access mode with their pod's SELinux label, as 1.37 does.", True
+    ),
     **_always("ClusterTrustBundleProjection PodCertificateRequest ImageVolume"),
     **_always("CSIServiceAccountTokenSecrets MutableCSINodeAllocatableCount"),
     **_always("SELinuxChangePolicy SELinuxMountReadWriteOncePod"),
@@ -87,12 +89,11 @@ GATES: Mapping[str, Gate] = {  # Any other gate has no effect.
     **_always("RotateKubeletServerCertificate ReloadKubeletServerCertificateFile"),
     **_always("DefaultPodSysctls EnvFiles RestartAllContainersOnContainerExits UserNamespacesSupport"),
     **_always("InPlacePodLevelResourcesVerticalScaling InPlacePodVerticalScalingInitContainers"),
-    **_always("KubeletServiceAccountTokenForCredentialProviders"),
+    **_always("KubeletServiceAccountTokenForCredentialProviders PodLevelResourcesFixKubeletQOSClass"),
     **_always("NodeDeclaredFeatures ReloadKubeletClientCAFile TaintTolerationComparisonOperators"),
-    **_never("AtomicWriteVolumeUserFields EmptyDirVolumeMode", "A volume's owner and mode cannot be set so."),
-    **_never("GRPCContainerProbeTLS H2CContainerProbe", "Probes use neither gRPC over TLS nor HTTP/2 without TLS."),
+    **_always("AtomicWriteVolumeUserFields EmptyDirVolumeMode VolumeBindMountOptions"),
+    **_always("GRPCContainerProbeTLS H2CContainerProbe"),
     **_never("InPlacePodVerticalScalingMemoryBackedVolumes", "A volume in memory is not resized."),
-    **_never("VolumeBindMountOptions", "A pod that needs this is rejected."),
     **_always("DynamicResourceAllocation DRAExtendedResource KubeletPodResourcesDynamicResources"),
     **_never("DRANodeAllocatableResources", "A claim cannot provide CPU or memory."),
     **_never("DRAOptionalNodeOperations", "Every claim is prepared by its driver."),
@@ -128,6 +129,7 @@ DECLARABLE_FEATURES = (
 )
 
 
-def declared_features(given: Mapping[str, bool]) -> list[str]:
+def declared_features(given: Mapping[str, bool], *, runtime_has_mount_options: bool = False) -> list[str]:
     """In order, as the API server requires."""
-    return sorted(name for name in DECLARABLE_FEATURES if is_on(name, given))
+    lacking = () if runtime_has_mount_options else ("VolumeBindMountOptions",)
+    return sorted(name for name in DECLARABLE_FEATURES if is_on(name, given) and name not in lacking)

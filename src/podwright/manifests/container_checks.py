@@ -17,7 +17,7 @@ from podwright.model.api_types.containers import (
     ResourceFieldSelector,
     VolumeMount,
 )
-from podwright.model.api_types.probes import Lifecycle
+from podwright.model.api_types.probes import HTTPGetAction, Lifecycle
 from podwright.model.api_types.security import SecurityContext, SecurityProfile
 from podwright.model.objects import dig
 from podwright.model.quantity import parse_quantity
@@ -87,9 +87,20 @@ def _lifecycle(lifecycle: Lifecycle, site: Site) -> None:
         (site / "stopSignal").error(f"{quoted(signal)} is not a signal", "write one such as SIGQUIT")
 
 
+def _http_get(action: HTTPGetAction, site: Site) -> None:
+    if action.get("protocol") == "HTTP2":
+        if action.get("scheme") == "HTTPS":
+            (site / "protocol").error(
+                "HTTP2 is only for the scheme HTTP", "remove it; a probe over HTTPS offers HTTP/2"
+            )
+        if action.get("host"):
+            (site / "host").error("cannot be used with the protocol HTTP2", "remove it to reach the pod's address")
+
+
 def _mount(mount: VolumeMount, site: Site) -> None:
     if options := MOUNT_OPTIONS.search(mount.get("mountPath", "")):
         (site / "mountPath").warn(f"{options[0]} is part of the directory's name, and no option", "remove it")
+    rules.unique(rules.items(mount, "bindMountOptions", site), "give each option once")
     if mount.get("subPath") and mount.get("subPathExpr"):
         (site / "subPathExpr").error("cannot be used together with subPath", "keep one of them")
     if mount.get("recursiveReadOnly", "Disabled") != "Disabled":
@@ -197,6 +208,7 @@ CHECKS: dict[str, Callable[[Any, Site], None]] = {
     "ContainerRestartRuleOnExitCodes": _exit_codes,
     "ContainerResizePolicy": _resize_policy,
     "Lifecycle": _lifecycle,
+    "HTTPGetAction": _http_get,
     "VolumeMount": _mount,
     "EnvVar": _env_var,
     "ObjectFieldSelector": _field_selector,

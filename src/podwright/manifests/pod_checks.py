@@ -56,6 +56,8 @@ def _volume_references(container: RawContainer, volumes: dict[str, Volume], site
                 (at / "name").error(f"the pod has no volume named {quoted(name)}", remedy)
             elif name and field == "volumeDevices" and volumes[name].keys().isdisjoint(_CLAIMS):
                 (at / "name").error("only a volume claim can be a block device", "use volumeMounts")
+            elif name and use.get("bindMountOptions") and "image" in volumes[name]:
+                (at / "bindMountOptions").error("cannot be used with an image volume", "remove it")
     for variable, at in rules.items(container, "env", site):
         name = dig(variable, "valueFrom", "fileKeyRef", "volumeName")
         if name and "emptyDir" not in volumes.get(name, ()):

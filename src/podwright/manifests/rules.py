@@ -92,6 +92,10 @@ IP = Rule("an IP address", "write one such as 10.0.0.5 or fd00::5", lambda text:
 PORT_NUMBER = between(1, 65535)
 ID = between(0, _INT32_MAX)
 MODE = between(0, 0o777, "use 0 to 0777 in octal, such as 0644; JSON has no octal, so there 0644 is 420")
+DIRECTORY_MODE = between(0, 0o1777, "use 0 to 01777 in octal, such as 0750; JSON has no octal, so there 0750 is 488")
+BIND_MOUNT_OPTION = Rule(
+    "an option of a bind mount", "use noexec, nodev or nosuid", lambda name: name in ("noexec", "nodev", "nosuid")
+)
 NOT_NEGATIVE = at_least(0)
 HOST_PATH = Rule("a path without ..", "write the path in full", stays_inside)
 SUB_PATH = Rule(

@@ -14,8 +14,8 @@ DownwardAPIVolumeFile user:*int64
 DownwardAPIVolumeSource defaultUser:*int64
 EmptyDirVolumeSource mode:*int32
 EvictionResponder name:string priority:*int32
-GRPCAction mode:*string
-HTTPGetAction protocol:*string
+GRPCAction mode:*GRPCProbeMode
+HTTPGetAction protocol:*HTTPProtocol
 KeyToPath user:*int64
 PodCertificateProjection userAnnotations:{}string user:*int64
 PodSchedulingGroup podGroupName:*string
@@ -37,6 +37,8 @@ ContainerRestartPolicy Always OnFailure Never
 ContainerRestartRuleAction Restart RestartAllContainers
 ContainerRestartRuleOnExitCodesOperator In NotIn
 DNSPolicy ClusterFirst ClusterFirstWithHostNet Default None
+GRPCProbeMode Plaintext TLS
+HTTPProtocol HTTP1 HTTP2
 HostPathType DirectoryOrCreate Directory FileOrCreate File Socket CharDevice BlockDevice
 MountPropagationMode None HostToContainer Bidirectional
 NodeInclusionPolicy Honor Ignore

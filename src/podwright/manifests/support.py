@@ -32,7 +32,7 @@ _LOCAL = "On a standalone node the object comes from the manifest files. In a cl
 _CLUSTER = "Needs a cluster."
 _UNTRIED = "It is passed to the runtime, and has never been tried on a host that enforces it."
 _NO_GATE = "Needs no feature gate."
-_NO_OWNER = "The files belong to root; use fsGroup."
+_FROM_1_37 = "[New in 1.37](#fields-of-137)."
 _NOT_FOR_DRIVER = "No kubelet passes it to the CSI driver."
 _LINUX = "podwright runs Linux containers only."
 
@@ -118,11 +118,11 @@ ROWS = (
     Row("Probe", "successThreshold failureThreshold terminationGracePeriodSeconds"),
     Row("ExecAction", "command"),
     Row("HTTPGetAction", "scheme host port path httpHeaders"),
-    Row("HTTPGetAction", "protocol", _MISSING, "A request without TLS is always HTTP/1.1; use grpc or exec."),
+    Row("HTTPGetAction", "protocol", _DIFFERENT, _FROM_1_37),
     Row("HTTPHeader", "name value"),
     Row("TCPSocketAction", "host port"),
     Row("GRPCAction", "port service"),
-    Row("GRPCAction", "mode", _MISSING, "The probe never uses TLS; use exec."),
+    Row("GRPCAction", "mode", _DIFFERENT, _FROM_1_37),
     Row("Lifecycle", "postStart preStop"),
     Row("Lifecycle", "stopSignal", _DIFFERENT, f"{_NO_GATE} The runtime must support it; containerd 1.6 ignores it."),
     Row("LifecycleHandler", "exec httpGet sleep"),
@@ -143,10 +143,12 @@ ROWS = (
     Row("SELinuxOptions", "user role type level"),
     Row("VolumeMount", "name mountPath readOnly subPath subPathExpr mountPropagation"),
     Row("VolumeMount", "recursiveReadOnly", note="Needs a runtime that reports it, and has never been tried on one."),
-    Row("VolumeMount", "bindMountOptions", _MISSING, "The pod is rejected; set the options on the host's mount."),
+    Row("VolumeMount", "bindMountOptions", _DIFFERENT, _FROM_1_37),
     Row("VolumeDevice", "name devicePath"),
     Row("Volume", "name emptyDir hostPath downwardAPI projected csi"),
-    Row("Volume", "persistentVolumeClaim ephemeral", note=_CLUSTER),
+    Row(
+        "Volume", "persistentVolumeClaim ephemeral", note="In a cluster, or in a [workload](workloads.md) without one."
+    ),
     Row("Volume", "configMap secret", _DIFFERENT, _LOCAL),
     Row("Volume", "nfs iscsi fc flexVolume"),
     Row("Volume", "image", note="Needs containerd 2.1 or CRI-O 1.31, and with a subPath 2.2 or 1.33."),
@@ -163,7 +165,7 @@ ROWS = (
     ),
     Row("Volume", "gitRepo", _MISSING, "Clone into an emptyDir from an init container."),
     Row("EmptyDirVolumeSource", "medium sizeLimit"),
-    Row("EmptyDirVolumeSource", "mode", _MISSING, "The directory has mode 0777; change it from an init container."),
+    Row("EmptyDirVolumeSource", "mode", _DIFFERENT, _FROM_1_37),
     Row("HostPathVolumeSource", "path type"),
     Row("ConfigMapVolumeSource", "name items defaultMode optional"),
     Row("SecretVolumeSource", "secretName items defaultMode optional"),
@@ -179,20 +181,19 @@ ROWS = (
     Row("DownwardAPIProjection", "items"),
     Row("ServiceAccountTokenProjection", "audience expirationSeconds path"),
     *(
-        Row(f"{kind}VolumeSource", "defaultUser", _MISSING, _NO_OWNER)
+        Row(f"{kind}VolumeSource", "defaultUser", _DIFFERENT, _FROM_1_37)
         for kind in ("ConfigMap", "Secret", "DownwardAPI", "Projected")
     ),
-    Row("KeyToPath", "user", _MISSING, _NO_OWNER),
-    Row("DownwardAPIVolumeFile", "user", _MISSING, _NO_OWNER),
-    Row("ServiceAccountTokenProjection", "user", _MISSING, "The token's owner follows runAsUser and fsGroup."),
+    Row("KeyToPath", "user", _DIFFERENT, _FROM_1_37),
+    Row("DownwardAPIVolumeFile", "user", _DIFFERENT, _FROM_1_37),
     Row("ClusterTrustBundleProjection", "name signerName labelSelector optional path"),
     Row("v1.LabelSelector", "matchLabels matchExpressions"),
     Row("v1.LabelSelectorRequirement", "key operator values"),
     Row("PodCertificateProjection", "signerName keyType maxExpirationSeconds userAnnotations"),
     Row("PodCertificateProjection", "credentialBundlePath keyPath certificateChainPath"),
     *(
-        Row(f"{kind}Projection", "user", _MISSING, "The files' owner follows runAsUser and fsGroup.")
-        for kind in ("ClusterTrustBundle", "PodCertificate")
+        Row(f"{kind}Projection", "user", _DIFFERENT, _FROM_1_37)
+        for kind in ("ServiceAccountToken", "ClusterTrustBundle", "PodCertificate")
     ),
     Row("ImageVolumeSource", "reference pullPolicy"),
     Row("NFSVolumeSource", "server path readOnly"),
@@ -215,11 +216,6 @@ ROWS = (
     Row("CSIVolumeSource", "driver readOnly fsType volumeAttributes nodePublishSecretRef"),
 )
 
-_WHAT_HAPPENS_ANYWAY = (  # Values of missing fields that need no warning.
-    ("HTTPGetAction", "protocol", "HTTP1"),
-    ("GRPCAction", "mode", "Plaintext"),
-    ("EmptyDirVolumeSource", "mode", 0o777),
-)
 _BY_FIELD = {(row.struct, name): row for row in ROWS for name in row.names.split()}
 
 
@@ -241,7 +237,7 @@ def find_unsupported(pod: Mapping[str, Any]) -> Iterator[tuple[FieldPath, str, s
 
 def _find(struct: str, obj: Obj, path: FieldPath) -> Iterator[tuple[FieldPath, str, str]]:
     for name, value in obj.items():
-        if value is None or value == [] or (struct, name, value) in _WHAT_HAPPENS_ANYWAY:
+        if value is None or value == []:
             continue
         row, at = row_of(struct, name), (*path, name)
         if row is None:

@@ -197,7 +197,8 @@ class NodeStatus:
             status["features"] = features if runtime.HasField("features") else None
         # An older API server would warn of an unknown field. Any list that another kubelet left is replaced whole.
         if "declaredFeatures" in stored or (server_minor(facts.server_version) or 0) >= _DECLARED_FEATURES_FROM:
-            status["declaredFeatures"] = declared_features(self._settings.feature_gates) or None
+            gates, has_options = self._settings.feature_gates, runtime.features.mount_options
+            status["declaredFeatures"] = declared_features(gates, runtime_has_mount_options=has_options) or None
         if self._images is not None:
             status["images"] = self._images or None
         # A cloud provider owns the addresses; ours only bridge the time until it has written some.

@@ -1,6 +1,6 @@
 """Whether a pod belongs on this node at all, whatever room there is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from podwright.model.api_types.nodes import Taint
 from podwright.model.api_types.scheduling import (
@@ -49,6 +49,9 @@ def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     if strict and not facts.runtime_status.features.supplemental_groups_policy:  # It would add the image's groups.
         message = "SupplementalGroupsPolicy=Strict is not supported in this node"
         return Rejection(Reason.SUPPLEMENTAL_GROUPS_POLICY_NOT_SUPPORTED, message)
+    mounts = (mount for each in pod.all_containers for mount in each.raw.get("volumeMounts") or ())
+    if any(mount.get("bindMountOptions") for mount in mounts) and not facts.runtime_status.features.mount_options:
+        return _undeclared("VolumeBindMountOptions")
     return None
 
 
@@ -68,9 +71,8 @@ def forbidden(pod: Pod, allowed_unsafe_sysctls: Sequence[str]) -> Rejection | No
     if pod.static and pod.spec.get("resourceClaims"):
         message = "static pods may not use ResourceClaims. Remove resourceClaims, or create the pod in a cluster."
         return Rejection(Reason.UNSUPPORTED_POD_SPEC, message)
-    if missing := ", ".join(sorted(set(_missing_features(pod)))):
-        message = f"Pod requires node features that are not available: {missing}"
-        return Rejection(Reason.POD_FEATURE_UNSUPPORTED, message)
+    if pod.host_network and pod.spec.get("hostUsers") is False:
+        return _undeclared("UserNamespacesHostNetworkSupport")
     allowed = [dotted(pattern) for pattern in (*_SAFE_SYSCTLS, *allowed_unsafe_sysctls)]
     for sysctl in pod.security_context.get("sysctls") or ():
         name = dotted(sysctl["name"])
@@ -94,13 +96,9 @@ def unconfinable(pod: Pod, facts: NodeFacts) -> Rejection | None:
     return None
 
 
-def _missing_features(pod: Pod) -> Iterator[str]:
-    """Those that the Node does not declare. The scheduler avoids such a node, but a pod may name its node itself."""
-    if pod.host_network and pod.spec.get("hostUsers") is False:
-        yield "UserNamespacesHostNetworkSupport"
-    for container in pod.all_containers:
-        if any(mount.get("bindMountOptions") for mount in container.raw.get("volumeMounts") or ()):
-            yield "VolumeBindMountOptions"
+def _undeclared(feature: str) -> Rejection:
+    """The scheduler avoids a node that does not declare a feature, but a pod may name its node itself."""
+    return Rejection(Reason.POD_FEATURE_UNSUPPORTED, f"Pod requires node features that are not available: {feature}")
 
 
 def selects_node(selector: NodeSelector, facts: NodeFacts) -> bool:

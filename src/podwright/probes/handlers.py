@@ -11,7 +11,7 @@ from podwright.model.api_types.probes import GRPCAction, HTTPGetAction, TCPSocke
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.pod import Container
 from podwright.probes.http import client
-from podwright.probes.http.connection import HttpError, dial
+from podwright.probes.http.connection import HttpError, dial, tls_context
 from podwright.probes.http.messages import Request
 from podwright.probes.http.urls import Url, action_url
 from podwright.rpc.calls import Channel, Code, Method, RpcError
@@ -104,7 +104,8 @@ class Handlers:
 
         check = Method("grpc.health.v1.Health", "Check", health.HealthCheckRequest, health.HealthCheckResponse)
         request = health.HealthCheckRequest(service=spec.get("service") or "")
-        with contextlib.closing(SocketChannel((target.ip, spec["port"]), timeout_s=timeout_s)) as channel:
+        tls = tls_context(offer_http2=True) if spec.get("mode") == "TLS" else None
+        with contextlib.closing(SocketChannel((target.ip, spec["port"]), timeout_s=timeout_s, tls=tls)) as channel:
             try:
                 reply = await channel.call(check, request)
             except RpcError as error:
@@ -118,7 +119,7 @@ def http_request(target: Target, spec: HTTPGetAction, user_agent: str) -> Reques
     host, port = spec.get("host") or target.ip, _port(target.container, spec["port"])
     url = action_url((spec.get("scheme") or "HTTP").lower(), host, port, spec.get("path") or "")
     headers = [(each["name"], each.get("value") or "") for each in spec.get("httpHeaders") or ()]
-    return client.new_request(url, headers, user_agent)
+    return client.new_request(url, headers, user_agent)._replace(cleartext_http2=spec.get("protocol") == "HTTP2")
 
 
 async def _probe_http(request: Request, timeout_s: float) -> Result:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import re
+import ssl
 import time
 from collections.abc import AsyncGenerator, Awaitable, Iterator
 from typing import TypeVar
@@ -43,14 +44,16 @@ def socket_path(endpoint: str) -> str:
 class SocketChannel:
     """Connects at the first call, and again after a loss. `endpoint` is a Unix socket or (host, port)."""
 
-    def __init__(self, endpoint: str | tuple[str, int], *, timeout_s: float = 120) -> None:
+    def __init__(
+        self, endpoint: str | tuple[str, int], *, timeout_s: float = 120, tls: ssl.SSLContext | None = None
+    ) -> None:
         self._timeout_s = timeout_s
         if isinstance(endpoint, str):
             self._name = socket_path(endpoint)
             self._channel = grpclib.client.Channel(path=self._name)
         else:
             self._name = f"{endpoint[0]}:{endpoint[1]}"
-            self._channel = grpclib.client.Channel(*endpoint)
+            self._channel = grpclib.client.Channel(*endpoint, ssl=tls)
 
     async def call(self, method: Method[Request, Reply], request: Request, *, timeout_s: float | None = 0) -> Reply:
         reply = await _in_own_task(self._call(method, request, self._timeout_s if timeout_s == 0 else timeout_s))

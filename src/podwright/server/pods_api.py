@@ -12,7 +12,6 @@ from podwright.model.protocols import PodDirectory
 from podwright.model.state import PodState, Stage
 from podwright.rpc.calls import Code, Handlers, Method, RpcError
 from podwright.rpc.server import serving
-from podwright.server.pod_protobuf import encode_pod
 from podwright.server.reports import pod_object
 from podwright.wire import pods_api_pb2 as pb
 
@@ -42,6 +41,12 @@ async def serving_pods(root: Path, pods: PodDirectory) -> AsyncIterator[None]:
         yield
 
 
+def _encoded(pod: Obj) -> bytes:
+    from podwright.server.pod_protobuf import encode_pod  # Few nodes have a caller, and the messages take memory.
+
+    return encode_pod(pod)
+
+
 class _PodsApi:
     def __init__(self, pods: PodDirectory) -> None:
         self._pods = pods
@@ -50,25 +55,25 @@ class _PodsApi:
 
     async def _list(self, _: pb.ListPodsRequest) -> pb.ListPodsResponse:
         self._count_call()
-        return pb.ListPodsResponse(pods=[encode_pod(pod_object(state)) for state in self._states()])
+        return pb.ListPodsResponse(pods=[_encoded(pod_object(state)) for state in self._states()])
 
     async def _get(self, request: pb.GetPodRequest) -> pb.GetPodResponse:
         self._count_call()
         state = self._pods.get(request.podUID)
         if state is None or state.stage is Stage.RELEASED:
             raise RpcError(Code.NOT_FOUND, f"pod with UID {request.podUID} not found")
-        return pb.GetPodResponse(pod=encode_pod(pod_object(state)))
+        return pb.GetPodResponse(pod=_encoded(pod_object(state)))
 
     async def _watch(self, _: pb.WatchPodsRequest) -> AsyncGenerator[pb.WatchPodsEvent, None]:
         watch = _Watch(self._states())
         unsubscribe = self._pods.subscribe(watch.note)
         try:
             for pod in list(watch.known.values()):
-                yield pb.WatchPodsEvent(type=pb.ADDED, pod=encode_pod(pod))
+                yield pb.WatchPodsEvent(type=pb.ADDED, pod=_encoded(pod))
             yield pb.WatchPodsEvent(type=pb.INITIAL_SYNC_COMPLETE)
             while not watch.overflowed:
                 kind, pod = await watch.unsent.get()
-                yield pb.WatchPodsEvent(type=kind, pod=encode_pod(pod))
+                yield pb.WatchPodsEvent(type=kind, pod=_encoded(pod))
         finally:
             unsubscribe()
         raise RpcError(Code.RESOURCE_EXHAUSTED, f"this watch fell {MAX_UNSENT_EVENTS} events behind; start another")

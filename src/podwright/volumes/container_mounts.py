@@ -34,6 +34,14 @@ def propagation_of(mount: VolumeMount) -> pb.MountPropagation:
     return _PROPAGATION[mode]
 
 
+def bind_options_of(mount: VolumeMount, runtime: pb.StatusResponse) -> list[str]:
+    """Admission does not see an ephemeral container, and a runtime that lacks these would mount without them."""
+    options = mount.get("bindMountOptions") or []
+    if options and not runtime.features.mount_options:
+        raise VolumeError("the runtime does not support bindMountOptions", "Upgrade the runtime, or remove the field.")
+    return options
+
+
 def handler_has_recursive_read_only(status: pb.StatusResponse, handler: str) -> bool:
     return any(each.name == handler and each.features.recursive_read_only_mounts for each in status.runtime_handlers)
 

@@ -4,11 +4,11 @@ import base64
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import cast
+from typing import NamedTuple, TypeVar, cast
 
 from podwright.model import downward
 from podwright.model.api_types.referenced import DataKind, DataObject
-from podwright.model.api_types.volumes import ContentSource
+from podwright.model.api_types.volumes import ContentItem, ContentSource
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
@@ -16,11 +16,23 @@ from podwright.volumes.atomic_writer import File, clean_path
 from podwright.volumes.base import VolumeError, fs_group, quoted
 from podwright.volumes.plugin import VolumeSpec
 
+T = TypeVar("T")
+
 MOST_BYTES = 64 * 1024**2  # Without a limit, a pod could list one large key any number of times.
 _DEFAULT_MODE = 0o644
 
 # Takes the kind of a projected source, its place in the volume and the source. Gives its files by path.
 CertificateFiles = Callable[[str, int, ContentSource], Awaitable[dict[str, bytes]]]
+
+
+class _Defaults(NamedTuple):
+    """A volume's mode and owner, for the files that do not name their own."""
+
+    mode: int
+    user: int | None
+
+    def file(self, data: bytes, item: ContentItem) -> File:
+        return File(data, _given(item.get("mode"), self.mode), _given(item.get("user"), self.user))
 
 
 @dataclass
@@ -39,18 +51,18 @@ async def gather_content(
 ) -> Content:
     """Where two sources name one path, the later wins."""
     content, size_bytes = Content(), 0
-    mode = _mode(source.get("defaultMode"), _DEFAULT_MODE)
+    defaults = _Defaults(_given(source.get("defaultMode"), _DEFAULT_MODE), source.get("defaultUser"))
     for index, projection in enumerate((source.get("sources") or ()) if kind == "projected" else ({kind: source},)):
         for part_kind, part in cast(dict[str, ContentSource | None], projection).items():
             if part is None:
                 continue
             if part_kind in ("configMap", "secret"):
-                files = await _object_files(pod, part_kind, part, mode, objects)
+                files = await _object_files(pod, part_kind, part, defaults, objects)
             elif part_kind == "downwardAPI":
-                files = _downward_files(pod, part, mode, allocatable)
+                files = _downward_files(pod, part, defaults, allocatable)
             elif part_kind == "serviceAccountToken":
                 token = await objects.token(pod, part.get("audience") or None, part.get("expirationSeconds"))
-                files = _credential_files(pod, {part.get("path", ""): token.text.encode()}, mode)
+                files = _credential_files(pod, part, {part.get("path", ""): token.text.encode()}, defaults)
                 content.renew_at = min(token.refresh_at, content.renew_at or token.refresh_at)
             elif part_kind not in ("clusterTrustBundle", "podCertificate"):
                 raise VolumeError(f"podwright does not know the projected source {part_kind}", "Upgrade podwright.")
@@ -60,7 +72,7 @@ async def gather_content(
                     "Use a ConfigMap or a Secret, or create the pod through the API server.",
                 )
             else:
-                files = _credential_files(pod, await certificates(part_kind, index, part), mode)
+                files = _credential_files(pod, part, await certificates(part_kind, index, part), defaults)
             size_bytes += sum(len(file.data) for file in files.values())
             _refuse_too_much(size_bytes)
             content.files.update((clean_path(path), file) for path, file in files.items())
@@ -68,7 +80,9 @@ async def gather_content(
     return content
 
 
-async def _object_files(pod: Pod, kind: str, source: ContentSource, mode: int, objects: Objects) -> dict[str, File]:
+async def _object_files(
+    pod: Pod, kind: str, source: ContentSource, defaults: _Defaults, objects: Objects
+) -> dict[str, File]:
     api_kind: DataKind = "ConfigMap" if kind == "configMap" else "Secret"
     name = source.get("secretName") or source.get("name") or ""
     found = await objects.get(api_kind, pod.namespace, name) if name else None
@@ -79,11 +93,11 @@ async def _object_files(pod: Pod, kind: str, source: ContentSource, mode: int, o
         )
     values = object_values(api_kind, found or {})
     if not source.get("items"):
-        return {key: File(value, mode) for key, value in values.items()}
+        return {key: defaults.file(value, {}) for key, value in values.items()}
     files = {}
     for item in source["items"]:
         if (key := item.get("key", "")) in values:
-            files[item.get("path", "")] = File(values[key], _mode(item.get("mode"), mode))
+            files[item.get("path", "")] = defaults.file(values[key], item)
         elif not source.get("optional"):
             missing = "configmap references non-existent config key"
             raise VolumeError(
@@ -119,14 +133,18 @@ async def referenced_secret(spec: VolumeSpec, objects: Objects, of_type: str | N
     return object_values("Secret", secret)
 
 
-def _credential_files(pod: Pod, files: Mapping[str, bytes], mode: int) -> dict[str, File]:
-    """Such files are private to the pod's user or fsGroup, if it has either."""
-    user = _common_user(pod)
+def _credential_files(
+    pod: Pod, source: ContentSource, files: Mapping[str, bytes], defaults: _Defaults
+) -> dict[str, File]:
+    """Such files are private to their owner or the pod's fsGroup, if there is either."""
+    user = _given(source.get("user"), _given(defaults.user, _common_user(pod)))
     private = user is not None or fs_group(pod) is not None
-    return {path: File(data, 0o600 if private else mode, user) for path, data in files.items()}
+    return {path: File(data, 0o600 if private else defaults.mode, user) for path, data in files.items()}
 
 
-def _downward_files(pod: Pod, source: ContentSource, mode: int, allocatable: Mapping[str, int]) -> dict[str, File]:
+def _downward_files(
+    pod: Pod, source: ContentSource, defaults: _Defaults, allocatable: Mapping[str, int]
+) -> dict[str, File]:
     files, size_bytes = {}, 0
     for item in source.get("items") or ():
         if item.get("fieldRef"):
@@ -135,7 +153,7 @@ def _downward_files(pod: Pod, source: ContentSource, mode: int, allocatable: Map
             text = downward.resource_value(pod, None, item.get("resourceFieldRef") or {}, allocatable)
         size_bytes += len(text)
         _refuse_too_much(size_bytes)  # Here too, since each item is a copy.
-        files[item.get("path", "")] = File(text.encode(), _mode(item.get("mode"), mode))
+        files[item.get("path", "")] = defaults.file(text.encode(), item)
     return files
 
 
@@ -144,7 +162,7 @@ def _refuse_too_much(size_bytes: int) -> None:
         raise VolumeError(f"its files exceed {MOST_BYTES >> 20} MiB", "Name fewer items or sources.")
 
 
-def _mode(asked: int | None, otherwise: int) -> int:
+def _given(asked: int | None, otherwise: T) -> int | T:
     return otherwise if asked is None else int(asked)
 
 

@@ -23,14 +23,15 @@ class EmptyDirs(Plugin):
         pod, path = spec.pod, self.path_of(spec.pod.uid, spec.name)
         # Both kubelets take this file to mean that modes and group are set, and now belong to the pod.
         marker = self.host.layout.pod_dir(pod.uid) / "plugins/kubernetes.io~empty-dir" / marker_name / "ready"
+        mode = source.get("mode")
         if medium := source.get("medium"):
             if not await self.host.mounter.is_mounted(path):
                 fs_type, options = self._filesystem(pod, medium, source.get("sizeLimit"))
                 await in_thread(_begin, path, marker)
                 await self.host.mounter.mount_memory(path, fs_type, options)
-            await in_thread(_finish, path, marker, fs_group(pod))
+            await in_thread(_finish, path, marker, mode, fs_group(pod))
         else:
-            await in_thread(_make_on_disk, path, marker, fs_group(pod))
+            await in_thread(_make_on_disk, path, marker, mode, fs_group(pod))
         return MountedVolume(spec, path, relabel=True, mount_point=path if medium else None)
 
     def _filesystem(self, pod: Pod, medium: str, size_limit: str | None) -> tuple[str, list[str]]:
@@ -77,8 +78,10 @@ def _begin(path: Path, marker: Path) -> None:
     path.chmod(0o777)
 
 
-def _finish(path: Path, marker: Path, group: int | None) -> None:
+def _finish(path: Path, marker: Path, mode: int | None, group: int | None) -> None:
     if not marker.exists():
+        if mode is not None:
+            path.chmod(mode & 0o1777)
         if group is not None and (refusals := give_to_group(path, group)):
             log.warning("fsGroup was applied to only a part of %s: %s", path, refusals)
         make_directory(marker.parent)
@@ -86,7 +89,7 @@ def _finish(path: Path, marker: Path, group: int | None) -> None:
         marker.chmod(0o644)
 
 
-def _make_on_disk(path: Path, marker: Path, group: int | None) -> None:
+def _make_on_disk(path: Path, marker: Path, mode: int | None, group: int | None) -> None:
     if not (marker.exists() and path in entries(path.parent)):
         _begin(path, marker)
-        _finish(path, marker, group)
+        _finish(path, marker, mode, group)

@@ -121,6 +121,7 @@ class PodVolumes:
                     selinux_relabel=self._host.selinux.enabled and mounted.relabel and mount["name"] not in labelled,
                     propagation=container_mounts.propagation_of(mount),
                     recursive_read_only=container_mounts.recursive_read_only(mount, self._can_recurse(pod)),
+                    mount_options=container_mounts.bind_options_of(mount, self._host.facts.runtime_status),
                 ).MergeFrom(source)
             labelled.add(mount["name"])
         for device in container.raw.get("volumeDevices") or ():

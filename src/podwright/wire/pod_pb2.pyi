@@ -120,18 +120,20 @@ class CinderVolumeSource(_message.Message):
     def __init__(self, volumeID: _Optional[str] = ..., fsType: _Optional[str] = ..., readOnly: _Optional[bool] = ..., secretRef: _Optional[_Union[LocalObjectReference, _Mapping]] = ...) -> None: ...
 
 class ClusterTrustBundleProjection(_message.Message):
-    __slots__ = ("name", "signerName", "labelSelector", "path", "optional")
+    __slots__ = ("name", "signerName", "labelSelector", "path", "optional", "user")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SIGNERNAME_FIELD_NUMBER: _ClassVar[int]
     LABELSELECTOR_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     name: str
     signerName: str
     labelSelector: LabelSelector
     path: str
     optional: bool
-    def __init__(self, name: _Optional[str] = ..., signerName: _Optional[str] = ..., labelSelector: _Optional[_Union[LabelSelector, _Mapping]] = ..., path: _Optional[str] = ..., optional: _Optional[bool] = ...) -> None: ...
+    user: int
+    def __init__(self, name: _Optional[str] = ..., signerName: _Optional[str] = ..., labelSelector: _Optional[_Union[LabelSelector, _Mapping]] = ..., path: _Optional[str] = ..., optional: _Optional[bool] = ..., user: _Optional[int] = ...) -> None: ...
 
 class ConfigMapEnvSource(_message.Message):
     __slots__ = ("inline", "optional")
@@ -162,16 +164,18 @@ class ConfigMapProjection(_message.Message):
     def __init__(self, inline: _Optional[_Union[LocalObjectReference, _Mapping]] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., optional: _Optional[bool] = ...) -> None: ...
 
 class ConfigMapVolumeSource(_message.Message):
-    __slots__ = ("inline", "items", "defaultMode", "optional")
+    __slots__ = ("inline", "items", "defaultMode", "optional", "defaultUser")
     INLINE_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     DEFAULTMODE_FIELD_NUMBER: _ClassVar[int]
     OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    DEFAULTUSER_FIELD_NUMBER: _ClassVar[int]
     inline: LocalObjectReference
     items: _containers.RepeatedCompositeFieldContainer[KeyToPath]
     defaultMode: int
     optional: bool
-    def __init__(self, inline: _Optional[_Union[LocalObjectReference, _Mapping]] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., optional: _Optional[bool] = ...) -> None: ...
+    defaultUser: int
+    def __init__(self, inline: _Optional[_Union[LocalObjectReference, _Mapping]] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., optional: _Optional[bool] = ..., defaultUser: _Optional[int] = ...) -> None: ...
 
 class Container(_message.Message):
     __slots__ = ("name", "image", "command", "args", "workingDir", "ports", "env", "resources", "volumeMounts", "livenessProbe", "readinessProbe", "lifecycle", "terminationMessagePath", "imagePullPolicy", "securityContext", "stdin", "stdinOnce", "tty", "envFrom", "terminationMessagePolicy", "volumeDevices", "startupProbe", "resizePolicy", "restartPolicy", "restartPolicyRules")
@@ -371,32 +375,38 @@ class DownwardAPIProjection(_message.Message):
     def __init__(self, items: _Optional[_Iterable[_Union[DownwardAPIVolumeFile, _Mapping]]] = ...) -> None: ...
 
 class DownwardAPIVolumeFile(_message.Message):
-    __slots__ = ("path", "fieldRef", "resourceFieldRef", "mode")
+    __slots__ = ("path", "fieldRef", "resourceFieldRef", "mode", "user")
     PATH_FIELD_NUMBER: _ClassVar[int]
     FIELDREF_FIELD_NUMBER: _ClassVar[int]
     RESOURCEFIELDREF_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     path: str
     fieldRef: ObjectFieldSelector
     resourceFieldRef: ResourceFieldSelector
     mode: int
-    def __init__(self, path: _Optional[str] = ..., fieldRef: _Optional[_Union[ObjectFieldSelector, _Mapping]] = ..., resourceFieldRef: _Optional[_Union[ResourceFieldSelector, _Mapping]] = ..., mode: _Optional[int] = ...) -> None: ...
+    user: int
+    def __init__(self, path: _Optional[str] = ..., fieldRef: _Optional[_Union[ObjectFieldSelector, _Mapping]] = ..., resourceFieldRef: _Optional[_Union[ResourceFieldSelector, _Mapping]] = ..., mode: _Optional[int] = ..., user: _Optional[int] = ...) -> None: ...
 
 class DownwardAPIVolumeSource(_message.Message):
-    __slots__ = ("items", "defaultMode")
+    __slots__ = ("items", "defaultMode", "defaultUser")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     DEFAULTMODE_FIELD_NUMBER: _ClassVar[int]
+    DEFAULTUSER_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[DownwardAPIVolumeFile]
     defaultMode: int
-    def __init__(self, items: _Optional[_Iterable[_Union[DownwardAPIVolumeFile, _Mapping]]] = ..., defaultMode: _Optional[int] = ...) -> None: ...
+    defaultUser: int
+    def __init__(self, items: _Optional[_Iterable[_Union[DownwardAPIVolumeFile, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., defaultUser: _Optional[int] = ...) -> None: ...
 
 class EmptyDirVolumeSource(_message.Message):
-    __slots__ = ("medium", "sizeLimit")
+    __slots__ = ("medium", "sizeLimit", "mode")
     MEDIUM_FIELD_NUMBER: _ClassVar[int]
     SIZELIMIT_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
     medium: str
     sizeLimit: Quantity
-    def __init__(self, medium: _Optional[str] = ..., sizeLimit: _Optional[_Union[Quantity, _Mapping]] = ...) -> None: ...
+    mode: int
+    def __init__(self, medium: _Optional[str] = ..., sizeLimit: _Optional[_Union[Quantity, _Mapping]] = ..., mode: _Optional[int] = ...) -> None: ...
 
 class EnvFromSource(_message.Message):
     __slots__ = ("prefix", "configMapRef", "secretRef")
@@ -580,12 +590,14 @@ class GCEPersistentDiskVolumeSource(_message.Message):
     def __init__(self, pdName: _Optional[str] = ..., fsType: _Optional[str] = ..., partition: _Optional[int] = ..., readOnly: _Optional[bool] = ...) -> None: ...
 
 class GRPCAction(_message.Message):
-    __slots__ = ("port", "service")
+    __slots__ = ("port", "service", "mode")
     PORT_FIELD_NUMBER: _ClassVar[int]
     SERVICE_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
     port: int
     service: str
-    def __init__(self, port: _Optional[int] = ..., service: _Optional[str] = ...) -> None: ...
+    mode: str
+    def __init__(self, port: _Optional[int] = ..., service: _Optional[str] = ..., mode: _Optional[str] = ...) -> None: ...
 
 class GitRepoVolumeSource(_message.Message):
     __slots__ = ("repository", "revision", "directory")
@@ -608,18 +620,20 @@ class GlusterfsVolumeSource(_message.Message):
     def __init__(self, endpoints: _Optional[str] = ..., path: _Optional[str] = ..., readOnly: _Optional[bool] = ...) -> None: ...
 
 class HTTPGetAction(_message.Message):
-    __slots__ = ("path", "port", "host", "scheme", "httpHeaders")
+    __slots__ = ("path", "port", "host", "scheme", "httpHeaders", "protocol")
     PATH_FIELD_NUMBER: _ClassVar[int]
     PORT_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     SCHEME_FIELD_NUMBER: _ClassVar[int]
     HTTPHEADERS_FIELD_NUMBER: _ClassVar[int]
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     path: str
     port: IntOrString
     host: str
     scheme: str
     httpHeaders: _containers.RepeatedCompositeFieldContainer[HTTPHeader]
-    def __init__(self, path: _Optional[str] = ..., port: _Optional[_Union[IntOrString, _Mapping]] = ..., host: _Optional[str] = ..., scheme: _Optional[str] = ..., httpHeaders: _Optional[_Iterable[_Union[HTTPHeader, _Mapping]]] = ...) -> None: ...
+    protocol: str
+    def __init__(self, path: _Optional[str] = ..., port: _Optional[_Union[IntOrString, _Mapping]] = ..., host: _Optional[str] = ..., scheme: _Optional[str] = ..., httpHeaders: _Optional[_Iterable[_Union[HTTPHeader, _Mapping]]] = ..., protocol: _Optional[str] = ...) -> None: ...
 
 class HTTPHeader(_message.Message):
     __slots__ = ("name", "value")
@@ -702,14 +716,16 @@ class IntOrString(_message.Message):
     def __init__(self, type: _Optional[int] = ..., intVal: _Optional[int] = ..., strVal: _Optional[str] = ...) -> None: ...
 
 class KeyToPath(_message.Message):
-    __slots__ = ("key", "path", "mode")
+    __slots__ = ("key", "path", "mode", "user")
     KEY_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     key: str
     path: str
     mode: int
-    def __init__(self, key: _Optional[str] = ..., path: _Optional[str] = ..., mode: _Optional[int] = ...) -> None: ...
+    user: int
+    def __init__(self, key: _Optional[str] = ..., path: _Optional[str] = ..., mode: _Optional[int] = ..., user: _Optional[int] = ...) -> None: ...
 
 class LabelSelector(_message.Message):
     __slots__ = ("matchLabels", "matchExpressions")
@@ -1012,7 +1028,7 @@ class PodAntiAffinity(_message.Message):
     def __init__(self, requiredDuringSchedulingIgnoredDuringExecution: _Optional[_Iterable[_Union[PodAffinityTerm, _Mapping]]] = ..., preferredDuringSchedulingIgnoredDuringExecution: _Optional[_Iterable[_Union[WeightedPodAffinityTerm, _Mapping]]] = ...) -> None: ...
 
 class PodCertificateProjection(_message.Message):
-    __slots__ = ("signerName", "keyType", "maxExpirationSeconds", "credentialBundlePath", "keyPath", "certificateChainPath", "userAnnotations")
+    __slots__ = ("signerName", "keyType", "maxExpirationSeconds", "credentialBundlePath", "keyPath", "certificateChainPath", "userAnnotations", "user")
     class UserAnnotationsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1027,6 +1043,7 @@ class PodCertificateProjection(_message.Message):
     KEYPATH_FIELD_NUMBER: _ClassVar[int]
     CERTIFICATECHAINPATH_FIELD_NUMBER: _ClassVar[int]
     USERANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     signerName: str
     keyType: str
     maxExpirationSeconds: int
@@ -1034,7 +1051,8 @@ class PodCertificateProjection(_message.Message):
     keyPath: str
     certificateChainPath: str
     userAnnotations: _containers.ScalarMap[str, str]
-    def __init__(self, signerName: _Optional[str] = ..., keyType: _Optional[str] = ..., maxExpirationSeconds: _Optional[int] = ..., credentialBundlePath: _Optional[str] = ..., keyPath: _Optional[str] = ..., certificateChainPath: _Optional[str] = ..., userAnnotations: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    user: int
+    def __init__(self, signerName: _Optional[str] = ..., keyType: _Optional[str] = ..., maxExpirationSeconds: _Optional[int] = ..., credentialBundlePath: _Optional[str] = ..., keyPath: _Optional[str] = ..., certificateChainPath: _Optional[str] = ..., userAnnotations: _Optional[_Mapping[str, str]] = ..., user: _Optional[int] = ...) -> None: ...
 
 class PodCondition(_message.Message):
     __slots__ = ("type", "status", "lastProbeTime", "lastTransitionTime", "reason", "message", "observedGeneration")
@@ -1362,12 +1380,14 @@ class ProbeHandler(_message.Message):
     def __init__(self, exec: _Optional[_Union[ExecAction, _Mapping]] = ..., httpGet: _Optional[_Union[HTTPGetAction, _Mapping]] = ..., tcpSocket: _Optional[_Union[TCPSocketAction, _Mapping]] = ..., grpc: _Optional[_Union[GRPCAction, _Mapping]] = ...) -> None: ...
 
 class ProjectedVolumeSource(_message.Message):
-    __slots__ = ("sources", "defaultMode")
+    __slots__ = ("sources", "defaultMode", "defaultUser")
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     DEFAULTMODE_FIELD_NUMBER: _ClassVar[int]
+    DEFAULTUSER_FIELD_NUMBER: _ClassVar[int]
     sources: _containers.RepeatedCompositeFieldContainer[VolumeProjection]
     defaultMode: int
-    def __init__(self, sources: _Optional[_Iterable[_Union[VolumeProjection, _Mapping]]] = ..., defaultMode: _Optional[int] = ...) -> None: ...
+    defaultUser: int
+    def __init__(self, sources: _Optional[_Iterable[_Union[VolumeProjection, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., defaultUser: _Optional[int] = ...) -> None: ...
 
 class Quantity(_message.Message):
     __slots__ = ("string",)
@@ -1544,16 +1564,18 @@ class SecretProjection(_message.Message):
     def __init__(self, inline: _Optional[_Union[LocalObjectReference, _Mapping]] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., optional: _Optional[bool] = ...) -> None: ...
 
 class SecretVolumeSource(_message.Message):
-    __slots__ = ("secretName", "items", "defaultMode", "optional")
+    __slots__ = ("secretName", "items", "defaultMode", "optional", "defaultUser")
     SECRETNAME_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     DEFAULTMODE_FIELD_NUMBER: _ClassVar[int]
     OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    DEFAULTUSER_FIELD_NUMBER: _ClassVar[int]
     secretName: str
     items: _containers.RepeatedCompositeFieldContainer[KeyToPath]
     defaultMode: int
     optional: bool
-    def __init__(self, secretName: _Optional[str] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., optional: _Optional[bool] = ...) -> None: ...
+    defaultUser: int
+    def __init__(self, secretName: _Optional[str] = ..., items: _Optional[_Iterable[_Union[KeyToPath, _Mapping]]] = ..., defaultMode: _Optional[int] = ..., optional: _Optional[bool] = ..., defaultUser: _Optional[int] = ...) -> None: ...
 
 class SecurityContext(_message.Message):
     __slots__ = ("capabilities", "privileged", "seLinuxOptions", "runAsUser", "runAsNonRoot", "readOnlyRootFilesystem", "allowPrivilegeEscalation", "runAsGroup", "procMount", "windowsOptions", "seccompProfile", "appArmorProfile")
@@ -1584,14 +1606,16 @@ class SecurityContext(_message.Message):
     def __init__(self, capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., privileged: _Optional[bool] = ..., seLinuxOptions: _Optional[_Union[SELinuxOptions, _Mapping]] = ..., runAsUser: _Optional[int] = ..., runAsNonRoot: _Optional[bool] = ..., readOnlyRootFilesystem: _Optional[bool] = ..., allowPrivilegeEscalation: _Optional[bool] = ..., runAsGroup: _Optional[int] = ..., procMount: _Optional[str] = ..., windowsOptions: _Optional[_Union[WindowsSecurityContextOptions, _Mapping]] = ..., seccompProfile: _Optional[_Union[SeccompProfile, _Mapping]] = ..., appArmorProfile: _Optional[_Union[AppArmorProfile, _Mapping]] = ...) -> None: ...
 
 class ServiceAccountTokenProjection(_message.Message):
-    __slots__ = ("audience", "expirationSeconds", "path")
+    __slots__ = ("audience", "expirationSeconds", "path", "user")
     AUDIENCE_FIELD_NUMBER: _ClassVar[int]
     EXPIRATIONSECONDS_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     audience: str
     expirationSeconds: int
     path: str
-    def __init__(self, audience: _Optional[str] = ..., expirationSeconds: _Optional[int] = ..., path: _Optional[str] = ...) -> None: ...
+    user: int
+    def __init__(self, audience: _Optional[str] = ..., expirationSeconds: _Optional[int] = ..., path: _Optional[str] = ..., user: _Optional[int] = ...) -> None: ...
 
 class SleepAction(_message.Message):
     __slots__ = ("seconds",)
@@ -1710,7 +1734,7 @@ class VolumeDevice(_message.Message):
     def __init__(self, name: _Optional[str] = ..., devicePath: _Optional[str] = ...) -> None: ...
 
 class VolumeMount(_message.Message):
-    __slots__ = ("name", "readOnly", "mountPath", "subPath", "mountPropagation", "subPathExpr", "recursiveReadOnly")
+    __slots__ = ("name", "readOnly", "mountPath", "subPath", "mountPropagation", "subPathExpr", "recursiveReadOnly", "bindMountOptions")
     NAME_FIELD_NUMBER: _ClassVar[int]
     READONLY_FIELD_NUMBER: _ClassVar[int]
     MOUNTPATH_FIELD_NUMBER: _ClassVar[int]
@@ -1718,6 +1742,7 @@ class VolumeMount(_message.Message):
     MOUNTPROPAGATION_FIELD_NUMBER: _ClassVar[int]
     SUBPATHEXPR_FIELD_NUMBER: _ClassVar[int]
     RECURSIVEREADONLY_FIELD_NUMBER: _ClassVar[int]
+    BINDMOUNTOPTIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     readOnly: bool
     mountPath: str
@@ -1725,7 +1750,8 @@ class VolumeMount(_message.Message):
     mountPropagation: str
     subPathExpr: str
     recursiveReadOnly: str
-    def __init__(self, name: _Optional[str] = ..., readOnly: _Optional[bool] = ..., mountPath: _Optional[str] = ..., subPath: _Optional[str] = ..., mountPropagation: _Optional[str] = ..., subPathExpr: _Optional[str] = ..., recursiveReadOnly: _Optional[str] = ...) -> None: ...
+    bindMountOptions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., readOnly: _Optional[bool] = ..., mountPath: _Optional[str] = ..., subPath: _Optional[str] = ..., mountPropagation: _Optional[str] = ..., subPathExpr: _Optional[str] = ..., recursiveReadOnly: _Optional[str] = ..., bindMountOptions: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class VolumeMountStatus(_message.Message):
     __slots__ = ("name", "mountPath", "readOnly", "recursiveReadOnly", "volumeStatus")

@@ -260,8 +260,7 @@ WARNINGS = [
     ("", "port: 1\nport: 2\n", "config.yaml:4: .port. is also set on line 3"),
     ("--experimental-mounter-path=secret", None, "--experimental-mounter-path has no effect"),
     ("--exit-on-lock-contention", None, "no effect without a lock. Add --lock-file"),
-    ("--feature-gates=H2CContainerProbe=true", None, "H2CContainerProbe=true has no effect"),
-    ("", "tlsCurvePreferences: [29]\n", "tlsCurvePreferences has no effect in podwright"),
+    ("--feature-gates=QOSReserved=true", None, "QOSReserved=true has no effect"),
     ("", "defaultPodSysctls: {kernel.sem: '1', vm.a: '1'}\n", "'vm.a' would affect the whole machine"),
     ("", "tracing: {endpoint: a, rate: 5}\n", "config.yaml:3: tracing: 'rate' is not one of"),
 ]
@@ -324,6 +323,8 @@ REFUSALS = [
     ("--max-pods", None, "--max-pods needs a value"),
     ("--fail-swap-on false", None, "--FLAG=false"),
     ("--max-pods=many", None, "--max-pods: 'many' is not a whole number"),
+    ("", "tlsCurvePreferences: [29, 29]\n", "config.yaml:3: tlsCurvePreferences: expected IANA's numbers"),
+    ("", "tlsCurvePreferences: [4588]\n", "tlsCurvePreferences: podwright can serve none of these groups"),
     ("--port=70000", None, "--port: 70000 is too large"),
     ("--config=/nonexistent/config.yaml", None, "/nonexistent/config.yaml does not exist"),
     ("--config-dir=/nonexistent", None, "--config-dir: cannot list /nonexistent"),

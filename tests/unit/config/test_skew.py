@@ -108,6 +108,7 @@ def test_doctor_judges_the_skew(server, kubeadm_minor, chosen, remedy):
 
 def test_a_feature_is_declared_only_while_its_gate_is_on():
     assert set(DECLARABLE_FEATURES) <= GATES.keys()
-    assert declared_features({}) == [name for name in DECLARABLE_FEATURES if GATES[name].on]
+    on = [name for name in DECLARABLE_FEATURES if GATES[name].on]
+    assert declared_features({}, runtime_has_mount_options=True) == on
     assert "ExtendWebSocketsToKubelet" not in declared_features({"ExtendWebSocketsToKubelet": False})
     assert "VolumeBindMountOptions" not in declared_features({"VolumeBindMountOptions": True})

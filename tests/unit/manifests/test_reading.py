@@ -9,7 +9,7 @@ from podwright.manifests.problems import MAX_PROBLEMS
 from podwright.manifests.reading import read_manifests
 from podwright.manifests.static import Origin
 from podwright.model.documents.events import MAX_BYTES
-from support.bad_manifests import BAD_PODS, POD
+from support.bad_manifests import BAD_LATER_PODS, BAD_PODS, POD
 
 CLEAN = POD + "    args: ['grüße 😀', \"a/b\\n\"]\n    env:\n    - name: A\n      value: |\n        one\n        two\n"
 TREE = yaml.safe_load(CLEAN)
@@ -66,7 +66,10 @@ def test_a_file_gives_the_same_pod_and_uid_however_it_was_saved(content):
     assert only_object(content, origin) == only_object(CLEAN, origin)
 
 
-@pytest.mark.parametrize("text, field, words", BAD_PODS.values(), ids=list(BAD_PODS))
+FAULTS = BAD_PODS | BAD_LATER_PODS
+
+
+@pytest.mark.parametrize("text, field, words", FAULTS.values(), ids=list(FAULTS))
 def test_a_fault_is_reported_once_with_its_line_field_and_remedy(text, field, words):
     problem = only_problem(text, "error")
     assert str(problem).startswith(f"web.yaml:{text.count(chr(10))}: error: {field}: ")

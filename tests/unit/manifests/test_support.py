@@ -49,27 +49,27 @@ def mounted(**fields):
     return {"container": {"volumeMounts": [{"name": "v", "mountPath": "/v", **fields}]}}
 
 
-LATER_FIELDS = {  # With the field, without it, and where the warning is.
-    "a group of 1.35": ({"workloadRef": {"name": "w", "podGroup": "g"}}, {}, []),
-    "a group of 1.36": ({"schedulingGroup": {"podGroupName": "g"}}, {}, []),
-    "responders": ({"evictionResponders": [{"name": "example.com/a", "priority": 1}]}, {}, []),
-    "the usual protocol": (probed(protocol="HTTP1"), probed(), []),
-    "another protocol": (probed(protocol="HTTP2"), probed(), ["spec.containers[0].livenessProbe.httpGet.protocol"]),
-    "mount options": (
-        mounted(bindMountOptions=["noexec"]),
-        mounted(),
-        ["spec.containers[0].volumeMounts[0].bindMountOptions"],
-    ),
-    "a mode": ({"volumes": [{"name": "v", "emptyDir": {"mode": 0o700}}]}, {}, ["spec.volumes[0].emptyDir.mode"]),
+def volume(**source):
+    return {"volumes": [{"name": "v", **source}]}
+
+
+LATER_FIELDS = {  # With the field, without it, and whether the node acts on it.
+    "a group of 1.35": ({"workloadRef": {"name": "w", "podGroup": "g"}}, {}, False),
+    "a group of 1.36": ({"schedulingGroup": {"podGroupName": "g"}}, {}, False),
+    "responders": ({"evictionResponders": [{"name": "example.com/a", "priority": 1}]}, {}, False),
+    "a protocol": (probed(protocol="HTTP2"), probed(), True),
+    "mount options": (mounted(bindMountOptions=["noexec"]), mounted(), True),
+    "a mode": (volume(emptyDir={"mode": 0}), {}, True),
+    "an owner": (volume(configMap={"name": "c", "defaultUser": 0}), volume(configMap={"name": "c"}), True),
 }
 
 
-@pytest.mark.parametrize("with_it, without_it, warned", LATER_FIELDS.values(), ids=list(LATER_FIELDS))
-def test_a_later_field_that_is_not_acted_on_is_kept_and_moves_no_uid(with_it, without_it, warned):
+@pytest.mark.parametrize("with_it, without_it, acted_on", LATER_FIELDS.values(), ids=list(LATER_FIELDS))
+def test_a_later_field_is_kept_and_moves_the_uid_only_if_it_is_acted_on(with_it, without_it, acted_on):
     pod, plain = manifest_with(**with_it), manifest_with(**without_it)
     assert pod["spec"] != plain["spec"]
-    assert pod["metadata"]["uid"] == plain["metadata"]["uid"]
-    assert [warning.partition(":")[0] for warning in unsupported(pod)] == warned
+    assert (pod["metadata"]["uid"] != plain["metadata"]["uid"]) == acted_on
+    assert unsupported(pod) == []
 
 
 def test_the_table_for_the_docs_has_a_line_for_each_state_of_a_type():

@@ -109,15 +109,16 @@ def test_a_toleration_may_compare_numbers(operator, taint, tolerated):
     assert (misplaced(pod, facts) is None) == tolerated
 
 
-@pytest.mark.parametrize(
-    "fields, feature",
-    [
-        ({"volumeMounts": [{"name": "a", "bindMountOptions": ["noexec"]}]}, "VolumeBindMountOptions"),
-    ],
-)
-def test_a_pod_that_needs_an_undeclared_feature_is_rejected(fields, feature):
-    rejection = forbidden(make_pod(initContainers=[{"name": "init", "image": "a", **fields}]), ())
-    assert (rejection.reason, rejection.message.split()[-1]) == ("PodFeatureUnsupported", feature)
+def test_a_pod_that_needs_an_undeclared_feature_is_rejected():
+    init = {"name": "init", "image": "a", "volumeMounts": [{"name": "a", "bindMountOptions": ["noexec"]}]}
+    pod, facts = make_pod(initContainers=[init]), NodeFacts("node")
+    for rejection, feature in (
+        (misplaced(pod, facts), "VolumeBindMountOptions"),
+        (forbidden(make_pod(hostNetwork=True, hostUsers=False), ()), "UserNamespacesHostNetworkSupport"),
+    ):
+        assert (rejection.reason, rejection.message.split()[-1]) == ("PodFeatureUnsupported", feature)
+    facts.runtime_status.features.mount_options = True
+    assert misplaced(pod, facts) is None
 
 
 @on_rig()

@@ -6,13 +6,15 @@ import socket
 from dataclasses import replace
 
 import pytest
+from grpclib.health.service import Health as HealthService
+from grpclib.server import Server
 
 from podwright.model.work import Health
 from podwright.probes.handlers import Handlers, NoVerdictError, Target
 from podwright.probes.hooks import run_hook
 from podwright.probes.prober import Prober
 from podwright.rpc.direct import DirectChannel
-from support.exchange_server import ExchangeServer
+from support.exchange_server import ExchangeServer, Tls, server_context
 from support.exchanges import EXCHANGES
 from support.fakes import RecordedEvents, make_pod
 
@@ -115,3 +117,35 @@ async def test_a_hook_lasts_until_its_body_has_come():
 @pytest.mark.parametrize("hook", [{"tcpSocket": {"port": "web"}}, {"httpGet": {"port": "admin"}}, {}])
 async def test_a_hook_that_cannot_be_run_has_failed(hook):
     assert not (await run_hook(HANDLERS, RecordedEvents(), *pod_and_target(80), hook)).ok
+
+
+@pytest.mark.parametrize("hook", [False, True], ids=["a probe", "a hook"])
+async def test_the_protocol_http2_needs_no_tls_and_outlasts_a_redirect(hook):
+    exchange, requests = replace(EXCHANGES["HTTP/2: a redirect"], cleartext_http2=True), []
+    action = {"port": "web", "protocol": "HTTP2"}
+    with contextlib.closing(ExchangeServer("127.0.0.1", lambda: (exchange, requests))) as server:
+        pod, target = pod_and_target(server.port)
+        if hook:
+            assert (await run_hook(HANDLERS, RecordedEvents(), pod, target, {"httpGet": action})).ok
+        else:
+            assert (await HANDLERS.http(target, action, 20)).ok
+    assert [each.splitlines()[2:4] for each in requests] == [
+        [f":path: {path}", ":scheme: http"] for path in ("/", "/next?a")
+    ]
+
+
+async def test_a_server_without_http2_fails_a_probe_that_asks_for_it():
+    with serving("status 200") as server:
+        result = await HANDLERS.http(pod_and_target(server.port)[1], {"port": "web", "protocol": "HTTP2"}, 20)
+    assert not result.ok and result.output.endswith("the server answered an HTTP/2 request in HTTP/1")
+
+
+@pytest.mark.parametrize("mode", [None, "Plaintext", "TLS"])
+@pytest.mark.parametrize("has_tls", [False, True])
+async def test_a_grpc_probe_succeeds_if_its_mode_is_the_servers_whatever_the_certificate(mode, has_tls):
+    listener, server = socket.create_server(("127.0.0.1", 0)), Server([HealthService()])
+    port = listener.getsockname()[1]
+    await server.start(sock=listener, ssl=server_context(Tls(protocols=("h2",))) if has_tls else None)
+    with contextlib.closing(server):
+        result = await HANDLERS.grpc(pod_and_target(port)[1], {"port": port, "mode": mode}, 20)
+    assert result.ok == (has_tls == (mode == "TLS")), result

@@ -63,6 +63,7 @@ class Node:
         ports = [stack.enter_context(reserved_port()) for _ in range(3)]
         self.settings = Settings(
             node_name="box",
+            root_dir=directory,
             address="127.0.0.1",
             port=ports[0],
             healthz_port=ports[1],

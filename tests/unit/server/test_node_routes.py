@@ -137,7 +137,7 @@ async def test_a_checkpoint_has_the_go_kubelets_name_and_timeout(node):
     await node.start()
     answers = [await node.call(f"/checkpoint/default/web/app{query}", "POST") for query in ("", "?timeout=999")]
     assert json.loads(answers[0][1]) == {"items": [asked[0].location]}
-    assert re.fullmatch(r"/var/lib/kubelet/checkpoints/checkpoint-web_default-app-[-0-9T:]+Z\.tar", asked[0].location)
+    assert re.fullmatch(rf"{node.directory}/checkpoints/checkpoint-web_default-app-[-0-9T:]+Z\.tar", asked[0].location)
     assert (asked[0].container_id, asked[0].timeout) == ("web-app", 120)
     assert answers[1] == (
         500,

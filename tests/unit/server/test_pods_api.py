@@ -17,12 +17,10 @@ from podwright.wire.pod_pb2 import Pod
 from support.directory import running_state
 from support.fakes import make_pod
 
-ON = {"PodsAPI": True}
-
 
 @pytest.fixture
 async def api(node):
-    await node.start(root_dir=node.directory, feature_gates=ON)
+    await node.start()
     with contextlib.closing(SocketChannel(f"unix://{node.directory}/pods-api/pods-api.sock")) as channel:
         yield channel
 
@@ -45,19 +43,19 @@ def state_of(name, stage, phase):
     return replace(running_state(make_pod(name)), stage=stage, status={"phase": phase})
 
 
-async def test_without_the_gate_there_is_no_socket_and_nothing_is_loaded(node):
-    await node.start(root_dir=node.directory)
+async def test_the_gate_turns_it_off_and_nothing_large_is_loaded_before_a_call(node):
+    await node.start(feature_gates={"PodsAPI": False})
     assert not (node.directory / "pods-api").exists()
-    code = "import sys, podwright.app.kubelet; print(*sys.modules)"
+    code = "import sys, podwright.app.kubelet, podwright.server.pods_api; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "podwright.server.serve" in loaded
-    assert not {"podwright.server.pods_api", "podwright.wire.pod_pb2"} & set(loaded)
+    assert "podwright.wire.pod_pb2" not in loaded
 
 
 async def test_a_socket_that_cannot_be_made_is_named(node):
     (node.directory / "pods-api").touch()
     with pytest.raises(ConfigError, match=r"pods-api\.sock: File exists"):
-        await node.start(root_dir=node.directory, feature_gates=ON)
+        await node.start()
 
 
 async def test_pods_are_listed_by_uid_and_found_by_it(node, api):

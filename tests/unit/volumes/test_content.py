@@ -55,6 +55,11 @@ CONTENTS = {
         },
         {"labels": File(b'tier="web"', 0o644), "cpu": File(b"4", 0o644)},
     ),
+    "an item's owner goes before the volume's": (
+        "configMap",
+        {"name": "c", "defaultUser": 7, "items": [{"key": "a", "path": "x"}, {"key": "a", "path": "y", "user": 0}]},
+        {"x": File(b"1", 0o644, 7), "y": File(b"1", 0o644, 0)},
+    ),
     "the later source wins": (
         "projected",
         {"sources": [{"configMap": {"name": "c", "items": [{"key": "a", "path": "a"}]}}, {"secret": {"name": "s"}}]},
@@ -84,6 +89,12 @@ TOKEN_ACCESS = {
 @pytest.mark.parametrize("spec, mode, owner", TOKEN_ACCESS.values(), ids=list(TOKEN_ACCESS))
 async def test_who_may_read_a_token(spec, mode, owner):
     assert await files("projected", TOKEN, **spec) == {"t": File(b"token-1-for-vault", mode, owner)}
+
+
+@pytest.mark.parametrize("default_user, user, owner", [(8, None, 8), (8, 9, 9), (None, 0, 0)])
+async def test_a_tokens_own_user_goes_before_the_volumes_and_the_pods(default_user, user, owner):
+    source = {"defaultUser": default_user, "sources": [{"serviceAccountToken": {"path": "t", "user": user}}]}
+    assert (await files("projected", source, securityContext={"runAsUser": 7}))["t"][1:] == (0o600, owner)
 
 
 REFUSALS = {

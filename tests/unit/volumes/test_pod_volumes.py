@@ -402,3 +402,11 @@ async def test_a_damaged_claim_record_is_rebuilt_and_an_orphaned_one_dropped(rig
     await rig.volumes.recover()
     assert os.listdir(records) == ["uid-web.json"]
     assert ClaimRecords(rig.layout).read("uid-web")["v"].volume == "pv-data"
+
+
+async def test_bind_mount_options_go_only_to_a_runtime_that_reports_them(rig):
+    pod = pod_with({"emptyDir": {}}, mount={"bindMountOptions": ["noexec", "nodev"]})
+    with pytest.raises(BlockedError, match="the runtime does not support bindMountOptions"):
+        await rig.start(pod)
+    rig.facts.runtime_status.features.mount_options = True
+    assert (await rig.attach(pod)).mounts[0].mount_options == ["noexec", "nodev"]

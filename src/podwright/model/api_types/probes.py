@@ -18,6 +18,7 @@ class HTTPGetAction(TypedDict, total=False):
     host: str
     scheme: str
     httpHeaders: list[HTTPHeader]
+    protocol: str
 
 
 class TCPSocketAction(TypedDict, total=False):
@@ -28,6 +29,7 @@ class TCPSocketAction(TypedDict, total=False):
 class GRPCAction(TypedDict, total=False):
     port: int
     service: str
+    mode: str
 
 
 class SleepAction(TypedDict, total=False):

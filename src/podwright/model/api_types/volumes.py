@@ -15,6 +15,7 @@ class HostPathVolumeSource(TypedDict, total=False):
 class EmptyDirVolumeSource(TypedDict, total=False):
     medium: str
     sizeLimit: str
+    mode: int
 
 
 class NFSVolumeSource(TypedDict, total=False):
@@ -77,6 +78,7 @@ class ContentItem(TypedDict, total=False):
     key: str
     path: str
     mode: int
+    user: int
     fieldRef: ObjectFieldSelector
     resourceFieldRef: ResourceFieldSelector
 
@@ -89,6 +91,8 @@ class ContentSource(TypedDict, total=False):
     optional: bool
     items: list[ContentItem]
     defaultMode: int
+    defaultUser: int
+    user: int
     sources: list["VolumeProjection"]
     audience: str
     expirationSeconds: int

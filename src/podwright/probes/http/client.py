@@ -65,7 +65,7 @@ def _redirected(first: Request, last: Request, reply: Reply) -> Request | None:
     url = resolve(last.url, reference)
     if url.host != first.url.host:
         return None
-    request = Request(url, first.headers).with_header("Host", "" if reference.scheme else last.header("Host"))
+    request = first._replace(url=url).with_header("Host", "" if reference.scheme else last.header("Host"))
     if first.header("Referer") or (last.url.scheme, url.scheme) == ("https", "http"):
         return request
     return request.with_header("Referer", str(last.url))
@@ -89,8 +89,11 @@ async def _send_once(request: Request, hook: bool) -> tuple[Connection, Reply]:
         raise HttpError(f"dial tcp: address {port}: invalid port")
     connection = Connection(await dial(url.host, port))
     try:
-        offer_http2 = not hook and request.upgrade != "websocket"
-        if url.scheme == "https" and await connection.start_tls(url.host, offer_http2=offer_http2) == "h2":
+        is_http2 = request.cleartext_http2
+        if url.scheme == "https":
+            offer_http2 = not hook and request.upgrade != "websocket"
+            is_http2 = await connection.start_tls(url.host, offer_http2=offer_http2) == "h2"
+        if is_http2:
             from podwright.probes.http import http2
 
             return connection, await http2.exchange(connection, request)

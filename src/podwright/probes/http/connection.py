@@ -47,7 +47,7 @@ async def dial(host: str, port: int) -> socket.socket:
 
 
 @functools.cache
-def _tls_context(offer_http2: bool) -> ssl.SSLContext:
+def tls_context(offer_http2: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # No certificate names a pod's address.
     context.minimum_version = ssl.TLSVersion.TLSv1_2
@@ -79,7 +79,7 @@ class Connection:
     async def start_tls(self, host: str, *, offer_http2: bool) -> str | None:
         """Returns the protocol that the server chose, if any."""
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        tls = _tls_context(offer_http2).wrap_bio(self._incoming, self._outgoing, server_hostname=host.rstrip("."))
+        tls = tls_context(offer_http2).wrap_bio(self._incoming, self._outgoing, server_hostname=host.rstrip("."))
         beginning = b""
         while True:
             try:

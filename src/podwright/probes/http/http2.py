@@ -39,7 +39,8 @@ async def exchange(connection: Connection, request: Request) -> Reply:
 def _request_frames(request: Request) -> bytes:
     if not request.host:
         raise HttpError("the header 'Host' is not a host's name")
-    fields = [(":authority", request.host), (":method", "GET"), (":path", request.url.target), (":scheme", "https")]
+    url = request.url
+    fields = [(":authority", request.host), (":method", "GET"), (":path", url.target), (":scheme", url.scheme)]
     for name, value in request.fields():
         if name == "Cookie":
             fields += [("cookie", each) for each in re.split("; *", value) if each]
@@ -131,9 +132,11 @@ class _Stream:
     async def _next_frame(self) -> frames.Frame:
         try:
             head = await self._connection.read_exactly(_FRAME_HEAD_BYTES)
+            if not self._has_settings and head.startswith(b"HTTP/1."):
+                raise HttpError("the server answered an HTTP/2 request in HTTP/1")
             frame, length = frames.Frame.parse_frame_header(memoryview(head))
             if not (self._has_settings or isinstance(frame, frames.SettingsFrame)):
-                raise HttpError("the server agreed to HTTP/2, and did not begin with its settings")
+                raise HttpError("the HTTP/2 server did not begin with its settings")
             self._has_settings = True
             frame.parse_body(memoryview(await self._connection.read_exactly(length)))
         except HyperframeError as error:

@@ -23,6 +23,7 @@ Headers: TypeAlias = dict[str, list[str]]  # By names in the form Content-Type.
 class Request(NamedTuple):
     url: Url
     headers: Headers
+    cleartext_http2: bool = False  # Without TLS, speak HTTP/2 from the first byte.
 
     def header(self, name: str) -> str:
         """The first value, or ""."""
@@ -31,7 +32,7 @@ class Request(NamedTuple):
     def with_header(self, name: str, value: str | None) -> "Request":
         """A copy that has this value alone. None removes the header."""
         others = {key: values for key, values in self.headers.items() if key != name}
-        return Request(self.url, others if value is None else others | {name: [value]})
+        return self._replace(headers=others if value is None else others | {name: [value]})
 
     def has_connection_option(self, option: str) -> bool:
         return option in re.split(r"[ \t,]+", self.header("Connection").lower())
