@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 WAIT_FOR_SERVER_S = 10
 _READ_S = 10
 _RETRY_S = 30
+_CLAIM_FIELDS = ("resourceClaimStatuses", "extendedResourceClaimStatus")  # Or a pod could start without its devices.
 
 
 class _Token(msgspec.Struct, rename="camel"):
@@ -41,7 +42,7 @@ class _Token(msgspec.Struct, rename="camel"):
 
 
 class _Record(msgspec.Struct, rename="camel"):
-    pod: Obj  # Without its status, which is on record in the pod's directory.
+    pod: Obj  # The node's part of its status is on record in the pod's directory.
     node_labels: dict[str, str]
     objects: dict[str, Obj | None]  # By "KIND/NAMESPACE/NAME". None: there was no such object.
     services: list[Obj]
@@ -223,14 +224,14 @@ class RememberedPods:
         """A pod that never had a container gets no record: it would need admitting, with too little known."""
         if old is None:
             return bool(state.observed.attempts)
-        return state.pod.uid in self._unread or old.pod != _without_status(state.pod)
+        return state.pod.uid in self._unread or old.pod != _lasting_part(state.pod)
 
     async def _gather(self, pod: Pod) -> _Record:
         keys = [(kind, pod.namespace, name) for kind, name in sorted(pod.references())]
         if runtime_class := pod.spec.get("runtimeClassName"):
             keys.append(("RuntimeClass", "", runtime_class))
         return _Record(
-            pod=_without_status(pod),
+            pod=_lasting_part(pod),
             node_labels=dict(self._facts.labels),
             objects={"/".join(key): await self.get(*key) for key in keys},
             services=[dict(each) for each in await self.services(pod)],
@@ -258,10 +259,11 @@ def _is_to_run(state: PodState) -> bool:
     return state.pod.source == API and state.stage <= Stage.ACTIVE and not (state.absent or state.pod.deleting)
 
 
-def _without_status(pod: Pod) -> Obj:
-    """Nor does it have the resource version, so that a new status costs no write."""
+def _lasting_part(pod: Pod) -> Obj:
+    """Without the resource version and the node's part of the status, so that a new status costs no write."""
     metadata = {key: value for key, value in pod.metadata.items() if key != "resourceVersion"}
-    return {key: value for key, value in pod.raw.items() if key != "status"} | {"metadata": metadata}
+    claims = {key: value for key, value in pod.api_status.items() if key in _CLAIM_FIELDS}
+    return {**pod.raw, "metadata": metadata, "status": claims}
 
 
 def _not_remembered(what: str) -> UnavailableError:

@@ -158,6 +158,15 @@ async def test_pods_that_have_ended_or_are_being_deleted_do_not_start(node):
 
 
 @on_node
+async def test_a_pod_does_not_start_without_the_claim_behind_its_extended_resource(node):
+    await node.create("web")
+    node.api.patch("pods", "web", {"status": {"extendedResourceClaimStatus": {"resourceClaimName": "gpu"}}})
+    await asyncio.sleep(1)
+    await node.reboot()
+    assert node.started() == {} and "dynamic resources" in node.pods.waits("uid-web")[0].message
+
+
+@on_node
 async def test_a_running_pod_whose_record_is_damaged_is_left_alone(node):
     await node.create("web")
     await node.create("other")
