@@ -8,6 +8,7 @@ from upstream import addons, ginkgo, images
 
 BINARIES = ["e2e.test", "ginkgo", "agnhost", "kube-proxy"]
 HOST = ["--cluster", "--runtime=containerd2", f"--config={Path(__file__).with_suffix('.yaml')}"]
+HOST += ["--runtime-config=resource.k8s.io/v1beta1=true,resource.k8s.io/v1beta2=true"]  # For four DRA cases.
 
 # Cases that neither skip themselves nor can pass here, whatever the node agent does.
 OBSTACLES = {
