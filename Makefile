@@ -50,7 +50,7 @@ test-docker: $(VENV)/installed
 	lab/run --timeout 10800 --runtime docker --cluster -- $(PYTEST) tests/cluster --ignore tests/cluster/test_claims.py
 
 # What takes too long for every change: mostly the guest, and the Go kubelet in it.
-test-long: test-events-off test-docker
+test-long: test-events-off test-docker deb
 	for version in $$(PYTHONPATH=tests $(BIN)/python -c 'from support.kubelets import VERSIONS; print(*VERSIONS)'); do \
 		ls $(CACHE)/*-$$version/bin/kubelet || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done
@@ -71,6 +71,7 @@ test-long: test-events-off test-docker
 		$(PYTEST) -m long tests/guest/test_network_volumes.py
 	lab/run --cluster --guest -- $(PYTEST) -m long tests/guest/test_reboot.py tests/guest/test_systemd.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_installed_service.py
+	lab/run --cluster --agent none --packages apparmor -- $(PYTEST) -x -m long tests/guest/test_package.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
 	ls $(CACHE)/all-1.31.4/bin/kubeadm || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/all-1.31.4 $(patsubst %,kubernetes-%==1.31.4,server node client)

@@ -13,6 +13,7 @@ def variables(options: argparse.Namespace) -> dict[str, str]:
     values = {
         "LAB_AGENT_CONFIG": layout.AGENT_CONFIG,
         "LAB_AGENT_LOG": layout.log_of("agent"),
+        "LAB_APPARMOR": "1" if "apparmor" in options.packages else "",
         "LAB_CHECKOUT": layout.CHECKOUT,
         "LAB_CLUSTER": "1" if options.cluster else "",
         "LAB_CNI_BIN_DIR": layout.CNI_BIN_DIR,

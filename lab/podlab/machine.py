@@ -18,7 +18,7 @@ _MONITOR = layout.STATE / "qemu.sock"
 _KERNEL_ARGUMENTS = [
     "console=ttyS0 quiet panic=-1 systemd.show_status=no",
     "tsc=reliable no_timer_check",  # An emulated clock fails the kernel's checks on a busy machine.
-    "mitigations=off norandmaps init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0",  # For speed.
+    "mitigations=off norandmaps init_on_alloc=0 cryptomgr.notests audit=0",  # For speed.
 ]
 
 
@@ -73,7 +73,7 @@ def _start(image: Path, drive: str, *more: str) -> None:
             *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "pc", "-m", "3G"),
             *("-accel", "tcg,thread=multi", *_processors()),
             *("-kernel", image / "vmlinux", "-initrd", image / "initrd"),
-            *("-append", " ".join(_KERNEL_ARGUMENTS)),
+            *("-append", " ".join([*_KERNEL_ARGUMENTS, f"apparmor={os.environ['LAB_APPARMOR'] or 0}"])),
             *("-drive", f"{drive},format=raw,if=virtio,cache=unsafe"),
             *("-netdev", "tap,id=link,ifname=tap0,script=no,downscript=no"),
             *("-device", "virtio-net-pci,netdev=link,romfile="),
