@@ -4,6 +4,7 @@ Each reader returns None if the cgroup is gone. Figures include the cgroup's des
 """
 
 import os
+import re
 from dataclasses import dataclass
 
 from podwright.host.cgroups import CgroupTree
@@ -11,6 +12,11 @@ from podwright.host.machine import read_meminfo, thread_count
 
 _NS_PER_TICK = 10**9 // os.sysconf("SC_CLK_TCK")
 _V1_UNLIMITED = 2**62  # "No limit" reads as a number near 2**63 that depends on the page size.
+_MEMORY_STATS = {  # By the version of cgroups, in the order of MemoryUsage.
+    1: [f"total_{name}" for name in ("inactive_file", "rss", "cache", "mapped_file", "pgfault", "pgmajfault")],
+    2: ["inactive_file", "anon", "file", "file_mapped", "pgfault", "pgmajfault"],
+}
+_USED_STATS = re.compile(rf"\n({'|'.join([*_MEMORY_STATS[1], *_MEMORY_STATS[2], 'total_swap'])}) (\d+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,21 +68,24 @@ def cpu_usage(tree: CgroupTree, cgroup: str) -> CpuUsage | None:
     return CpuUsage(total_ns, user, system, *periods, stat.get("throttled_time", 0))
 
 
-def memory_usage(tree: CgroupTree, cgroup: str) -> MemoryUsage | None:
-    stat = read_table(tree, "memory", cgroup, "memory.stat")
+def memory_stat(tree: CgroupTree, cgroup: str) -> dict[str, int]:
+    """The few lines of memory.stat that are used here, to be read once for both `memory_usage` and `swap_usage`."""
+    text = tree.read("memory", cgroup, "memory.stat") or ""
+    return {key: int(value) for key, value in _USED_STATS.findall(f"\n{text}")}
+
+
+def memory_usage(tree: CgroupTree, cgroup: str, stat: dict[str, int] | None = None) -> MemoryUsage | None:
+    stat = memory_stat(tree, cgroup) if stat is None else stat
     if tree.version == 2:
-        keys = ["inactive_file", "anon", "file", "file_mapped", "pgfault", "pgmajfault"]
         usage = read_number(tree, "memory", cgroup, "memory.current")
         if usage is None and cgroup == "/":  # The machine's own root has no counter.
             stat = stat or _stat_from_meminfo()
             usage = stat["anon"] + stat["file"]
     else:
-        names = ("inactive_file", "rss", "cache", "mapped_file", "pgfault", "pgmajfault")
-        keys = [f"total_{name}" for name in names]
         usage = read_number(tree, "memory", cgroup, "memory.usage_in_bytes")
     if usage is None or not stat:
         return None
-    inactive, rss, cache, mapped, faults, major_faults = (stat.get(key, 0) for key in keys)
+    inactive, rss, cache, mapped, faults, major_faults = (stat.get(key, 0) for key in _MEMORY_STATS[tree.version])
     return MemoryUsage(usage, inactive, rss, cache, mapped, faults, major_faults, memory_limit(tree, cgroup))
 
 
@@ -84,10 +93,10 @@ def memory_limit(tree: CgroupTree, cgroup: str) -> int | None:
     return read_number(tree, "memory", cgroup, "memory.max" if tree.version == 2 else "memory.limit_in_bytes")
 
 
-def swap_usage(tree: CgroupTree, cgroup: str) -> SwapUsage | None:
+def swap_usage(tree: CgroupTree, cgroup: str, stat: dict[str, int] | None = None) -> SwapUsage | None:
     """None also where the kernel does not account for swap."""
     if tree.version == 1:
-        usage = read_table(tree, "memory", cgroup, "memory.stat").get("total_swap")
+        usage = (memory_stat(tree, cgroup) if stat is None else stat).get("total_swap")
         with_memory = read_number(tree, "memory", cgroup, "memory.memsw.limit_in_bytes")
         limit = None if with_memory is None else with_memory - (memory_limit(tree, cgroup) or 0)
     else:

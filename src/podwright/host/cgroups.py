@@ -13,13 +13,20 @@ from podwright.model.errors import ConfigError
 
 MOUNT = Path("/sys/fs/cgroup")
 _GONE = (errno.ENOENT, errno.ENODEV, errno.ESRCH)
+_READ_BYTES = 64 * 1024
 
 
 def read_kernel_file(path: str | Path) -> str | None:
     """The text, or None if the file, or the cgroup or process that it describes, is not there."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall().decode()
+    try:  # Not through `open`, which makes several more system calls. A scrape reads thousands of these files.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            parts = []
+            while part := os.read(descriptor, _READ_BYTES):
+                parts.append(part)
+            return b"".join(parts).decode()
+        finally:
+            os.close(descriptor)
     except OSError as error:
         if error.errno in _GONE:
             return None

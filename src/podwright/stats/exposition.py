@@ -6,12 +6,14 @@ takes over five times the CPU; docs/performance.md has the measurement.
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-
 
 def labels(**values: str) -> str:
     """A label set without its braces."""
-    return ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in sorted(values.items()))
+    return ",".join([f'{name}="{_escaped(value)}"' for name, value in sorted(values.items())])
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
 class Page:
@@ -19,6 +21,8 @@ class Page:
 
     def __init__(self) -> None:
         self._families: dict[str, dict[str, str]] = {}
+        self._at: float | None = None
+        self._ending = "\n"
 
     def add(
         self,
@@ -37,12 +41,15 @@ class Page:
         if family is None:
             kind = kind or ("counter" if name.endswith("_total") else "gauge")
             family = self._families[name] = {"#": f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"}
-        series = f"{name}{{{label_set}}}" if label_set else name
-        family[label_set] = f"{series} {value}\n" if at is None else f"{series} {value} {int(at * 1000)}\n"
+        if at != self._at:  # Many series in a row have the same time.
+            self._at, self._ending = at, "\n" if at is None else f" {int(at * 1000)}\n"
+        family[label_set] = (
+            f"{name}{{{label_set}}} {value}{self._ending}" if label_set else f"{name} {value}{self._ending}"
+        )
 
     def render(self) -> bytes:
-        lines = (line for name in sorted(self._families) for line in self._families[name].values())
-        return "".join(lines).encode(errors="replace")
+        families = (self._families[name] for name in sorted(self._families))
+        return b"".join(["".join(family.values()).encode(errors="replace") for family in families])
 
 
 def seconds(nanoseconds: int | None) -> float | None:

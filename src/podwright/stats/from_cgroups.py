@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from podwright.aio.clock import now
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_stats_thread
 from podwright.host import cgroup_usage
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroups import CgroupTree, read_kernel_file
@@ -30,14 +30,15 @@ def read_cgroup(tree: CgroupTree, cgroup: str, *, detail: bool = False) -> Usage
         if cpu.periods:  # Otherwise there is no quota.
             usage.periods, usage.throttled_periods = cpu.periods, cpu.throttled_periods
             usage.throttled_ns = cpu.throttled_ns
-    if memory := cgroup_usage.memory_usage(tree, cgroup):
+    stat = cgroup_usage.memory_stat(tree, cgroup)
+    if memory := cgroup_usage.memory_usage(tree, cgroup, stat):
         usage.memory_bytes, usage.working_set_bytes = memory.usage_bytes, memory.working_set_bytes
         usage.rss_bytes, usage.cache_bytes = memory.rss_bytes, memory.cache_bytes
         usage.mapped_file_bytes, usage.limit_bytes = memory.mapped_file_bytes, memory.limit_bytes
         usage.page_faults, usage.major_page_faults = memory.page_faults, memory.major_page_faults
         if memory.limit_bytes is not None:
             usage.available_bytes = max(0, memory.limit_bytes - memory.working_set_bytes)
-    if swap := cgroup_usage.swap_usage(tree, cgroup):
+    if swap := cgroup_usage.swap_usage(tree, cgroup, stat):
         usage.swap_bytes = swap.usage_bytes
         if swap.limit_bytes is not None:
             usage.swap_available_bytes = max(0, swap.limit_bytes - swap.usage_bytes)
@@ -62,7 +63,11 @@ def read_interfaces(pid: str = "self") -> list[Interface]:
 def read_pids(tree: CgroupTree, cgroup: str) -> list[str]:
     """The processes in a cgroup and below it. crun and a container's own systemd keep theirs one level down."""
     top = tree.directory("memory", cgroup)
-    return [pid for below, *_ in os.walk(top) for pid in (read_kernel_file(f"{below}/cgroup.procs") or "").split()]
+    try:  # A directory with none below it has two links, and then its many files need no listing.
+        places = [os.fspath(top)] if top.stat().st_nlink == 2 else [below for below, *_ in os.walk(top)]
+    except OSError:
+        return []
+    return [pid for below in places for pid in (read_kernel_file(f"{below}/cgroup.procs") or "").split()]
 
 
 class CgroupProvider:
@@ -73,7 +78,7 @@ class CgroupProvider:
         self._cgroups: dict[str, str] = {}  # By container ID, as of the last read.
 
     async def read(self, states: Sequence[PodState], *, detail: bool, disk: bool) -> list[PodSample]:
-        pods = await in_thread(lambda: [self._pod(state, detail) for state in states])
+        pods = await in_stats_thread(lambda: [self._pod(state, detail) for state in states])
         containers = [container for pod in pods for container in pod.containers]
         self._cgroups = {each.attempt.id: each.usage.cgroup for each in containers}
         if disk and containers:

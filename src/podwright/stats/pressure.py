@@ -1,11 +1,13 @@
 """Pressure stall information (PSI): how long tasks have waited for CPU, memory and I/O."""
 
 import errno
+import re
 
 from podwright.host.cgroups import CgroupTree
 from podwright.stats.samples import Pressure, Stall
 
 _NEVER = Stall(0, 0, 0, 0)
+_LINE = re.compile(r"(some|full) avg10=(\S+) avg60=(\S+) avg300=(\S+) total=(\d+)")
 
 
 def read_pressure(tree: CgroupTree, cgroup: str) -> dict[str, Pressure]:
@@ -19,11 +21,9 @@ def read_pressure(tree: CgroupTree, cgroup: str) -> dict[str, Pressure]:
                 raise
             break
         if text:
-            stalls = {kind: _stall(figures) for kind, *figures in map(str.split, text.splitlines())}
+            stalls = {
+                kind: Stall(int(total), float(avg10), float(avg60), float(avg300))
+                for kind, avg10, avg60, avg300, total in _LINE.findall(text)
+            }
             found[resource] = Pressure(stalls["some"], stalls.get("full", _NEVER))  # CPU has "full" since Linux 5.13.
     return found
-
-
-def _stall(figures: list[str]) -> Stall:
-    named = dict(figure.split("=") for figure in figures)
-    return Stall(int(named["total"]), float(named["avg10"]), float(named["avg60"]), float(named["avg300"]))
