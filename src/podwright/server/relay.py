@@ -10,7 +10,7 @@ from aiohttp import web
 
 from podwright.server.served import RefusedError
 from podwright.streams.accepting import has_unsent_bytes
-from podwright.streams.spdy import Receive
+from podwright.streams.spdy import READ_BYTES, Receive
 from podwright.streams.upgrade import UpgradeRefusedError, as_streams, upgrade
 
 _CONNECT_TIMEOUT_S = 30.0
@@ -48,19 +48,33 @@ async def relay(request: web.BaseRequest, url: str, idle_timeout_s: float) -> we
 async def idle_limit(request: web.BaseRequest, timeout_s: float) -> AsyncIterator[Callable[[], None]]:
     """Gives a function to call at any traffic. After too long with none, the block ends and the caller is cut off."""
     loop, transport = asyncio.get_running_loop(), request.transport
+    last_at = loop.time()
+    timer: asyncio.TimerHandle | None = None
 
-    def on_traffic() -> None:
-        if timeout_s and not idle.expired():
-            idle.reschedule(loop.time() + timeout_s)
+    def on_traffic() -> None:  # It runs for every frame, so it moves no timer.
+        nonlocal last_at
+        last_at = loop.time()
 
+    def check(seen_at: float) -> None:
+        nonlocal timer
+        if last_at == seen_at:
+            idle.reschedule(loop.time())
+        else:
+            timer = loop.call_at(last_at + timeout_s, check, last_at)
+
+    if timeout_s:
+        timer = loop.call_later(timeout_s, check, last_at)
     try:
-        async with asyncio.timeout(timeout_s or None) as idle:
+        async with asyncio.timeout(None) as idle:
             yield on_traffic
     except (TimeoutError, asyncio.CancelledError) as error:
         if transport:
             transport.abort()
         if not isinstance(error, TimeoutError):
             raise
+    finally:
+        if timer:
+            timer.cancel()
 
 
 @contextlib.asynccontextmanager
@@ -105,7 +119,7 @@ async def _connect(url: str, method: str, headers: Iterable[tuple[str, str]]) ->
 
 async def _copy_both_ways(caller: _Streams, runtime: _Streams, on_traffic: Callable[[], None]) -> None:
     async def receive(source: asyncio.StreamReader) -> bytes:
-        data = await source.read(65536)
+        data = await source.read(READ_BYTES)
         on_traffic()
         return data
 

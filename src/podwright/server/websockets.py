@@ -12,6 +12,7 @@ from podwright.server.relay import copy_to, idle_limit, runtime_connection
 from podwright.server.served import RefusedError
 from podwright.streams import accepting, exec_client, exec_server
 from podwright.streams.exec_client import Ends
+from podwright.streams.spdy import READ_BYTES
 
 _TUNNEL_PREFIX = "SPDY/3.1+"
 _KEEP_ALIVE_S = 5.0  # The caller's pings end here, and a runtime ends a silent connection.
@@ -37,9 +38,8 @@ async def translate(
 
     async def run(client: exec_server.Client) -> int:
         async def write(stream: str, data: bytes) -> None:
-            with contextlib.suppress(
-                ConnectionError
-            ):  # The caller has left, and this command is about to be cancelled.
+            # The caller may have left, and then this command is about to be cancelled.
+            with contextlib.suppress(ConnectionError):
                 await client.write(stream, data)
 
         ends = Ends(
@@ -87,6 +87,6 @@ async def _copy_to_websocket(
     socket: web.WebSocketResponse, source: asyncio.StreamReader, on_traffic: Callable[[], None]
 ) -> None:
     with contextlib.suppress(ConnectionError):
-        while data := await source.read(65536):
+        while data := await source.read(READ_BYTES):
             on_traffic()
             await socket.send_bytes(data)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import dig
 from podwright.streams import spdy_frames
-from podwright.streams.spdy import Stream, over_streams, spdy_session
+from podwright.streams.spdy import Receive, Stream, over_streams, spdy_session
 
 UPGRADE_HEADERS = (
     ("Connection", "Upgrade"),
@@ -40,14 +40,6 @@ async def run_remote(
     be read: it may have closed its socket by then, and the reset that a ping brings would cut that output.
     """
     receive, send = over_streams(reader, writer)
-
-    async def receive_or_ping() -> bytes:
-        while True:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(keep_alive_s):
-                    return await receive()
-            writer.write(spdy_frames.Encoder().encode(spdy_frames.Ping(1)))
-
     sources = {"stdin": ends.stdin, "resize": ends.sizes and _size_messages(ends.sizes)}
     status = bytearray()
 
@@ -55,7 +47,7 @@ async def run_remote(
         status.extend(data[: _MAX_STATUS_BYTES - len(status)])
 
     sinks = {"error": keep_status, "stdout": ends.stdout, "stderr": ends.stderr}
-    async with spdy_session(receive_or_ping, send, client=True) as session:
+    async with _kept_alive(receive, writer, keep_alive_s) as listen, spdy_session(listen, send, client=True) as session:
         try:
             # The server starts the command once it has them all, so none fills up while we wait for a reply.
             wanted = [name for name, end in (*sinks.items(), *sources.items()) if end]
@@ -84,6 +76,41 @@ def exit_code(status: bytes) -> int:
         raise PodwrightError(result["message"])
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise PodwrightError(status.decode(errors="replace")) from None
+
+
+@contextlib.asynccontextmanager
+async def _kept_alive(receive: Receive, writer: asyncio.StreamWriter, period_s: float | None) -> AsyncIterator[Receive]:
+    """Gives `receive` in a form that pings the server after each `period_s` of waiting for it."""
+    if not period_s:
+        yield receive
+        return
+    loop = asyncio.get_running_loop()
+    waiting_since: float | None = None
+    timer: asyncio.TimerHandle
+
+    async def listen() -> bytes:  # It runs for every frame, so it moves no timer.
+        nonlocal waiting_since
+        waiting_since = loop.time()
+        try:
+            return await receive()
+        finally:
+            waiting_since = None
+
+    def check(seen: float | None) -> None:
+        nonlocal timer
+        due_at = loop.time() + period_s
+        if waiting_since is not None:
+            if waiting_since != seen:
+                due_at = waiting_since + period_s
+            elif not writer.is_closing():
+                writer.write(spdy_frames.Encoder().encode(spdy_frames.Ping(1)))
+        timer = loop.call_at(due_at, check, waiting_since)
+
+    timer = loop.call_later(period_s, check, None)
+    try:
+        yield listen
+    finally:
+        timer.cancel()
 
 
 async def _size_messages(sizes: AsyncIterator[tuple[int, int]]) -> AsyncIterator[bytes]:

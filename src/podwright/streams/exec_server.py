@@ -117,13 +117,25 @@ async def serve_websocket(
         else:
             await socket.send_bytes(bytes([channel]) + data)
 
-    sources = {name: queues[number].get for name, number in _CHANNELS.items() if number in queues}
+    sources = {
+        name: functools.partial(_take_all, queues[number]) for name, number in _CHANNELS.items() if number in queues
+    }
     names = [name for name in ("stdout", "stderr", "error") if name in {"error", *streams}]
     client = Client(sources, {name: functools.partial(send, _CHANNELS[name]) for name in names})
     await client.write(names[0], b"")  # Tells the client that the session is open.
     await _run(command, client, receive(), with_status=socket.ws_protocol not in _WITHOUT_STATUS)
     await close_websocket(request, socket)
     return socket
+
+
+async def _take_all(queue: asyncio.Queue[bytes]) -> bytes:
+    """The messages that wait, as one. An empty one is the last, and is left for a call of its own."""
+    parts = [await queue.get()]
+    while not queue.empty():
+        parts.append(queue.get_nowait())
+    if len(parts) > 1 and not parts[-1]:
+        queue.put_nowait(b"")
+    return b"".join(parts)
 
 
 async def _run(

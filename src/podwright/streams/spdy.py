@@ -6,15 +6,15 @@ stream that you accept, or reset it.
 
 import asyncio
 import contextlib
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 from podwright.streams import spdy_frames as frames
 from podwright.streams.spdy_frames import SpdyError
 
-__all__ = ["Session", "SpdyError", "Stream", "over_streams", "spdy_session"]
+__all__ = ["READ_BYTES", "Session", "SpdyError", "Stream", "over_streams", "spdy_session"]
 
 MAX_STREAMS = 1024  # Open at once; a peer's further ones are refused.
+READ_BYTES = 256 * 1024  # A busy loop finds more waiting, and takes it in one step.
 _UNREAD_BYTES = 128 * 1024  # For one stream, before the connection is no longer read.
 
 Receive = Callable[[], Awaitable[bytes]]  # Gives b"" at the end.
@@ -28,7 +28,7 @@ class Stream:
         self.id = stream_id
         self.headers = headers
         self._session = session
-        self._unread: deque[bytes] = deque()
+        self._unread: list[bytes] = []
         self._unread_bytes = 0
         self._changed = asyncio.Event()  # Set whenever any of this stream's state changes.
         self._replied = False
@@ -36,21 +36,22 @@ class Stream:
         self._may_write = True
 
     async def read(self) -> bytes:
-        """The next bytes, or b"" once the peer has ended or reset the stream, or the connection is gone."""
-        await self._until(lambda: bool(self._unread) or not self._may_read)
-        if not self._unread:
-            return b""
-        data = self._unread.popleft()
-        self._unread_bytes -= len(data)
+        """All that has come, or b"" once the peer has ended or reset the stream, or the connection is gone."""
+        while self._may_read and not self._unread:
+            await self._change()
+        data, self._unread, self._unread_bytes = b"".join(self._unread), [], 0
         self._changed.set()
         return data
 
     async def write(self, data: bytes) -> None:
         """Raises ConnectionError if nobody will read it."""
-        for start in range(0, len(data), frames.MAX_DATA_BYTES):
+        for start in range(0, len(data), READ_BYTES):
             if not self._may_write:
                 raise ConnectionResetError("the stream is closed")
-            await self._session._send_frame(frames.Data(self.id, data[start : start + frames.MAX_DATA_BYTES]))
+            places = range(start, min(start + READ_BYTES, len(data)), frames.MAX_DATA_BYTES)
+            await self._session._send_frames(
+                *[frames.Data(self.id, data[at : at + frames.MAX_DATA_BYTES]) for at in places]
+            )
 
     async def close(self) -> None:
         """End our half. The peer may still write."""
@@ -73,16 +74,16 @@ class Stream:
         self._changed.set()
 
     async def _deliver(self, data: bytes) -> None:
-        await self._until(lambda: self._unread_bytes < _UNREAD_BYTES or not self._may_read)
+        while self._may_read and self._unread_bytes >= _UNREAD_BYTES:
+            await self._change()
         if data and self._may_read:
             self._unread.append(data)
             self._unread_bytes += len(data)
             self._changed.set()
 
-    async def _until(self, holds: Callable[[], bool]) -> None:
-        while not holds():
-            self._changed.clear()
-            await self._changed.wait()
+    async def _change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
 
 
 class Session:
@@ -103,8 +104,9 @@ class Session:
         """Open a stream, and wait for the peer to take it. Raises ConnectionError if it does not."""
         stream = self._streams[self._next_id] = Stream(self, self._next_id, headers)
         self._next_id += 2
-        await self._send_frame(frames.SynStream(stream.id, headers))
-        await stream._until(lambda: stream._replied or not stream._may_read or self.closed.is_set())
+        await self._send_frames(frames.SynStream(stream.id, headers))
+        while stream._may_read and not stream._replied and not self.closed.is_set():
+            await stream._change()
         if not stream._replied:
             raise ConnectionRefusedError("the peer refused a stream")
         return stream
@@ -116,14 +118,14 @@ class Session:
             self._unaccepted.put_nowait(None)
         return stream
 
-    async def _send_frame(self, frame: frames.Frame) -> None:
+    async def _send_frames(self, *several: frames.Frame) -> None:
         if self.closed.is_set():
             raise ConnectionResetError("the connection is closed")
-        await self._send(self._encoder.encode(frame))
+        await self._send(b"".join(map(self._encoder.encode, several)))
 
     async def _send_if_connected(self, frame: frames.Frame) -> None:
         with contextlib.suppress(OSError):
-            await self._send_frame(frame)
+            await self._send_frames(frame)
 
     async def _listen(self, receive: Receive) -> None:
         decoder = frames.Decoder()
@@ -141,15 +143,16 @@ class Session:
 
     async def _handle(self, frame: frames.Frame) -> None:
         match frame:
+            case frames.Data() if stream := self._streams.get(frame.stream_id):
+                await stream._deliver(frame.data)
+                if frame.fin:
+                    stream._end(reading=True)
             case frames.SynStream():
                 await self._handle_new_stream(frame)
             case frames.Ping(number) if number % 2 != self._client:  # The client's numbers are the odd ones.
                 await self._send_if_connected(frame)
             case frames.SynReply(stream_id, _, fin) if stream := self._streams.get(stream_id):
                 stream._replied = True
-                stream._end(reading=fin)
-            case frames.Data(stream_id, data, fin) if stream := self._streams.get(stream_id):
-                await stream._deliver(data)
                 stream._end(reading=fin)
             case frames.Reset(stream_id) if stream := self._streams.get(stream_id):
                 stream._end(reading=True, writing=True)
@@ -191,4 +194,4 @@ def over_streams(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
         writer.write(data)
         await writer.drain()
 
-    return lambda: reader.read(65536), send
+    return lambda: reader.read(READ_BYTES), send

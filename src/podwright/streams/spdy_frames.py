@@ -96,8 +96,8 @@ class Encoder:
 
     def encode(self, frame: Frame) -> bytes:
         match frame:
-            case Data(stream_id, data, fin):
-                return struct.pack(">II", stream_id, fin << 24 | len(data)) + data
+            case Data():
+                return struct.pack(">II", frame.stream_id, frame.fin << 24 | len(frame.data)) + frame.data
             case SynStream(stream_id, headers, fin):
                 return _control(_SYN_STREAM, struct.pack(">IIH", stream_id, 0, 0) + self._block(headers), fin)
             case SynReply(stream_id, headers, fin):
@@ -140,7 +140,7 @@ class Decoder:
             missing = 8 + length - len(buffer)
             if missing > 0 and (control or len(buffer) < 8 + MAX_DATA_BYTES):
                 return
-            body = bytes(buffer[8 : 8 + length])
+            body = bytes(memoryview(buffer)[8 : 8 + length])
             if missing > 0:  # Leave the head of a frame for the rest.
                 buffer[:] = struct.pack(">II", first, fin << 24 | missing)
             else:
