@@ -1,15 +1,16 @@
 """The routes that only read: pods, configuration, stats and metrics."""
 
+import functools
 import gzip
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_stats_thread
 from podwright.model.objects import Obj
 from podwright.model.observed import State
 from podwright.model.state import PodState
-from podwright.server.served import Call, RefusedError, json_response, query_flag
+from podwright.server.served import Call, RefusedError, json_body, json_response, query_flag
 
 if TYPE_CHECKING:
     from podwright.stats.collector import Stats
@@ -52,7 +53,11 @@ async def summary(call: Call) -> web.Response:
     from podwright.stats.summary import read_summary
 
     brief = query_flag(call.request, "only_cpu_and_memory")
-    return json_response(await read_summary(_stats(call), brief=brief))
+
+    async def make() -> bytes:
+        return json_body(await read_summary(_stats(call), brief=brief))
+
+    return web.Response(body=await call.node.reports.get(("summary", brief), make), content_type="application/json")
 
 
 async def metrics(call: Call) -> web.Response:
@@ -62,10 +67,15 @@ async def metrics(call: Call) -> web.Response:
     page = PAGES.get(call.params.get("page", ""))
     if page is None:
         raise RefusedError(404, "404 page not found")
-    body, headers = await page(_stats(call)), {"Content-Type": CONTENT_TYPE}
+    reports, plain = call.node.reports, functools.partial(page, _stats(call))
+
+    async def compressed() -> bytes:
+        return await in_stats_thread(gzip.compress, await reports.get(page, plain), 1)
+
     if "gzip" in call.request.headers.get("Accept-Encoding", ""):
-        body, headers["Content-Encoding"] = await in_thread(gzip.compress, body, 1), "gzip"
-    return web.Response(body=body, headers=headers)
+        body = await reports.get((page, "gzip"), compressed)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE, "Content-Encoding": "gzip"})
+    return web.Response(body=await reports.get(page, plain), headers={"Content-Type": CONTENT_TYPE})
 
 
 def _stats(call: Call) -> "Stats":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import msgspec.json
 from aiohttp import web
 
+from podwright.aio.sharing import Shared
 from podwright.config.settings import Settings
 from podwright.kube.api import Api
 from podwright.model.errors import PodwrightError
@@ -35,6 +36,7 @@ class Served:
     local_routes: Mapping[str, LocalRoute] = field(default_factory=dict)  # By "GET /podwright/v1/NAME".
     local_only: bool = False  # Open no port.
     log_dir: Path = Path("/var/log")  # What /logs/ serves.
+    reports: Shared[bytes] = field(default_factory=Shared)  # The pages of stats that are being made.
 
 
 class RefusedError(PodwrightError):
@@ -60,7 +62,11 @@ class Route:
 
 
 def json_response(content: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(content) + b"\n", content_type="application/json")
+    return web.Response(body=json_body(content), content_type="application/json")
+
+
+def json_body(content: object) -> bytes:
+    return msgspec.json.encode(content) + b"\n"
 
 
 def text_response(text: str, status: int = 200) -> web.Response:

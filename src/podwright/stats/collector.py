@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from podwright.aio.clock import now
-from podwright.aio.threads import in_thread
+from podwright.aio.sharing import Shared
+from podwright.aio.threads import in_stats_thread, in_thread
 from podwright.config.settings import Settings
 from podwright.config.skew import version_text
 from podwright.config.version import is_on
@@ -20,7 +22,7 @@ from podwright.host.machine import Machine
 from podwright.model.layout import Layout
 from podwright.model.pod import Pod
 from podwright.model.protocols import PodDirectory
-from podwright.model.state import Stage
+from podwright.model.state import PodState, Stage
 from podwright.model.volume_usage import VolumeMeter, VolumeUsage
 from podwright.rpc.calls import Channel, RpcError
 from podwright.stats.disks import on_filesystem, read_filesystem, read_logs
@@ -28,10 +30,23 @@ from podwright.stats.from_cgroups import CgroupProvider, read_cgroup
 from podwright.stats.from_cri import TIMEOUT_S, CriProvider, filesystem_usage
 from podwright.stats.pressure import read_pressure
 from podwright.stats.rates import LEAST_WINDOW_S, CpuRates
-from podwright.stats.samples import Disk, Filesystems, Pids, PodSample, Provider, Snapshot, Usage, summed, total
+from podwright.stats.samples import (
+    Disk,
+    Filesystems,
+    Pids,
+    PodSample,
+    Provider,
+    Snapshot,
+    Usage,
+    running,
+    summed,
+    total,
+)
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
+
+SHARED_S = 1.0  # How long a reading that was made for one report also serves others.
 
 
 class Stats:
@@ -61,6 +76,7 @@ class Stats:
         self._volumes = volumes
         self._layout = Layout(settings.root_dir, settings.pod_logs_dir)
         self._rates = CpuRates()
+        self._readings = Shared[Snapshot](SHARED_S)
         # Huge pages are in no cgroup's working set, and serve nothing else even while they are free.
         huge_pages = machine.huge_pages if is_on("HugepageAwareEviction", settings.feature_gates) else {}
         self._set_aside_bytes = sum(size * count for size, count in huge_pages.items())
@@ -117,28 +133,51 @@ class Stats:
         `detail` adds interfaces, tasks and PSI; `disk` adds writable layers, logs, `volumes` and ephemeral storage.
         A volume is measured again if its sample is older than `volume_age_s`, by default the configured period.
         """
-        states = [state for state in self.pods.states() if state.observed.sandboxes and state.stage < Stage.STOPPED]
-        states = [state for state in states if only is None or state.pod.uid in only]
+        states = [state for state in self._running_pods() if only is None or state.pod.uid in only]
+        snapshot = await self._read(states, detail=detail, disk=disk, rates=only is None)
+        return await self._with_disks(snapshot, volumes, volume_age_s) if disk else snapshot
+
+    async def recent(self, *, detail: bool = False) -> Snapshot:
+        """For a report: up to `SHARED_S` old, if the same containers run. `detail` adds writable layers too."""
+        return await self._shared_reading(detail, detail)
+
+    async def with_rates(self, *, detail: bool = False, disk: bool = False) -> Snapshot:
+        """As old as `recent`, with `nano_cores`. What has no earlier reading takes two, half a second apart."""
+        snapshot = await self._shared_reading(detail, disk)
+        if any(self._rates.lacking(key, usage) for key, usage in _by_key(snapshot).items()):
+            await asyncio.sleep(LEAST_WINDOW_S * 1.02)
+            snapshot = await self._shared_reading(detail, disk, fresh=True)
+        return await self._with_disks(snapshot) if disk else snapshot
+
+    def _running_pods(self) -> list[PodState]:
+        return [state for state in self.pods.states() if state.observed.sandboxes and state.stage < Stage.STOPPED]
+
+    async def _shared_reading(self, detail: bool, disk: bool, *, fresh: bool = False) -> Snapshot:
+        states = self._running_pods()
+        key = detail, disk, tuple((state.pod.uid, *(each.id for each in running(state))) for state in states)
+        return await self._readings.get(
+            key, lambda: self._read(states, detail=detail, disk=disk, rates=True), fresh=fresh
+        )
+
+    async def _read(self, states: Sequence[PodState], *, detail: bool, disk: bool, rates: bool) -> Snapshot:
         pods = await self._provider.read(states, detail=detail, disk=disk)
         node = self.node_usage(detail=detail) if self.tree else summed([pod.usage for pod in pods], now())
         snapshot = Snapshot(node, pods, self._system_usages(self.tree, detail) if self.tree else {})
-        if only is None:
+        if rates:
             self._rates.fill(_by_key(snapshot))
-        if disk and volumes:
-            usages = await asyncio.gather(*(self.volume_usage(pod.state.pod, volume_age_s) for pod in pods))
-            for pod, measured in zip(pods, usages, strict=True):
-                pod.volumes = measured
         if disk:
-            await in_thread(self._add_disks, pods)
+            await in_stats_thread(_place_layers, pods)
         return snapshot
 
-    async def with_rates(self, *, detail: bool = False, disk: bool = False) -> Snapshot:
-        """A snapshot with `nano_cores`. For what has no recent reading, that takes two, half a second apart."""
-        snapshot = await self.snapshot(detail=detail, disk=disk)
-        if any(self._rates.lacking(key, usage) for key, usage in _by_key(snapshot).items()):
-            await asyncio.sleep(LEAST_WINDOW_S * 1.02)
-            snapshot = await self.snapshot(detail=detail, disk=disk)
-        return snapshot
+    async def _with_disks(self, snapshot: Snapshot, volumes: bool = True, age_s: float | None = None) -> Snapshot:
+        """A copy, since others may have the same reading."""
+        pods = [replace(pod, containers=[replace(each) for each in pod.containers]) for pod in snapshot.pods]
+        if volumes:
+            usages = await asyncio.gather(*(self.volume_usage(pod.state.pod, age_s) for pod in pods))
+            for pod, measured in zip(pods, usages, strict=True):
+                pod.volumes = measured
+        await in_stats_thread(self._add_disks, pods)
+        return replace(snapshot, pods=pods)
 
     async def volume_usage(self, pod: Pod, max_age_s: float | None = None) -> Sequence[VolumeUsage]:
         period_s = self.settings.volume_stats_agg_period_s
@@ -148,7 +187,7 @@ class Stats:
 
     async def log_usage(self, pods: Sequence[Pod]) -> list[dict[str, Disk]]:
         """For each pod, its containers' logs by name."""
-        return await in_thread(lambda: [read_logs(self._layout.log_dir(pod)) for pod in pods])
+        return await in_stats_thread(lambda: [read_logs(self._layout.log_dir(pod)) for pod in pods])
 
     def volume_counts(self) -> Mapping[tuple[str, str], int]:
         return self._volumes.counts() if self._volumes else {}
@@ -169,20 +208,26 @@ class Stats:
 
     def _add_disks(self, pods: Sequence[PodSample]) -> None:
         node, log_filesystem = read_filesystem(self._layout.root), read_filesystem(self._layout.pod_logs)
-        paths = {container.rootfs.path for pod in pods for container in pod.containers if container.rootfs}
-        layer_filesystems = {path: _filesystem_at(path) for path in paths}
         for pod in pods:
             logs = read_logs(self._layout.log_dir(pod.state.pod))
             parts: list[Disk | VolumeUsage] = [*logs.values(), *(each for each in pod.volumes if each.ephemeral)]
             for container in pod.containers:
                 container.logs = on_filesystem(logs.get(container.attempt.name, Disk(node.at, 0, 0)), log_filesystem)
                 if container.rootfs:
-                    container.rootfs = on_filesystem(container.rootfs, layer_filesystems[container.rootfs.path])
                     parts.append(container.rootfs)
             with contextlib.suppress(FileNotFoundError):  # The pod can write to it.
                 parts.append(Disk(node.at, self._layout.etc_hosts(pod.state.pod.uid).lstat().st_blocks * 512, 1))
             used, inodes = total(part.used_bytes for part in parts), total(part.inodes_used for part in parts)
             pod.ephemeral = replace(node, used_bytes=used or 0, inodes_used=inodes or 0)
+
+
+def _place_layers(pods: Sequence[PodSample]) -> None:
+    """Add to each writable layer the figures of its filesystem."""
+    filesystem_at = functools.cache(_filesystem_at)
+    for pod in pods:
+        for container in pod.containers:
+            if container.rootfs:
+                container.rootfs = on_filesystem(container.rootfs, filesystem_at(container.rootfs.path))
 
 
 def _by_key(snapshot: Snapshot) -> dict[str, Usage]:

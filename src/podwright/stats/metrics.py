@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 
 import prometheus_client
 
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_stats_thread
 from podwright.rpc.calls import RpcError
 from podwright.stats.cadvisor import cadvisor_page
 from podwright.stats.collector import Stats
@@ -50,7 +50,7 @@ def _registered_page(*, probes: bool) -> bytes:
 
 
 async def _probes(_: Stats) -> bytes:
-    return await in_thread(_registered_page, probes=True)
+    return await in_stats_thread(_registered_page, probes=True)
 
 
 async def _kubelet(stats: Stats) -> bytes:
@@ -79,14 +79,14 @@ async def _kubelet(stats: Stats) -> bytes:
             for figure in _VOLUME_FIGURES if volume.claim else ():
                 meaning = f"The volume's {figure.replace('_', ' ')}."
                 page.add(f"kubelet_volume_stats_{figure}", meaning, getattr(volume, figure), whose)
-    return page.render() + await in_thread(_registered_page, probes=False)
+    return page.render() + await in_stats_thread(_registered_page, probes=False)
 
 
 async def _resource(stats: Stats) -> bytes:
     """What metrics-server reads. It needs the samples' timestamps."""
     page = Page()
     snapshot = await _sampled(stats, page, "resource_scrape_error", detail=False)
-    return await in_thread(_resource_page, page, snapshot)
+    return await in_stats_thread(_resource_page, page, snapshot)
 
 
 def _resource_page(page: Page, snapshot: Snapshot) -> bytes:
@@ -112,14 +112,16 @@ def _resource_page(page: Page, snapshot: Snapshot) -> bytes:
 async def _cadvisor(stats: Stats) -> bytes:
     page = Page()
     snapshot = await _sampled(stats, page, "container_scrape_error", detail=True)
-    disk = await in_thread(read_filesystem, stats.settings.root_dir)
-    return page.render() + await in_thread(cadvisor_page, snapshot, stats.machine, stats.tree, read_interfaces(), disk)
+    disk = await in_stats_thread(read_filesystem, stats.settings.root_dir)
+    return page.render() + await in_stats_thread(
+        cadvisor_page, snapshot, stats.machine, stats.tree, read_interfaces(), disk
+    )
 
 
 async def _sampled(stats: Stats, page: Page, error_name: str, *, detail: bool) -> Snapshot:
     """While the runtime cannot answer, the node's own figures, and the error series at 1."""
     try:
-        snapshot, failed = await stats.snapshot(detail=detail, disk=detail, volumes=False), 0
+        snapshot, failed = await stats.recent(detail=detail), 0
     except RpcError as error:
         log.warning("cannot read containers' stats: %s", error)
         snapshot, failed = Snapshot(stats.node_usage(), []), 1

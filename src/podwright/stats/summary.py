@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 
-from podwright.aio.threads import in_thread
+from podwright.aio.threads import in_stats_thread
 from podwright.model.objects import Obj
 from podwright.model.times import format_time
 from podwright.model.volume_usage import VolumeUsage
@@ -38,7 +38,7 @@ async def read_summary(stats: Stats, *, brief: bool) -> Obj:
             runtime=_known(imageFs=_disk(filesystems.images), containerFs=_disk(filesystems.containers)),
             rlimit=pids and {"time": _time(pids.at), "maxpid": pids.limit, "curproc": pids.used},
         )
-    return {"node": node, "pods": await in_thread(lambda: [_pod(pod, brief) for pod in snapshot.pods])}
+    return {"node": node, "pods": await in_stats_thread(lambda: [_pod(pod, brief) for pod in snapshot.pods])}
 
 
 def _pod(sample: PodSample, brief: bool) -> Obj:
