@@ -18,7 +18,7 @@ NAMESPACE = "kube-node-lease"
 
 
 async def keep_lease(api: Api, record: NodeRecord, duration_s: float) -> None:
-    """Renew four times in each `duration_s`. Give it an `api` of its own, which no other traffic can delay.
+    """Renew about four times in each `duration_s`. Give it an `api` of its own, which no other traffic can delay.
 
     The deadline is short, so that a frozen connection is replaced well before the Lease expires. It is counted on top
     of the time that the last try took, so that an API server that is only slow still gets its renewals.
@@ -43,7 +43,7 @@ async def keep_lease(api: Api, record: NodeRecord, duration_s: float) -> None:
         if backoff.failures:
             log.info("the node's Lease is renewed again")
             backoff.reset()
-        await asyncio.sleep(began + period_s * random.uniform(0.96, 1) - loop.time())
+        await asyncio.sleep(began + period_s * random.uniform(1, 1.04) - loop.time())  # As the Go kubelet does.
 
 
 async def _renew(api: Api, node: ObjectMeta, duration_s: float, timeout_s: float) -> None:

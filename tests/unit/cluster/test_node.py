@@ -33,7 +33,7 @@ async def test_an_idle_node_sends_its_lease_and_little_else(api, join):
         await sleep(1)
         api.requests.clear()
         await sleep(600)
-        assert len(api.writes("/leases/n1")) in range(60, 63)
+        assert len(api.writes("/leases/n1")) in range(57, 61)
         assert len(api.writes(STATUS)) == len(api.writes()) - len(api.writes("/leases/n1")) == 2
         assert all("images" not in body["status"] for *_, body in api.writes(STATUS))
 
