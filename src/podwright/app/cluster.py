@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -47,16 +48,19 @@ class Cluster:
         self._login: tuple[Identity, ApiClient] | None = None
         if api is not None:
             lease_api = event_api = api
+            new_lane = None
         else:
             identity = Identity(settings)
             api = client = ApiClient(identity.credentials, settings.kube_api_qps, settings.kube_api_burst)
             lease_api = client.sibling(probes=True)
-            event_api = client.sibling(settings.event_record_qps, settings.event_burst)
+            event_api = client.sibling(settings.event_record_qps, settings.event_burst, own_connections=False)
+            new_lane = functools.partial(client.lane, MAX_WATCHES)
             self._login = identity, client
         self.api: Api = api
         self._lease_api = lease_api
         self.events = ApiEvents(event_api, facts.name)
-        self._live = ApiObjects(api, max_watches=MAX_WATCHES if settings.change_detection_strategy == "Watch" else 0)
+        max_watches = math.inf if settings.change_detection_strategy == "Watch" else 0
+        self._live = ApiObjects(api, max_watches=max_watches, new_lane=new_lane)
         self._record = NodeRecord(api, facts, self.events)
         self._remembered: RememberedPods | None = None
         if settings.remember_pods:

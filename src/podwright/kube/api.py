@@ -88,6 +88,10 @@ class ThrottledError(UnavailableError):
         self.retry_after_s = retry_after_s
 
 
+class NoMoreWatchesError(UnavailableError):
+    """Each watch takes a connection of its own, and the limit of those is reached."""
+
+
 MOST_PAUSE_S = 60
 _AHEAD_OF_SERVER = "Too large resource version"  # The API's documented mark. It comes after etcd is restored.
 _REFUSALS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: GoneError, 422: InvalidError}

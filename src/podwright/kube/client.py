@@ -1,19 +1,22 @@
-"""The API server over HTTP/1.1, with deadlines and rate limits.
+"""The API server, with deadlines and rate limits.
 
-A request may wait a minute for admission webhooks, so its deadline cannot be what notices a dead connection,
-and HTTP/1.1 has no ping. The kernel notices a peer that has gone, by TCP keep-alives. The Lease's renewals notice
-one that is there but frozen: when a renewal runs out of time, every connection is replaced. Any other timeout
-spares the watches, since opening them all again would add to the load that may have caused it.
+A request may wait a minute for admission webhooks, so its deadline cannot be what notices a dead connection. Pings and
+TCP keep-alives notice a peer that has gone. The Lease's renewals notice one that is there but does no work: when a
+renewal runs out of time, every connection is replaced. Any other timeout spares the watches, since opening them all
+again would add to the load that may have caused it.
 """
 
 import asyncio
 import contextlib
+import gzip
+import http.client
 import json
+import logging
 import os
 import platform
-import socket
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 
 import aiohttp
 import msgspec
@@ -21,20 +24,20 @@ from prometheus_client import Counter, Histogram
 from yarl import URL
 
 from podwright import __version__
-from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.aio.rate import RateLimit
-from podwright.kube.api import REQUEST_TIMEOUT_S, ThrottledError, error_for
+from podwright.kube.api import REQUEST_TIMEOUT_S, Api, NoMoreWatchesError, ThrottledError, error_for
 from podwright.kube.credentials import Access, Credentials
+from podwright.kube.http2 import Http2Error, Pings
+from podwright.kube.lanes import Turns
+from podwright.kube.pool import Pool, ProxyError, Reply
 from podwright.model.errors import PodwrightError, UnavailableError
 from podwright.model.objects import Obj, dig
 from podwright.model.text import printable
 from podwright.model.tracing import SpanKind, span, trace_headers
 
+log = logging.getLogger(__name__)
+
 MAX_EVENT_BYTES = 16 * 1024**2
-_IDLE_S = 75  # The API server closes an idle connection after 90 s.
-_CONNECT_S = 10  # With the name look-up and the TLS handshake.
-_KEEPALIVE_S = 10
-_PEER_GONE_S = 30
 _MOST_PAUSE_S = 10  # A longer Retry-After is left to the caller.
 _SILENCE_S = 150  # A live watch gets a bookmark each minute.
 _MOST_TRIES = 5
@@ -51,59 +54,62 @@ _SECONDS = Histogram(
 )
 
 
-def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
-    made = socket.socket(*address[:3])
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_S)
-    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _KEEPALIVE_S)
-    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _PEER_GONE_S * 1000)
-    return made
+class _Pools:
+    """The pool that takes new requests, and the retired ones that still carry a watch."""
 
+    def __init__(self, pings: Pings) -> None:
+        self.pings = pings
+        self._current: Pool | None = None
+        self._open: set[Pool] = set()
 
-class _Pool:
-    """Connections made with one set of certificates. Once retired, it closes when its last user leaves."""
+    def join(self, access: Access) -> Pool:
+        if self._current is None or self._current.retired or self._current.access.tls is not access.tls:
+            if self._current:
+                self._current.retired = True
+            self._current = Pool(access, self.pings)
+            self._open.add(self._current)
+        self._current.users += 1
+        return self._current
 
-    def __init__(self, access: Access) -> None:
-        self.tls = access.tls
-        self.session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                ssl=access.tls,
-                limit=0,
-                keepalive_timeout=_IDLE_S,
-                use_dns_cache=False,
-                socket_factory=_socket_with_keepalive,
-            ),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
-            **REPLY_LIMITS,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Accept": "application/json", "User-Agent": _USER_AGENT},
-        )
-        self.users = 0
-        self.retired = False
+    async def leave(self, pool: Pool) -> None:
+        pool.users -= 1
+        for unused in [each for each in {pool, *self._open} if each.retired and not each.users]:
+            self._open.discard(unused)
+            await unused.close()
 
-    async def retire(self) -> None:
-        self.retired = True
-        if not self.users:
-            await self.session.close()
+    async def close(self) -> None:
+        for pool in list(self._open):
+            self._open.discard(pool)
+            await pool.close()
 
 
 class ApiClient:
-    def __init__(self, credentials: Credentials, per_s: float = 0, burst: int = 1) -> None:
+    def __init__(self, credentials: Credentials, per_s: float = 0, burst: int = 1, pings: Pings | None = None) -> None:
         self._credentials = credentials
         self._rate = RateLimit(per_s, burst)
-        self._pool: _Pool | None = None
+        self._pools = _Pools(pings or Pings.from_environment())
         self._siblings = [self]
         self._probes = False
-        self._watches: set[aiohttp.ClientResponse] = set()
         self._deadlines: set[asyncio.Timeout] = set()  # Of the requests in flight.
         self._paused_until: dict[str, float] = {}  # By path, on the loop's clock.
 
-    def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
-        """A client with connections and a rate budget of its own. With `probes`, its timeouts disconnect them all."""
-        other = ApiClient(self._credentials, per_s, burst)
+    def sibling(
+        self, per_s: float = 0, burst: int = 1, *, probes: bool = False, own_connections: bool = True
+    ) -> "ApiClient":
+        """A client with a rate budget of its own. With `probes`, its timeouts disconnect them all."""
+        other = ApiClient(self._credentials, per_s, burst, self._pools.pings)
         other._siblings, other._probes = self._siblings, probes
+        if not own_connections:
+            other._pools = self._pools
         self._siblings.append(other)
         return other
+
+    def lane(self, most_watch_connections: int) -> Api:
+        """This client, for calls that come by the hundred and must delay no others. See `Turns`.
+
+        If each watch takes a connection, one past `most_watch_connections` raises NoMoreWatchesError.
+        """
+        return _Lane(self, most_watch_connections)
 
     async def disconnect(self) -> None:
         """End the requests and watches of this client and its siblings. Later calls make new connections."""
@@ -111,14 +117,7 @@ class ApiClient:
             for deadline in client._deadlines:
                 if not deadline.expired():
                     deadline.reschedule(0)
-            while client._watches:
-                client._watches.pop().close()
-            await client._retire_pool()
-
-    async def _retire_pool(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            await pool.retire()
+            await client._pools.close()
 
     async def request(
         self,
@@ -127,16 +126,23 @@ class ApiClient:
         body: Obj | None = None,
         params: Mapping[str, str] | None = None,
         timeout_s: float = REQUEST_TIMEOUT_S,
+        *,
+        turns: Turns | None = None,
     ) -> Obj:
         tries, most_pause_s = 0, min(timeout_s, _MOST_PAUSE_S)
         while True:
             if path in self._paused_until:
                 await self._wait_for_retry_after(path, most_pause_s)
-            await self._rate.wait()
+            if turns is None:
+                await self._rate.wait()
             try:
-                async with self._connections() as (pool, access), self._deadline(timeout_s):
-                    with await self._send(pool, access, method, path, body, params) as response:
-                        return _decode(await response.read())
+                async with (
+                    turns.take(self._rate) if turns else contextlib.nullcontext(),
+                    self._connections() as (pool, access),
+                    self._deadline(timeout_s),
+                ):
+                    with contextlib.closing(await self._send(pool, access, method, path, body, params)) as reply:
+                        return _decode(await _whole_body(reply))
             except ThrottledError as error:
                 tries += 1
                 now = asyncio.get_running_loop().time()
@@ -162,53 +168,44 @@ class ApiClient:
             raise ThrottledError("the API server is busy, and has asked for a pause", left_s)
         await asyncio.sleep(left_s)
 
-    async def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
-        async with self._connections() as (pool, access):
-            async with self._deadline(REQUEST_TIMEOUT_S):
-                opened = await self._send(pool, access, "GET", path, None, {**params, "watch": "true"})
-            with opened as response:
-                self._watches.add(response)
-                try:
-                    rest = bytearray()
-                    while response in self._watches:
-                        async with asyncio.timeout(_SILENCE_S):
-                            chunk = await response.content.readany()
-                        if not chunk:
-                            return
-                        rest += chunk
-                        *lines, rest = rest.split(b"\n") if b"\n" in chunk else [rest]
-                        if len(rest) > MAX_EVENT_BYTES:
-                            raise UnavailableError(f"an event of {path} exceeds {MAX_EVENT_BYTES} bytes")
-                        for line in filter(None, lines):
-                            yield _decode(line)
-                except TimeoutError:
-                    return  # The caller resumes on another connection.
-                except aiohttp.ClientError:
-                    if response in self._watches:
-                        raise
-                finally:
-                    self._watches.discard(response)
+    async def watch(
+        self, path: str, params: Mapping[str, str], *, lane: "_Lane | None" = None
+    ) -> AsyncGenerator[Obj, None]:
+        async with contextlib.AsyncExitStack() as until_the_end:
+            async with lane.turns.take() if lane else contextlib.nullcontext():
+                pool, access = await until_the_end.enter_async_context(self._connections())
+                if lane:
+                    lane.count_watch(pool)
+                    until_the_end.callback(lane.forget_watch)
+                async with self._deadline(REQUEST_TIMEOUT_S):
+                    reply = await self._send(pool, access, "GET", path, None, {**params, "watch": "true"})
+                until_the_end.callback(reply.close)
+            rest = bytearray()
+            try:
+                while (lines := await _next_lines(reply, rest, path)) is not None:
+                    while lines:
+                        yield _decode(lines.pop())
+            except TimeoutError:
+                return  # The caller resumes it.
+            except (aiohttp.ClientError, OSError):
+                if not pool.closed:
+                    raise
 
     @contextlib.asynccontextmanager
-    async def _connections(self) -> AsyncIterator[tuple[_Pool, Access]]:
+    async def _connections(self) -> AsyncIterator[tuple[Pool, Access]]:
         access = await self._credentials.current()
-        server = access.config.server
-        old = pool = self._pool
-        if pool is None or pool.tls is not access.tls:
-            pool = self._pool = _Pool(access)
-        pool.users += 1
+        server, pool = access.config.server, self._pools.join(access)
         try:
-            if old and old is not pool:
-                await old.retire()
             yield pool, access
         except TimeoutError:
-            if not pool.retired:
-                await (self.disconnect() if self._probes else self._retire_pool())
+            if self._probes and not pool.retired:
+                await self.disconnect()
+            pool.retired = True
             raise UnavailableError(f"the API server at {server} did not answer in time") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+        except ssl.SSLCertVerificationError as error:
+            refusal = getattr(error, "certificate_error", error)  # aiohttp's error holds the original.
             raise UnavailableError(
-                f"cannot trust the API server at {server}: {cause}. "
+                f"cannot trust the API server at {server}: {getattr(refusal, 'verify_message', refusal)}. "
                 f"Check the server and certificate-authority of {access.config.path}, and this node's clock."
             ) from None
         except aiohttp.ClientResponseError as error:  # Its own text may hold a proxy's password.
@@ -216,55 +213,50 @@ class ApiClient:
         except (aiohttp.ClientError, OSError) as error:
             raise UnavailableError(f"cannot reach the API server at {server}: {connection_failure(error)}") from None
         finally:
-            pool.users -= 1
-            if pool.retired and not pool.users:
-                await pool.session.close()
+            await self._pools.leave(pool)
 
     async def _send(
         self,
-        pool: _Pool,
+        pool: Pool,
         access: Access,
         method: str,
         path: str,
         body: Obj | None,
         params: Mapping[str, str] | None,
-    ) -> contextlib.AbstractContextManager[aiohttp.ClientResponse]:
-        """The response, if it is a success, for a `with` block that gives its connection back."""
-        headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}
+    ) -> Reply:
+        """The reply, if it is a success."""
+        headers = {"accept": "application/json", "user-agent": _USER_AGENT}
+        if access.token:
+            headers["authorization"] = f"Bearer {access.token}"
         if body is not None:
             kind = "strategic-merge-patch+json" if method == "PATCH" else "json"
-            headers["Content-Type"] = f"application/{kind}"
+            headers["content-type"] = f"application/{kind}"
+        if not (params and "watch" in params):
+            headers["accept-encoding"] = "gzip"
         url, code = URL(access.config.server + path, encoded=True), "<error>"
         try:
             with (
                 _SECONDS.labels(url.raw_authority, method).time(),
                 span(f"HTTP {method}", {"http.request.method": method, "url.path": path}, SpanKind.CLIENT) as current,
             ):
-                response = await pool.session.request(
-                    method,
-                    url.with_query(params),
-                    data=None if body is None else _encode(body),
-                    headers=headers | trace_headers(current),
-                    proxy=access.proxy,
-                    server_hostname=access.config.server_name or None,
-                    allow_redirects=False,
-                )
-                code = str(response.status)
+                data = None if body is None else _encode(body)
+                reply = await pool.send(method, url.with_query(params), headers | trace_headers(current), data)
+                code = str(reply.status)
                 if current:
-                    current.attributes["http.response.status_code"] = response.status
+                    current.attributes["http.response.status_code"] = reply.status
         finally:
             _REQUESTS.labels(code, url.raw_authority, method).inc()
-        if not 200 <= response.status < 300:
-            with _released(response):
-                raise self._refusal(access, response, await response.read())
-        return _released(response)
+        if not 200 <= reply.status < 300:
+            with contextlib.closing(reply):
+                raise self._refusal(access, reply, await _whole_body(reply))
+        return reply
 
-    def _refusal(self, access: Access, response: aiohttp.ClientResponse, body: bytes) -> PodwrightError:
+    def _refusal(self, access: Access, response: Reply, body: bytes) -> PodwrightError:
         status: Obj = {}
         with contextlib.suppress(UnavailableError):
             status = _decode(body)
-        message = status.get("message") or body[:200].decode(errors="replace").strip() or response.reason
-        message = printable(str(message)[:2000])
+        message = status.get("message") or body[:200].decode(errors="replace").strip()
+        message = printable(str(message or http.client.responses.get(response.status, ""))[:2000])
         if response.status in _ABOUT_THE_OBJECT and status.get("kind") != "Status":
             return UnavailableError(
                 f"{access.config.server} answered {response.status}, but not as an API server does: {message}. "
@@ -273,20 +265,74 @@ class ApiClient:
         if response.status == 401:
             self._credentials.refused()
             message += f". The credentials of {access.config.path} have expired or are unknown; renew them."
-        retry_after = response.headers.get("Retry-After") or dig(status, "details", "retryAfterSeconds")
+        retry_after = response.headers.get("retry-after") or dig(status, "details", "retryAfterSeconds")
         return error_for(response.status, message, retry_after)
 
 
-@contextlib.contextmanager
-def _released(response: aiohttp.ClientResponse) -> Iterator[aiohttp.ClientResponse]:
+class _Lane:
+    def __init__(self, client: ApiClient, most_watch_connections: int) -> None:
+        self.turns = Turns()
+        self._client = client
+        self._most_watch_connections = most_watch_connections
+        self._watches = 0
+        self._warned = False
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Obj | None = None,
+        params: Mapping[str, str] | None = None,
+        timeout_s: float = REQUEST_TIMEOUT_S,
+    ) -> Obj:
+        return await self._client.request(method, path, body, params, timeout_s, turns=self.turns)
+
+    def watch(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[Obj, None]:
+        return self._client.watch(path, params, lane=self)
+
+    def count_watch(self, pool: Pool) -> None:
+        if not pool.multiplexes and self._watches >= self._most_watch_connections:
+            cause = f"the API server is reached over HTTP/1.1, and {self._watches} watches have a connection each"
+            if not self._warned:
+                self._warned = True
+                log.warning("%s, so further objects are polled. Let the node reach it over HTTP/2.", cause)
+            raise NoMoreWatchesError(cause)
+        self._watches += 1
+
+    def forget_watch(self) -> None:
+        self._watches -= 1
+
+
+async def _whole_body(reply: Reply) -> bytes:
+    parts = []
+    while part := await reply.read_some():
+        parts.append(part)
+    body = b"".join(parts)
     try:
-        yield response
-    finally:
-        response.release()
+        return gzip.decompress(body) if reply.headers.get("content-encoding") == "gzip" else body
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UnavailableError("the API server's compressed answer is damaged") from None
+
+
+async def _next_lines(reply: Reply, rest: bytearray, path: str) -> list[bytearray] | None:
+    """The whole lines that the next data completes, last first, or None at the end. `rest` keeps an unfinished line."""
+    async with asyncio.timeout(_SILENCE_S):
+        chunk = await reply.read_some()
+    if not chunk:
+        return None
+    rest += chunk
+    lines: list[bytearray] = []
+    if b"\n" in chunk:
+        *lines, rest[:] = rest.split(b"\n")
+    if len(rest) > MAX_EVENT_BYTES:
+        raise UnavailableError(f"an event of {path} exceeds {MAX_EVENT_BYTES} bytes")
+    return [line for line in reversed(lines) if line]
 
 
 def connection_failure(error: BaseException) -> str:
     error = getattr(error, "os_error", error)
+    if isinstance(error, Http2Error | ProxyError):
+        return str(error)
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: {getattr(error, 'reason', None) or error}"
     if isinstance(error, OSError) and error.errno:

@@ -38,6 +38,7 @@ class Access:
     proxy: str | None = field(repr=False)
     token: str = field(repr=False)
     pem: tuple[bytes, bytes] = field(repr=False)  # The authority and the pair that `tls` was made from.
+    http2_tls: ssl.SSLContext | None = None  # The same as `tls`, but it offers HTTP/2.
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ def open_access(config: Kubeconfig, previous: Access | None = None, issued: _Exe
         raise ConfigError(f"the token of {config.path} is not one line of ASCII. Replace it.")
     if previous and previous.config == config and previous.pem == (authority, pair):
         return replace(previous, token=token)
+    tls, http2_tls = (_tls_context(config, authority, pair, origin) for _ in range(2))
+    http2_tls.set_alpn_protocols(["h2", "http/1.1"])
+    return Access(config, tls, config.proxy_url or proxy_for(config.server), token, (authority, pair), http2_tls)
+
+
+def _tls_context(config: Kubeconfig, authority: bytes, pair: bytes, origin: str) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if config.insecure:
         tls.check_hostname = False
@@ -75,7 +82,7 @@ def open_access(config: Kubeconfig, previous: Access | None = None, issued: _Exe
         tls.load_default_certs()
     if pair:
         load_pair(tls, pair, origin)
-    return Access(config, tls, config.proxy_url or proxy_for(config.server), token, (authority, pair))
+    return tls
 
 
 def proxy_for(server: str) -> str | None:

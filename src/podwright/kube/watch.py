@@ -78,11 +78,18 @@ async def list_all(api: Api, path: str, selector: Mapping[str, str], since: str 
 
 
 async def follow(
-    api: Api, path: str, selector: Mapping[str, str], since: str = LATEST, *, logs_outages: bool = True
+    api: Api,
+    path: str,
+    selector: Mapping[str, str],
+    since: str = LATEST,
+    *,
+    logs_outages: bool = True,
+    first_list_from: Api | None = None,
 ) -> AsyncGenerator[Update, None]:
     """A list and then each change, through outages and expired versions. Use `contextlib.aclosing`.
 
     The first list is no older than `since`, and each later one no older than the last version seen.
+    `first_list_from` is a faster way to the same server, for a caller who waits for that list.
     """
     loop = asyncio.get_running_loop()
     version, must_list = since, True
@@ -92,8 +99,8 @@ async def follow(
         began: float | None = None
         try:
             if must_list:
-                items, version = await list_all(api, path, selector, version)
-                must_list = False
+                items, version = await list_all(first_list_from or api, path, selector, version)
+                must_list, first_list_from = False, None
                 yield Listed(items)
                 del items
             params = {
