@@ -1,66 +1,35 @@
-"""The client and its credentials, against a small HTTPS server on loopback."""
+"""The client and its credentials, against a small HTTPS server on loopback that speaks only HTTP/1.1."""
 
 import asyncio
-import base64
 import contextlib
 import json
-import ssl
 
 import pytest
-import yaml
 from aiohttp import web
 
 from podwright.config.settings import Settings
 from podwright.kube.api import ForbiddenError, GoneError, NotFoundError, ServerError, ThrottledError, path_of
-from podwright.kube.client import ApiClient
-from podwright.kube.credentials import Credentials, open_access, proxy_for
+from podwright.kube.credentials import proxy_for
 from podwright.kube.identity import Identity
 from podwright.kube.kubeconfig import load_kubeconfig
-from podwright.kube.pem import load_pair, read_certificate
+from podwright.kube.pem import read_certificate
 from podwright.kube.watch import Changed, Listed, follow
 from podwright.model.errors import ConfigError, UnavailableError
+from support.api_client import AUTHORITY, client_with, credentials_for, http1_server, inline, kubeconfig, server_tls
 from support.certificates import Authority
 
-AUTHORITY = Authority()
 SECRET = "hunter2"
-
-
-def inline(data):
-    return base64.b64encode(data).decode()
-
-
-def kubeconfig(directory, user, server="https://127.0.0.1:1", **cluster):
-    cluster = {"server": server, "certificate-authority-data": inline(AUTHORITY.pem), **cluster}
-    document = {
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-        "clusters": [{"name": "a", "cluster": cluster}],
-        "users": [{"name": "a", "user": user}],
-    }
-    (directory / "config").write_text(yaml.safe_dump(document))
-    return directory / "config"
 
 
 @pytest.fixture
 def connect(tmp_path):
     @contextlib.asynccontextmanager
     async def connected(handle, user=None, **cluster):
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        load_pair(tls, AUTHORITY.pair("server", hosts=["127.0.0.1", "api.example"]), "the test's pair")
-        tls.load_verify_locations(cadata=AUTHORITY.pem.decode())
-        tls.verify_mode = ssl.CERT_OPTIONAL
-        runner = web.ServerRunner(web.Server(handle, handler_cancellation=True), shutdown_timeout=0.01)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
-        file = kubeconfig(tmp_path, user or {}, f"https://127.0.0.1:{runner.addresses[0][1]}", **cluster)
-        credentials = Credentials()
-        credentials.use(open_access(load_kubeconfig(file)))
-        client = ApiClient(credentials)
-        try:
+        async with (
+            http1_server(handle, server_tls()) as port,
+            client_with(credentials_for(tmp_path, port, user, **cluster)) as client,
+        ):
             yield client
-        finally:
-            await client.disconnect()
-            await runner.cleanup()
 
     return connected
 
@@ -90,6 +59,16 @@ async def test_a_reply_may_have_long_and_many_headers(connect):
         return web.json_response({"a": 1}, headers=[("Set-Cookie", "x" * 100_000), *[("Warning", "299 - old")] * 500])
 
     async with connect(warn) as client:
+        assert await client.request("GET", "/") == {"a": 1}
+
+
+async def test_a_compressed_reply_is_unpacked(connect):
+    async def compress(_):
+        response = web.json_response({"a": 1})
+        response.enable_compression(web.ContentCoding.gzip)
+        return response
+
+    async with connect(compress) as client:
         assert await client.request("GET", "/") == {"a": 1}
 
 
