@@ -18,6 +18,7 @@ from h2.exceptions import H2Error
 
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Code, Method, Reply, Request, rpc_error
+from podwright.rpc.closed_streams import limit_closed_streams
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ class SocketChannel:
     def __init__(
         self, endpoint: str | tuple[str, int], *, timeout_s: float = 120, tls: ssl.SSLContext | None = None
     ) -> None:
+        limit_closed_streams()
         self._timeout_s = timeout_s
         if isinstance(endpoint, str):
             self._name = socket_path(endpoint)

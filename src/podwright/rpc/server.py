@@ -17,6 +17,7 @@ from grpclib.protocol import H2Protocol
 
 from podwright.model.errors import PodwrightError
 from podwright.rpc.calls import Code, Handlers, Method, RpcError
+from podwright.rpc.closed_streams import limit_closed_streams
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class _Server(grpclib.server.Server):
     """grpclib's own `close` leaves connections open, on which a peer would wait for ever."""
 
     def __init__(self, handlers: Handlers) -> None:
+        limit_closed_streams()
         super().__init__([_Service(handlers)])
         self._peers: weakref.WeakSet[H2Protocol] = weakref.WeakSet()
 
