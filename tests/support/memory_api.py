@@ -88,6 +88,12 @@ class MemoryApi:
         """A watch from any earlier version now fails with 410."""
         self._compacted = len(self._history)
 
+    def forget_all_but(self, *plurals):
+        """Drop the other objects and every record, for a test of the client's memory. No watch may be behind."""
+        self.objects = {key: obj for key, obj in self.objects.items() if key[0] in plurals}
+        self._history = [("DELETED", ("", "", ""), {})] * len(self._history)
+        self.requests, self.lists = [], []
+
     def writes(self, suffix=""):
         return [each for each in self.requests if each[0] != "GET" and each[1].endswith(suffix)]
 
