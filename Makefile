@@ -5,6 +5,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST := pytest -q --tb=short
 CACHE := /var/cache/podwright-lab
 MINUTES ?= 30
+KILL ?= yes
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
@@ -54,6 +55,7 @@ test-long: test-events-off test-docker deb
 	for version in $$(PYTHONPATH=tests $(BIN)/python -c 'from support.kubelets import VERSIONS; print(*VERSIONS)'); do \
 		ls $(CACHE)/*-$$version/bin/kubelet || \
 		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/kubelet-$$version kubernetes-node==$$version || exit; done
+	$(BIN)/$(PYTEST) -m long tests/simulation/test_churn.py
 	lab/run --agent none -- $(PYTEST) -m long tests/host
 	lab/run -- $(PYTEST) -m long tests/node
 	lab/install metrics
@@ -93,7 +95,7 @@ test-upstream: $(VENV)/installed
 	PYTHONPATH=$(CURDIR)/tests $(BIN)/python -m upstream $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR)) $(value FLAGS)
 
 soak: $(VENV)/installed
-	SOAK_MINUTES=$(MINUTES) lab/run --cluster --alone -- $(PYTEST) -s tests/soak
+	SOAK_MINUTES=$(MINUTES) SOAK_KILL=$(KILL) lab/run --cluster --alone -- $(PYTEST) -s tests/soak
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,4 +1,7 @@
-"""Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30]`."""
+"""Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30] [KILL=no]`.
+
+With KILL=no one agent lives through the whole run. The first third warms it up, and from then on it must stay level.
+"""
 
 import errno
 import glob
@@ -13,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from podwright.app import memory_release
 from support import cluster, lab
 from support.cluster import FOREVER, container
 from support.freezer import Freezer
@@ -20,8 +24,11 @@ from support.manifest_dir import leases
 from support.small_disk import small_disk
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
+KILLS = {"yes": True, "no": False}[os.environ.get("SOAK_KILL", "yes")]
 OUTAGE_S = 4
-MEMORY_SLACK = 1.15
+MEMORY_SLACK = 1.15 if KILLS else 1.02
+SERIES_SLACK = 15  # A rare error may be counted for the first time. A leak would add one for each pod or fault.
+REPORT_EVERY = 20  # Faults between two lines of progress.
 SETTLE_S = 160  # By then the agent has closed its idle connections, and tidied up after the last pod.
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}]}
 MOUNTED = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
@@ -51,6 +58,15 @@ def agent_size():
     descriptors = lab.run("find", process / "fd", "-type", "l", "-printf", "%l\\n", check=False)
     kinds = Counter(re.sub(r"\[\d+\]", "", target) for target in descriptors.splitlines())
     return kinds, int((process / "status").read_text().partition("VmRSS:")[2].split()[0])
+
+
+def metric_series():
+    """Those of every route, with a histogram's buckets as one."""
+    proxy = cluster.path("nodes", f"{lab.env('LAB_NODE')}/proxy")
+    cluster.request("GET", f"{proxy}/stats/summary")
+    texts = [cluster.request("GET", f"{proxy}/metrics{each}") for each in ("", "/probes", "/resource", "/cadvisor")]
+    found = re.findall(r"^\w+(?:{.*})?", "\n".join(texts), re.MULTILINE)
+    return {each for each in found if not re.match(r"\w+_(bucket|sum|created)\b", each)}
 
 
 class Churn:
@@ -135,17 +151,33 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
                     return True
 
                 lab.wait_for(back, "the baseline", timeout_s=120)
+                lab.wait_for(metric_series, "a scrape")  # The first one loads code, which is no leak.
                 return agent_size()
 
-            first, end, done = come_to_rest(), time.monotonic() + MINUTES * 60, 0
-            for fault in itertools.cycle(faults(freezer, disk, churn)):
-                # The last third has no kill, so that a leak in the agent has time to show.
-                if fault.__name__ != "kill_the_agent" or end - time.monotonic() > MINUTES * 20:
-                    churn.run(3)
-                    fault()
-                    done += 1
-                if time.monotonic() > end:
-                    break
+            def churn_with_faults(minutes):
+                end, done = time.monotonic() + minutes * 60, 0
+                for fault in itertools.cycle(faults(freezer, disk, churn)):
+                    # The last third has no kill, so that a leak in the agent has time to show.
+                    if fault.__name__ != "kill_the_agent" or (KILLS and end - time.monotonic() > minutes * 20):
+                        churn.run(3)
+                        lab.wait_for(metric_series, "a scrape")
+                        fault()
+                        done += 1
+                        if done % REPORT_EVERY == 1:
+                            descriptors, kib = agent_size()
+                            print(f"{churn.count} pods: {kib} KiB, {descriptors.total()} descriptors", flush=True)
+                    if time.monotonic() > end:
+                        return done
+
+            first, done = come_to_rest(), 0
+            if not KILLS:
+                done += churn_with_faults(MINUTES / 3)
+                come_to_rest()
+                time.sleep(memory_release.PAUSE_S + 10)  # The agent gives back its free pages.
+                first = agent_size()
+                print(f"warm after {churn.count} pods: {first[1]} KiB", flush=True)
+            pid, first_series = lab.agent_pid(), lab.wait_for(metric_series, "a scrape")
+            done += churn_with_faults(MINUTES if KILLS else MINUTES * 2 / 3)
             last, patience_end = come_to_rest(), time.monotonic() + SETTLE_S
             while (last[0] - first[0] or last[1] > first[1] * MEMORY_SLACK) and time.monotonic() < patience_end:
                 time.sleep(1)
@@ -154,4 +186,9 @@ def test_steady_pods_never_restart_and_nothing_leaks(tmp_path):
             assert {name: ns.running(name)["status"]["containerStatuses"] for name in steady} == before
             assert not last[0] - first[0]
             assert last[1] <= first[1] * MEMORY_SLACK
+            if not KILLS:
+                last_series = lab.wait_for(metric_series, "a scrape")
+                print(f"metric series from {len(first_series)} to {len(last_series)}")
+                assert lab.agent_pid() == pid
+                assert len(last_series) <= len(first_series) + SERIES_SLACK, last_series - first_series
     assert "Traceback" not in lab.agent_log()
