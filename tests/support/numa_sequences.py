@@ -2,19 +2,25 @@
 
 A step is {"add": NAME, "containers": [...]}, {"start": NAME} or {"remove": NAME}. A recording adds to each "add" its
 "outcome": the reason of its rejection, or by container its CPUs, its memory's nodes and its devices' nodes.
+
+A short sequence is for a real node. Its outcomes are "admitted" or a reason, and its steps {"cpusets": ...} are
+recorded with the cpuset.cpus and cpuset.mems of every running container.
 """
 
 import contextlib
+import itertools
 import json
 import random
 import re
+from collections import Counter
 from pathlib import Path
 
 import yaml
 
 from podwright.config.load import load_settings
-from podwright.host.cpusets import format_cpus
+from podwright.host.cpusets import format_cpus, parse_cpus
 from podwright.host.machine import Cpu, Machine, NumaNode
+from podwright.model.pod import Kind
 from podwright.wire import podresources_pb2 as pr
 from support.device_plugin import WIDGET, StubPlugin
 from support.fakes import make_pod
@@ -77,6 +83,43 @@ def draw_sequence(seed, length, *, node_cpus, node_mib, huge_mib=0, inits=True, 
     return steps
 
 
+def draw_short_sequence(seed, config):
+    """Three pods for the NUMA guest. Together they fit the machine, so only alignment can reject one."""
+    rng = random.Random(seed)
+    # Among devices that are not aligned, the Go kubelet chooses at random.
+    with_devices = config["topologyManagerPolicy"] in ("restricted", "single-numa-node")
+
+    def container(name, kind="app"):
+        limits = {
+            "cpu": rng.choice(("300m", *"12223344456")),
+            "memory": f"{rng.choice((60, 60, 200, 450, 450, 900))}Mi",
+        }
+        if kind == "app" and rng.random() < 0.2:
+            limits["hugepages-2Mi"] = f"{rng.choice((4, 10, 10, 20))}Mi"
+        if kind == "app" and with_devices and rng.random() < 0.3:
+            limits[WIDGET] = rng.choice("1112")
+        return {"name": name, "kind": kind, "limits": limits}
+
+    def containers():
+        kind = rng.choice(("app", "app", "init", "sidecar"))
+        has_two = rng.random() < (0.4 if config["topologyManagerScope"] == "pod" else 0.2)
+        return [container("b", kind)] * has_two + [container("a")]
+
+    def fits(pods):
+        most = {"cpu": 14, "memory": 2400, "hugepages-2Mi": 64, WIDGET: 3}
+        limits = [each["limits"] for pod in pods for each in pod]
+        amounts = (
+            {name: int(text.replace("300m", "1").removesuffix("Mi")) for name, text in each.items()} for each in limits
+        )
+        return sum(map(Counter, amounts), Counter()) <= Counter(most)
+
+    pods = next(filter(fits, ([containers() for _ in range(3)] for _ in itertools.count())))
+    steps = [{"add": f"p{number}", "containers": each} for number, each in enumerate(pods)]
+    if rng.random() < 0.3:
+        steps[2:2] = [{"cpusets": {}}, {"remove": "p0"}]
+    return [*steps, {"cpusets": {}}]
+
+
 def spec_of(step):
     spec = {"initContainers": [], "containers": []}
     for each in step["containers"]:
@@ -91,7 +134,9 @@ def as_text(recording):
     """JSON with one step on each line."""
     return (
         re.sub(
-            r'(?=\{"(?:add|remove|config|id)"|"(?:groups|kubelet)")', "\n", json.dumps(recording, separators=(",", ":"))
+            r'(?=\{"(?:add|remove|cpusets|config|id)"|"(?:groups|kubelet)")',
+            "\n",
+            json.dumps(recording, separators=(",", ":")),
         )
         + "\n"
     )
@@ -165,3 +210,36 @@ async def replay(node, steps):
             node.resources.release(pod.uid)
     for pod in pods.values():
         node.resources.release(pod.uid)
+
+
+async def replay_short(node, steps):
+    """The steps with what podwright makes of them, as on a real node whose containers start at once."""
+    pods, played = {}, []
+    for step in steps:
+        if "add" in step:
+            pod = make_pod(step["add"], **spec_of(step))
+            rejection = node.resources.reserve(pod, adopted=False)
+            played.append(step | {"outcome": rejection.reason if rejection else "admitted"})
+            if not rejection:
+                pods[pod.name] = pod
+                await node.resources.set_up(pod)
+                await _cpusets(node, [pod])
+        elif "cpusets" in step:
+            played.append({"cpusets": await _cpusets(node, pods.values())})
+        else:
+            played.append(step)
+            if pod := pods.pop(step["remove"], None):
+                node.resources.release(pod.uid)
+    for pod in pods.values():
+        node.resources.release(pod.uid)
+    return played
+
+
+async def _cpusets(node, pods):
+    """Configuring a container also frees the memory of the init containers before it."""
+    found = {}
+    for pod in pods:
+        for each in (each for each in pod.all_containers if each.kind is not Kind.INIT):
+            given = (await node.config(pod, each.name)).linux.resources
+            found[f"{pod.name}/{each.name}"] = [given.cpuset_cpus, format_cpus(parse_cpus(given.cpuset_mems))]
+    return found

@@ -45,8 +45,11 @@ def run(chosen):
             addons.start_dns(coredns, directory)
         else:
             obstacles["Guestbook application"] = f"needs {coredns}"
+        if not (plugin := chosen.binaries / "sampledeviceplugin").exists():
+            obstacles["after device plugin uninstall"] = f"needs {plugin}"
         # With no provider, no case tries to reach a node by ssh.
         flags = ["--provider=skeleton", f"--kubeconfig={lab.env('KUBECONFIG')}", "--disable-log-dump"]
         flags += [f"--kubectl-path={chosen.binaries / 'kubectl'}", "--dump-logs-on-failure=false"]
-        with images.served(chosen.binaries, directory, pull_first=not lab.GUEST):  # Unpacking is slow there.
+        pull_first = not lab.GUEST  # Unpacking is slow there.
+        with images.served(chosen.binaries, directory, [images.DEVICE_PLUGIN], pull_first=pull_first):
             return ginkgo.judge(chosen.binaries / "e2e.test", flags, chosen, group_of=group_of, obstacles=obstacles)

@@ -40,7 +40,6 @@ _API_SERVER_FLAGS = [
     "--kubelet-client-certificate=",
     "--kubelet-client-key=",
 ]
-_DEVICE_PLUGIN = "registry.k8s.io/e2e-test-images/sample-device-plugin:1.7"
 # Cases that collect images end by making sure that these are on the node. No NodeConformance case runs them.
 _ONLY_LOOKED_UP = [
     "docker.io/nfvpe/sriov-device-plugin:v3.1",
@@ -77,9 +76,9 @@ def run(chosen):
         flags += [f"--node-name={lab.env('LAB_NODE')}", "--dns-domain=cluster.local"]
         flags += [f"--container-runtime-endpoint={lab.env('LAB_RUNTIME_ENDPOINT')}"]
         binary = _working_directory(directory / "suite", chosen.binaries)
-        with images.served(chosen.binaries, directory, [_DEVICE_PLUGIN]) as served:
+        with images.served(chosen.binaries, directory, [images.DEVICE_PLUGIN]) as served:
             listed = lab.run(chosen.binaries / "e2e.test", "--list-images").split()
-            _name_the_pause_image({*listed, _DEVICE_PLUGIN, *_ONLY_LOOKED_UP} - set(served))
+            _name_the_pause_image({*listed, images.DEVICE_PLUGIN, *_ONLY_LOOKED_UP} - set(served))
             is_v2 = lab.GUEST or Path("/sys/fs/cgroup/cgroup.controllers").exists()
             obstacles = OBSTACLES if is_v2 else OBSTACLES | _ON_CGROUP_V1
             return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=obstacles)

@@ -19,6 +19,7 @@ from podwright.wire import cri_pb2 as pb
 from support import critest_images, lab
 from support.registry import running_registry
 
+DEVICE_PLUGIN = "registry.k8s.io/e2e-test-images/sample-device-plugin:1.7"  # Both suites use it, and neither lists it.
 # The time of day with milliseconds, which is all that the lifecycle cases ask of nmeter.
 _NMETER = '#!/bin/bash\nnow=$EPOCHREALTIME\nprintf "%(%T)T.%.3s\\n" "${now%.*}" "${now#*.}"\n'
 _SOCKET_PROXY = Path(__file__).with_name("socket_proxy.pl")  # The DRA cases reach their driver through it.
