@@ -1,10 +1,7 @@
 """What a cluster has besides its control plane and node. They end with the lab host."""
 
-import os
-import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from support import lab
@@ -42,16 +39,6 @@ def add_runtime_handler():
     settings = f'runtime_type = "io.containerd.runc.v2"\noptions = {{ SystemdCgroup = {str(lab.GUEST).lower()} }}\n'
     lab.on_node("tee", "--append", "/etc/containerd/config.toml", stdin=_HANDLER + settings)
     lab.run("lab-runtime", "restart")
-
-
-def name_the_agent_kubelet(directory):
-    """One case finds the agent's mount namespace with `pidof kubelet`."""
-    python, program = shlex.quote(sys.executable), shlex.quote(shutil.which("podwright"))
-    (directory / "bin").mkdir()
-    launcher = directory / "bin/podwright"
-    launcher.write_text(f'#!/bin/bash\nPYTHONEXECUTABLE={python} exec -a kubelet {python} {program} "$@"\n')
-    launcher.chmod(0o755)
-    lab.run("env", f"PATH={launcher.parent}:{os.environ['PATH']}", "lab-agent", "restart")
 
 
 def _start(name, *command):

@@ -38,8 +38,6 @@ def run(chosen):
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         directory = Path(name)
         addons.add_runtime_handler()
-        if not lab.GUEST:
-            addons.name_the_agent_kubelet(directory)
         addons.start_kube_proxy(directory)
         if (coredns := chosen.binaries / "coredns").exists():
             addons.start_dns(coredns, directory)

@@ -1,7 +1,7 @@
 """e2e_node.test, pointed at the lab's control plane and at its running agent. It starts neither itself.
 
-Its serial cases restart the kubelet with `sudo systemctl`, and rewrite `kubelet-config` in their working directory.
-Both lead to the lab's agent here.
+It runs on the node. Its serial cases restart the kubelet with `sudo systemctl`, rewrite `kubelet-config` in their
+working directory and use up the node's memory, so they run only in the guest.
 """
 
 import os
@@ -17,11 +17,8 @@ from upstream import addons, ginkgo, images
 BINARIES = ["e2e_node.test", "e2e.test", "ginkgo", "agnhost"]  # e2e.test lists the images of both suites.
 HOST = ["--cluster", "--runtime=containerd2"]
 
-OBSTACLES = {
-    "container runtime is temporarily down": "stops the runtime through systemd's D-Bus",
-    "volume failing to unmount": "needs the kernel's NFS server in a pod",
-}
-_ON_CGROUP_V1 = {"with a critical pod - should avoid swap": "reads a file of cgroup v2"}
+OBSTACLES = {"volume failing to unmount": "needs the image of an NFS server"}
+_ON_A_CONFINED_HOST = {r"\[Serial\]": "runs only with --host=--guest"}
 
 # As on the hosts where Kubernetes runs this suite.
 _SETTINGS = {
@@ -47,14 +44,13 @@ _ONLY_LOOKED_UP = [
     "registry.k8s.io/e2e-test-images/busybox@sha256:a9155b13325b2abef48e71de77bb8ac015412a566829f621d06bfae5c699b1b9",
     "registry.k8s.io/node-problem-detector/node-problem-detector:v1.34.0",
 ]
+# The suite looks for a unit whose name has a suffix.
 _PROGRAMS = {
     "sudo": 'exec "$@"',
-    "systemctl": """case $1 in
-  list-units) echo kubelet-lab ;;
-  reset-failed) ;;
-  kill) exec lab-agent stop ;;
-  restart) exec lab-agent restart ;;
-  *) echo "the lab has no 'systemctl $1'" >&2; exit 1 ;;
+    "systemctl": """case $1,$2 in
+  list-units,*) echo kubelet-lab ;;
+  *,kubelet-lab) exec /bin/systemctl "$1" kubelet ;;
+  *) exec /bin/systemctl "$@" ;;
 esac""",
 }
 
@@ -75,13 +71,14 @@ def run(chosen):
         flags += [f"--host={lab.env('LAB_API_SERVER')}", f"--bearer-token={_administrators_token()}"]
         flags += [f"--node-name={lab.env('LAB_NODE')}", "--dns-domain=cluster.local"]
         flags += [f"--container-runtime-endpoint={lab.env('LAB_RUNTIME_ENDPOINT')}"]
-        binary = _working_directory(directory / "suite", chosen.binaries)
+        working = Path("/var/tmp" if lab.GUEST else directory, "suite")
+        _fill_working_directory(working, chosen.binaries)
         with images.served(chosen.binaries, directory, [images.DEVICE_PLUGIN]) as served:
             listed = lab.run(chosen.binaries / "e2e.test", "--list-images").split()
             _name_the_pause_image({*listed, images.DEVICE_PLUGIN, *_ONLY_LOOKED_UP} - set(served))
-            is_v2 = lab.GUEST or Path("/sys/fs/cgroup/cgroup.controllers").exists()
-            obstacles = OBSTACLES if is_v2 else OBSTACLES | _ON_CGROUP_V1
-            return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=obstacles)
+            obstacles = OBSTACLES if lab.GUEST else OBSTACLES | _ON_A_CONFINED_HOST
+            binary = chosen.binaries / "e2e_node.test"
+            return ginkgo.judge(binary, flags, chosen, group_of=group_of, obstacles=obstacles, on_node=working)
 
 
 def _arrange_the_node():
@@ -135,16 +132,12 @@ def _administrators_token():
     return lab.run("kubectl", "create", "token", "e2e-node", "--duration=24h").strip()
 
 
-def _working_directory(directory, binaries):
-    """Ginkgo runs a suite in the directory of its binary. Returns the binary's path there."""
-    (directory / "bin").mkdir(parents=True)
+def _fill_working_directory(directory, binaries):
+    """Ginkgo runs a suite in the directory of its binary. The guest's mounts are too slow to run one from."""
     for name, script in _PROGRAMS.items():
-        (directory / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (directory / "bin" / name).chmod(0o755)
-    os.environ["PATH"] = f"{directory / 'bin'}:{os.environ['PATH']}"
-    (directory / "kubelet-config").symlink_to(lab.env("LAB_AGENT_CONFIG"))
-    (directory / "e2e_node.test").symlink_to(binaries / "e2e_node.test")
-    return directory / "e2e_node.test"
+        lab.on_node("install", "-D", "/dev/stdin", directory / "bin" / name, stdin=f"#!/bin/sh\n{script}\n")
+    lab.on_node("ln", "--symbolic", lab.env("LAB_AGENT_CONFIG"), directory / "kubelet-config")
+    lab.on_node("cp", binaries / "e2e_node.test", binaries / "ginkgo", directory)
 
 
 def _name_the_pause_image(names):

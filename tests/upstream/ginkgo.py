@@ -12,6 +12,7 @@ from upstream import results
 from upstream.results import FAILED, NOT_REACHED, NOT_RUNNABLE, PASSED, Result
 
 _NAMES_IN_AN_ARGUMENT = 200  # Linux allows an argument 128 KiB.
+_LOGS_IN_THE_GUEST = "/run/lab-logs"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,17 +73,19 @@ def choose(cases, chosen, is_usual):
     return [case for case in cases if not (chosen.skip and re.search(chosen.skip, case.name))]
 
 
-def judge(binary, flags, chosen, *, group_of, obstacles):
+def judge(binary, flags, chosen, *, group_of, obstacles, on_node=None):
     """Run the chosen cases of a suite, and give a Result for each.
 
     `group_of(case)` names its row of the table, or is None for a case outside the usual set.
     `obstacles` maps a pattern of names to the reason why such cases cannot run here.
+    `on_node` is a directory of the node in which the suite runs. It has ginkgo and the suite, and `bin` for its PATH.
     """
     cases = choose(listed(binary), chosen, group_of)
     hindered = {case.name: why for case in cases for pattern, why in obstacles.items() if re.search(pattern, case.name)}
     runnable = [case for case in cases if case.name not in hindered]
     names = {case.name for case in runnable}
-    ended = [case for case in _run(binary, flags, runnable, chosen) if case.name in names] if runnable else []
+    ran = _run(binary, flags, runnable, chosen, on_node) if runnable else []
+    ended = [case for case in ran if case.name in names]
     ended += [
         dataclasses.replace(case, state=NOT_RUNNABLE, reason=hindered[case.name])
         for case in cases
@@ -100,22 +103,29 @@ def _patterns(cases):
     ]
 
 
-def _run(binary, flags, cases, chosen):
+def _run(binary, flags, cases, chosen, on_node):
     log = Path(lab.env("LAB_LOGS"), f"{binary.name}.log")
     report = log.with_suffix(".json")
     report.unlink(missing_ok=True)
     print(f"running {len(cases)} cases of {binary.name}; its output is in {log}", flush=True)
-    command = [chosen.binaries / "ginkgo", f"--procs={min(chosen.procs, len(cases))}", f"--timeout={chosen.timeout}s"]
+    command, reports = [chosen.binaries / "ginkgo"], report.parent
+    if on_node:
+        command = ["lab-node", "sh", "-c", 'PATH=$0/bin:$PATH exec "$0/ginkgo" "$@"', on_node]
+        binary, reports = on_node / binary.name, _LOGS_IN_THE_GUEST if lab.GUEST else reports
     command += [
+        f"--procs={min(chosen.procs, len(cases))}",
+        f"--timeout={chosen.timeout}s",
         "--no-color",
         "-v",
         "--silence-skips",
         "--grace-period=10s",
         f"--json-report={report.name}",
-        f"--output-dir={report.parent}",
+        f"--output-dir={reports}",
     ]
     command += [f"--focus={pattern}" for pattern in _patterns(cases)]
     with log.open("w") as output:
-        subprocess.run([*command, binary, "--", *flags], stdout=output, stderr=output, check=False)
+        subprocess.run(
+            [*command, binary, "--", *flags], stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=False
+        )
     assert report.exists(), f"{binary.name} wrote no report; see {log}"
     return read_report(report)
