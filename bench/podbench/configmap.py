@@ -4,7 +4,7 @@ import socket
 import time
 
 from podbench.contenders import in_turns
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from podbench.watched import Watched, watched_namespace
 from support import lab
 from support.cluster import FOREVER, container
@@ -13,13 +13,12 @@ from support.cluster import FOREVER, container
 _FOLLOWER = "until grep -q new /config/key; do sleep 0.2; done; nc $HOST 8181 </dev/null; " + FOREVER
 
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
+def measure(record: Recorder, pods: int, turns: int) -> None:
     lab.run("lab-agent", "start", "podwright")
     with watched_namespace() as watched:
         for number, who in enumerate(in_turns(turns)):
-            add(samples, "configmap_vs_go", who, _time_an_edit(watched, f"p{number}"))
-    return samples
+            with record.attempt(who):
+                record.add("configmap_vs_go", who, _time_an_edit(watched, f"p{number}"))
 
 
 def _time_an_edit(watched: Watched, name: str) -> float:

@@ -8,6 +8,7 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from podwright.config.settings import Settings
 from podwright.cri import methods
 from podwright.host.cgroup_drivers import FileDriver
 from podwright.host.cgroup_limits import Limits
@@ -23,6 +24,7 @@ from podwright.wire import cri_pb2 as pb
 from support import lab
 from support.cluster import pod_spec
 
+_SETTINGS = Settings(cluster_domain="cluster.local")
 _BEST_EFFORT = pb.LinuxContainerResources(cpu_period=100_000, cpu_shares=2)
 
 
@@ -43,7 +45,7 @@ def _configs(layout: Layout, with_token: bool) -> _Configs:
     uid = str(uuid.uuid4())
     pod = Pod({"metadata": {"name": uid, "namespace": "floor", "uid": uid}, "spec": pod_spec()}, API)
     app = pod.containers[0]
-    sandbox = requests.sandbox_config(pod, 0, Resolver(["10.96.0.10"], ["cluster.local"]), layout, "cluster.local")
+    sandbox = requests.sandbox_config(pod, 0, Resolver(["10.96.0.10"], ["cluster.local"]), layout, _SETTINGS)
     sandbox.linux.cgroup_parent = f"/floor/besteffort/pod{uid}"
     container = requests.container_config(pod, app, 0, "", {})
     security = container_security(pod, app, pb.Image(), seccomp_root=layout.root, seccomp_default=False)

@@ -3,23 +3,21 @@
 import time
 
 from podbench.direct import start_directly
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from podbench.watched import watched_namespace
 
 _STARTS_A_TURN = 10
 _QUIET_S = 0.3  # After each side, so that what it leaves to do does not slow the other.
 
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
+def measure(record: Recorder, pods: int, turns: int) -> None:
     with watched_namespace() as cluster:
         for row, count, rounds in (("start_vs_floor", 1, turns * _STARTS_A_TURN), ("burst_vs_floor", pods, turns)):
             for turn in range(rounds):
                 quiet_s = _QUIET_S + count / 50
-                add(samples, row, "theirs", start_directly(count, with_token=True))
+                record.add(row, "theirs", start_directly(count, with_token=True))
                 time.sleep(quiet_s)
                 names = [f"{row[:5]}-{turn}-{index}" for index in range(count)]
-                add(samples, row, "ours", cluster.start(names))
+                record.add(row, "ours", cluster.start(names))
                 cluster.delete(names)
                 time.sleep(quiet_s)
-    return samples

@@ -5,18 +5,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from podwright.testing.virtual_time import run_on_virtual_time
 from support.node_rig import Rig
 
+_PAIRS_A_TURN = 2
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
-    for _ in range(turns):
+
+def measure(record: Recorder, pods: int, turns: int) -> None:
+    for _ in range(turns * _PAIRS_A_TURN):
         for who, count in (("theirs", pods), ("ours", 10 * pods)):
             with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
-                add(samples, "growth_10x", who, run_on_virtual_time(_cpu_s_a_start(Path(root), count)))
-    return samples
+                record.add("growth_10x", who, run_on_virtual_time(_cpu_s_a_start(Path(root), count)))
 
 
 async def _cpu_s_a_start(root: Path, count: int) -> float:

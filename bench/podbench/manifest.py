@@ -4,7 +4,7 @@ import re
 import time
 
 from podbench.direct import start_directly
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from podwright.model.times import parse_time
 from support import lab
 from support.cluster import pod_spec
@@ -13,14 +13,12 @@ from support.manifest_dir import ManifestDir
 _STARTS_A_TURN = 7
 
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
+def measure(record: Recorder, pods: int, turns: int) -> None:
     for index in range(turns * _STARTS_A_TURN):
-        add(samples, "manifest_vs_floor", "theirs", start_directly(1, with_token=False))
+        record.add("manifest_vs_floor", "theirs", start_directly(1, with_token=False))
         with ManifestDir() as directory:
             began = time.time()
             directory.put(f"p{index}", pod_spec())
             running = re.compile(rf"^(\S+) .* pod default/p{index}-\S+ is Running$", re.MULTILINE)
             line = lab.wait_for(lambda running=running: running.search(lab.agent_log()))
-            add(samples, "manifest_vs_floor", "ours", parse_time(line[1]) - began)
-    return samples
+            record.add("manifest_vs_floor", "ours", parse_time(line[1]) - began)

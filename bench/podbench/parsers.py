@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from podwright.config.load import load_settings
 from podwright.cri.log_files import CHUNK_BYTES
 from podwright.cri.log_format import LogDecoder, LogOptions
@@ -37,23 +37,22 @@ from podwright.upgrade.words import Source, split_words
 from podwright.wire.deviceplugin_pb2 import ContainerAllocateResponse
 from support.node_files import HEAD
 
-_SAMPLES_A_TURN = 3
+_SAMPLES_A_TURN = 2
 _TIME = "2025-01-31T08:00:00.123456789Z"
 
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
+def measure(record: Recorder, pods: int, turns: int) -> None:
     for name, (prepare, size) in _PARSERS.items():
-        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        with record.attempt(name), tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
             works = {"theirs": [prepare(size // 10, Path(small))] * 10, "ours": [prepare(size, Path(large))]}
             for _ in range(turns * _SAMPLES_A_TURN):
                 for who, calls in works.items():
                     gc.collect()
                     began = time.process_time()
                     accepted = all(call() for call in calls)
-                    add(samples, f"parse_{name}_10x", who, time.process_time() - began)
+                    took_s = time.process_time() - began
                     assert accepted, f"the input to {name} was refused"
-    return samples
+                    record.add(f"parse_{name}_10x", who, took_s)
 
 
 def _chunks(data):

@@ -8,7 +8,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from podbench.rows import Samples, add
+from podbench.results import Recorder
 from support import lab
 from support.workloads import workload
 
@@ -31,8 +31,7 @@ for pid in $(pgrep --exact '{keepers}'); do echo $(cat /proc/$pid/comm) $(grep ^
 """
 
 
-def measure(pods: int, turns: int) -> Samples:
-    samples: Samples = {}
+def measure(record: Recorder, pods: int, turns: int) -> None:
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         archive, file = Path(directory, "image.tar"), Path(directory, "web.yaml")
         lab.busybox_archive(archive, lab.BUSYBOX)
@@ -48,9 +47,8 @@ def measure(pods: int, turns: int) -> Samples:
                 times, *processes = (line.split() for line in lab.on_node("bash", "-c", script).splitlines())
                 print(who, processes)
                 if turn:
-                    add(samples, "ready_vs_podman", who, float(times[1]) - float(times[0]))
-                    add(samples, "memory_vs_podman", who, sum(int(each[2]) for each in processes) / 1024)
-    return samples
+                    record.add("ready_vs_podman", who, float(times[1]) - float(times[0]))
+                    record.add("memory_vs_podman", who, sum(int(each[2]) for each in processes) / 1024)
 
 
 def _server(port: int) -> dict:
