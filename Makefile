@@ -80,14 +80,15 @@ test-long: test-events-off test-docker deb
 	for binaries in $(CACHE)/all-1.31.4/bin 1.34.3 $(UPSTREAM); do \
 		lab/run --cluster --guest --agent none --runtime containerd2 --kubernetes $$binaries -- \
 		$(PYTEST) -m long tests/guest/test_takeover_by_version.py || exit; done
-	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_go_http_exchanges.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
 
 # What needs the control plane or the Go kubelet of 1.36 or later, from the directory UPSTREAM.
 test-newest: NEWEST = --cluster --kubernetes $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR))
 test-newest: $(VENV)/installed
-	lab/run $(NEWEST) -- $(PYTEST) tests/newest/test_pods_on_newest_api.py
+	lab/run $(NEWEST) -- $(PYTEST) tests/newest/test_pods_on_newest_api.py tests/cluster/test_like_go.py
+	lab/run $(NEWEST) --agent go --runtime containerd2 -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
+	lab/run $(NEWEST) --numa --runtime containerd2 --agent none -- $(PYTEST) -m long tests/guest/test_numa_like_go.py
 	lab/run $(NEWEST) --guest --runtime containerd2 --agent none -- $(PYTEST) tests/newest/test_pod_features_takeover.py
 
 # UPSTREAM is a directory with Kubernetes' own suites and binaries, and FLAGS chooses cases. See docs/conformance.md.

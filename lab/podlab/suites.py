@@ -21,8 +21,8 @@ class Suite:
     in_guest: bool = False
 
 
-# Where the runtimes differ most, and the scenarios that were recorded on containerd 1.6.
-_ON_CONTAINERD_1 = [f"tests/cluster/test_{name}.py" for name in ("exit_reports", "like_go", "runtime_restart")]
+# Where the runtimes differ most.
+_ON_CONTAINERD_1 = [f"tests/cluster/test_{name}.py" for name in ("exit_reports", "runtime_restart")]
 
 SUITES = {  # The longest come first, so that short ones fill the gaps at the end.
     "cluster": Suite("tests/cluster", "--cluster", shards=4),

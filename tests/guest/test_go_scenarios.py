@@ -1,8 +1,8 @@
 """The recording that tests/cluster/test_like_go.py holds podwright to is what the Go kubelet does.
 
-    lab/run --cluster --agent go -- pytest -m long tests/guest/test_go_scenarios.py
+    lab/run --cluster --agent go --runtime containerd2 --kubernetes DIR -- pytest -m long THIS_FILE
 
-With RECORD=1, the results replace the recording.
+DIR has the binaries of Kubernetes 1.36. With RECORD=1, the results replace the recording.
 """
 
 import json

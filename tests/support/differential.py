@@ -38,16 +38,13 @@ _VARYING = (
     (r"/kubepods//", "/kubepods/"),
     (r"back-off \w+ restarting", "back-off PAUSE restarting"),
 )
-_REWORDED = (  # The recording is of 1.34. These are the Events' words in the source of 1.36, which podwright follows.
-    (r"Created container: [\w-]+", "Container created"),
-    (r"Started container [\w-]+", "Container started"),
-    ("already present on machine", "already present on machine and can be accessed by the pod"),
-)
+_OF_THE_WHOLE_POD = ("status.resources", "status.allocatedResources")  # An API server before 1.35 drops them.
 _ON_DOCKER = (
     ("containerd://", "docker://"),
     ('imageID": "sha256:', 'imageID": "docker://sha256:'),
     ("Error: failed to create containerd task: ", "Error: failed to start container: "),
     ("failed to create containerd task: ", ""),
+    ("error during container init: ", ""),  # Its runc is older.
 )
 _OF_THE_HOST = (
     "unified",
@@ -155,14 +152,14 @@ def comparable(name, result):
 
 
 def recorded(name):
-    """The Go kubelet's result, in the words of the lab's runtime."""
-    text = RECORDING.read_text()
-    for pattern, replacement in _REWORDED:
-        text = re.sub(pattern, replacement, text)
-    result = json.loads(text)[name]
+    """The result of the Go kubelet 1.36 on containerd 2, as the lab's API server and runtime would give it."""
+    result = json.loads(RECORDING.read_text())[name]
+    if int(lab.env("LAB_KUBERNETES").split(".")[1]) < 35:
+        result = {path: value for path, value in result.items() if not path.startswith(_OF_THE_WHOLE_POD)}
     if not lab.DOCKER:
         return result
-    text = json.dumps({path: value for path, value in result.items() if path.startswith(("status", "events"))})
+    kept = (path for path in result if path.startswith(("status", "events")) and ".user.linux." not in path)
+    text = json.dumps({path: result[path] for path in kept})
     for containerds, dockers in _ON_DOCKER:
         text = text.replace(containerds, dockers)
     return json.loads(text)
