@@ -154,6 +154,9 @@ def comparable(name, result):
 def recorded(name):
     """The result of the Go kubelet 1.36 on containerd 2, as the lab's API server and runtime would give it."""
     result = json.loads(RECORDING.read_text())[name]
+    if name == "env-resources":  # The Go kubelet reads an ended pod's size from its cgroup, which is gone.
+        result["status.resources.requests.cpu"] = result["status.allocatedResources.cpu"]
+        del result["status.resources"]
     if int(lab.env("LAB_KUBERNETES").split(".")[1]) < 35:
         result = {path: value for path, value in result.items() if not path.startswith(_OF_THE_WHOLE_POD)}
     if not lab.DOCKER:

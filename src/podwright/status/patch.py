@@ -65,6 +65,8 @@ def forward_only(ours: PodStatus, stored: PodStatus, now: str, *, mirror: bool) 
 def status_patch(status: PodStatus, stored: PodStatus) -> Obj:
     cleared = _CLEARED_WHEN_ABSENT + (() if status.get("phase") in TERMINAL_PHASES else _CLEARED_WHILE_LIVE)
     patch: Obj = dict.fromkeys(cleared) | {key: value for key, value in status.items() if value}
+    if "resources" in status:  # Even an empty one tells a client that the node reports the pod's size.
+        patch["resources"] = status["resources"]
     for key in _MERGED_LISTS:
         if patch.get(key):
             patch[key] = replacing(patch[key])
