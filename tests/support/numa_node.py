@@ -36,6 +36,11 @@ def machine():
     return json.loads(lab.on_node(lab.PYTHON, "-c", _READ_MACHINE))
 
 
+def _is_decided(pod):
+    """The Go kubelet may give a rejected pod its start time some seconds before its phase."""
+    return pod["status"]["phase"] == "Failed" or pod["status"].get("containerStatuses")
+
+
 @contextlib.contextmanager
 def registered(plugin, name):
     """Serve outside the guest, at full speed, under the plugin registry: each new agent finds it there by itself."""
@@ -98,7 +103,7 @@ class NumaNode:
             spec |= {"nodeName": "", "resourceClaims": [{"name": "mine", "resourceClaimName": claim}]}
             spec["containers"][0]["resources"]["claims"] = [{"name": "mine"}]
         self.ns.pod(name, **spec, **_CHEAP_POD)
-        pod = self.ns.await_pod(name, lambda pod: pod["status"]["startTime"], "admission or rejection")
+        pod = self.ns.await_pod(name, _is_decided, "admission or rejection")
         if pod["status"]["phase"] == "Failed":
             return pod["status"]["reason"]
         if spec["initContainers"]:  # What the next pod can get depends on whether they have ended.
