@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from support import lab
+from support import cluster, lab
 from upstream import addons, ginkgo, images
 
 BINARIES = ["e2e_node.test", "e2e.test", "ginkgo", "agnhost"]  # e2e.test lists the images of both suites.
@@ -85,9 +85,12 @@ def _arrange_the_node():
     path = Path(lab.env("LAB_AGENT_CONFIG"))
     settings = yaml.safe_load(path.read_text())
     settings |= _SETTINGS | {"authentication": settings["authentication"] | _SETTINGS["authentication"]}
+    flags = [f"--runtime-cgroups={'/system.slice/containerd.service' if lab.GUEST else '/runtime'}"]
+    if "podwright" in cluster.node()["status"]["nodeInfo"]["kubeletVersion"]:
+        flags += ["--container-inodes-metric=false"]
+    os.environ["LAB_AGENT_FLAGS"] = " ".join(flags)
     if not lab.GUEST:  # With no systemd to do so, give each daemon the cgroup by which the summary reports it.
         settings |= {"kubeletCgroups": "/kubelet", "systemCgroups": "/system"}
-        os.environ["LAB_AGENT_FLAGS"] = "--runtime-cgroups=/runtime"
         _give_eth0_traffic()
     path.write_text(yaml.safe_dump(settings))
     _move_to_cgroup("runtime")

@@ -208,6 +208,7 @@ class Settings:
 
     # Stats.
     stats_provider: str = "cgroup"  # Or "cri".
+    container_inodes_metric: bool = True
     volume_stats_agg_period_s: float = 60.0  # Negative: volumes are not measured.
 
     # Serving. A port of 0 is off.

@@ -7,6 +7,7 @@ which we read it, and never that of a measurement which the runtime may repeat.
 import functools
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import Machine
@@ -56,10 +57,15 @@ _TRAFFIC = {"bytes": "bytes", "packets": "packets", "errors": "errors", "dropped
 
 
 def cadvisor_page(
-    snapshot: Snapshot, machine: Machine, tree: CgroupTree | None, interfaces: Sequence[Interface], disk: Disk
+    snapshot: Snapshot,
+    machine: Machine,
+    tree: CgroupTree | None,
+    interfaces: Sequence[Interface],
+    disk: Disk,
+    container_inodes: bool = True,
 ) -> bytes:
     """`interfaces` and `disk` are the node's own. It reads cgroup files and /proc, so it blocks."""
-    series = _Series(tree, read_at=disk.at)
+    series = _Series(tree, read_at=disk.at, container_inodes=container_inodes)
     page = series.page
     page.add("machine_cpu_cores", "Logical CPUs.", len(machine.cpus))
     page.add("machine_cpu_physical_cores", "Physical cores.", len({cpu.core for cpu in machine.cpus}))
@@ -83,9 +89,9 @@ def _number(device: int) -> str:
 
 
 class _Series:
-    def __init__(self, tree: CgroupTree | None, read_at: float) -> None:
+    def __init__(self, tree: CgroupTree | None, read_at: float, container_inodes: bool) -> None:
         self.page = Page()
-        self._tree, self._read_at = tree, read_at
+        self._tree, self._read_at, self._container_inodes = tree, read_at, container_inodes
         self._device_name = functools.cache(device_name)
 
     def pod(self, sample: PodSample) -> None:
@@ -161,7 +167,7 @@ class _Series:
             add("container_spec_cpu_period", "The quota's period, in microseconds.", given.cpu_period, whose)
             add("container_spec_cpu_quota", "CPU time for each period, in microseconds.", quota, whose)
         if sample.rootfs:
-            self.disk(whose, sample.rootfs)
+            self.disk(whose, sample.rootfs if self._container_inodes else replace(sample.rootfs, inodes_free=None))
         if sample.pids:
             files = read_open_files(sample.pids)
             add("container_file_descriptors", "Open file descriptors.", files.descriptors, whose, at)

@@ -114,7 +114,13 @@ async def _cadvisor(stats: Stats) -> bytes:
     snapshot = await _sampled(stats, page, "container_scrape_error", detail=True)
     disk = await in_stats_thread(read_filesystem, stats.settings.root_dir)
     return page.render() + await in_stats_thread(
-        cadvisor_page, snapshot, stats.machine, stats.tree, read_interfaces(), disk
+        cadvisor_page,
+        snapshot,
+        stats.machine,
+        stats.tree,
+        read_interfaces(),
+        disk,
+        stats.settings.container_inodes_metric,
     )
 
 

@@ -124,3 +124,12 @@ async def test_pods_are_counted_by_what_is_wanted_of_them(tmp_path):
         ("desired", "terminated"),
         ("orphan", "terminating"),
     }
+
+
+@pytest.mark.parametrize("wanted, containers", [(True, {"", "app"}), (False, {""})])
+async def test_free_inodes_can_be_left_to_the_node_as_the_go_kubelet_leaves_them(tmp_path, wanted, containers):
+    stats = cgroup_stats(tmp_path, 2, "cgroupfs")
+    stats.settings = replace(stats.settings, container_inodes_metric=wanted)
+    page = await scrape(stats)
+    assert {each.labels["container"] for each in page.samples if each.name == "container_fs_inodes_free"} == containers
+    assert page.one("container_fs_usage_bytes", container="app").value == 30
