@@ -3,6 +3,7 @@
 import pytest
 
 from podwright.policy.pod_size import pod_sizes
+from podwright.status.patch import status_patch
 from support.fakes import make_pod
 
 REQUESTS = {
@@ -16,3 +17,8 @@ REQUESTS = {
 def test_the_status_has_the_pods_own_requests(asked, overhead, expected):
     status = pod_sizes(make_pod("web", resources={"requests": asked}, overhead=overhead), None)
     assert status["allocatedResources"] == status["resources"]["requests"] == expected
+
+
+def test_a_pod_that_asks_for_nothing_reports_empty_resources():
+    status = pod_sizes(make_pod("web"), None)
+    assert status_patch(status, {})["resources"] == {}
