@@ -37,8 +37,8 @@ def machine():
 
 
 def _is_decided(pod):
-    """The Go kubelet may give a rejected pod its start time some seconds before its phase."""
-    return pod["status"]["phase"] == "Failed" or pod["status"].get("containerStatuses")
+    """Either agent may report a pod as Pending before it reports its rejection, so only a sandbox proves admission."""
+    return pod["status"]["phase"] == "Failed" or cluster.holds(pod, "PodReadyToStartContainers")
 
 
 @contextlib.contextmanager
