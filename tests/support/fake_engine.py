@@ -39,6 +39,7 @@ class FakeEngine:
         self.calls = []  # (handler's name, request)
         self.held = {}  # Handler's name -> an Event that its calls wait for.
         self.leaked_names = set()
+        self.half_removed_image = False  # Lists fail until a removal ends, as with the containerd image store.
         self.removing = {}  # Container's ID -> an Event that ends a removal already under way.
         self.facts = {"KernelVersion": "6.1.0-28-amd64", "DefaultRuntime": "runc", "Runtimes": {"runc": {}}}
         self.resizes = []
@@ -334,12 +335,15 @@ class FakeEngine:
                 send("stdout", data)
 
     async def list_images(self, _):
+        if self.half_removed_image:
+            raise Refusal(404, "failed to read config content: blob not found")
         return list(self.images.values())
 
     async def inspect_image(self, request):
         return self._image(request.match_info["name"])
 
     async def remove_image(self, request):
+        self.half_removed_image = False
         return [{"Deleted": self.images.pop(self._image(request.match_info["name"])["Id"])["Id"]}]
 
     async def pull(self, request):

@@ -13,12 +13,13 @@ from upstream.results import NOT_REACHED, NOT_RUNNABLE, Result
 BINARIES = ["critest"]
 HOST = ["--runtime=docker28", "--agent=none"]
 BY_DIGEST = "public image with digest"
+BENCHMARK = " benchmark about "  # critest runs these only in place of its other cases.
 
 
 def run(chosen):
     binary, logs = chosen.binaries / "critest", Path(lab.env("LAB_LOGS"))
     narrowed = chosen.focus or chosen.skip or chosen.failed_in
-    cases = ginkgo.choose(ginkgo.listed(binary), chosen, lambda case: True)
+    cases = ginkgo.choose(ginkgo.listed(binary), chosen, lambda case: BENCHMARK not in case.name)
     flags = [f"--ginkgo.focus={re.escape(case.name)}$" for case in cases] if narrowed else []
     for old in logs.glob("critest-*.json"):
         old.unlink()

@@ -75,6 +75,13 @@ class Images:
         return image
 
     async def _list(self) -> list[pb.Image]:
+        """A list that meets a half-removed image is made again, once the removals under way have ended."""
+        with ignoring(Code.NOT_FOUND):
+            return await self._list_now()
+        async with self._removing:
+            return await self._list_now()
+
+    async def _list_now(self) -> list[pb.Image]:
         return [self._describe(each) for each in await self._engine.call("list_images", "GET", "/images/json")]
 
     async def list_images(self, request: pb.ListImagesRequest) -> pb.ListImagesResponse:

@@ -118,6 +118,21 @@ async def test_a_pull_passes_on_its_login(node, cri):
     assert len(node.docker.images) == 2
 
 
+async def test_a_list_that_meets_a_half_removed_image_waits_for_the_removal(node, cri):
+    node.docker.held["remove_image"] = removal_may_end = asyncio.Event()
+    removal = asyncio.ensure_future(cri(m.REMOVE_IMAGE, image={"image": "lab.local/busybox:1"}))
+    await until(lambda: node.docker.count("remove_image"))
+    node.docker.half_removed_image = True
+    lists_before = node.docker.count("list_images")
+    answers = asyncio.gather(cri(m.LIST_IMAGES), cri(m.IMAGE_FS_INFO))
+    await until(lambda: node.docker.count("list_images") == lists_before + 2)
+    removal_may_end.set()
+    await removal
+    listed, info = await answers
+    assert [list(image.repo_tags) for image in listed.images] == [["lab.local/pause:1"]]
+    assert info.image_filesystems[0].used_bytes.value == 1000
+
+
 @pytest.mark.parametrize("text", ["", "../containers/x", "a/../../info", "a?all=1", "a b", "a#", "a%2f", "é"])
 async def test_text_that_is_no_id_or_name_never_reaches_a_url(node, cri, text):
     with fails_with(Code.INVALID_ARGUMENT):
