@@ -69,8 +69,9 @@ def _make_log_dir(wanted: Path | None) -> Path:
 
 def _saved_guest(chosen: argparse.Namespace, variables: dict[str, Path]) -> Path:
     def save(saved: Path) -> None:
-        arguments = ["save-guest", "--guest", f"--runtime={chosen.runtime}", *["--numa"] * chosen.numa, "true"]
-        if _run_host(arguments, {**variables, "LAB_GUEST_SAVED": saved}, FIRST_BOOT_TIMEOUT_S) != 0:
+        arguments = ["save-guest", "--guest", f"--runtime={chosen.runtime}", *["--numa"] * chosen.numa]
+        arguments += [f"--packages={','.join(chosen.packages)}"] if chosen.packages else []
+        if _run_host([*arguments, "true"], {**variables, "LAB_GUEST_SAVED": saved}, FIRST_BOOT_TIMEOUT_S) != 0:
             raise LabError(f"the guest did not boot; the logs are in {variables['LAB_LOGS']}")
 
     saved = guest_image.saved_state(variables["LAB_GUEST_DISK"], chosen.runtime, numa=chosen.numa)
