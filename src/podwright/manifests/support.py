@@ -30,7 +30,7 @@ class Row:
 _DIFFERENT, _MISSING, _ELSEWHERE = State.DIFFERENT, State.MISSING, State.ELSEWHERE
 _LOCAL = "On a standalone node the object comes from the manifest files. In a cluster a static pod cannot use it."
 _CLUSTER = "Needs a cluster."
-_UNTRIED = "It is passed to the runtime, and has never been tried on a host that enforces it."
+_UNTRIED = "It is passed to the runtime. SELinux has never been tried on a host that enforces it."
 _NO_GATE = "Needs no feature gate."
 _FROM_1_37 = "[New in 1.37](#fields-of-137)."
 _NOT_FOR_DRIVER = "No kubelet passes it to the CSI driver."
