@@ -42,7 +42,7 @@ class PodResourcesApi:
 
     def _get(self, request: pr.GetPodResourcesRequest) -> pr.GetPodResourcesResponse:
         state = self._pods.find(request.pod_namespace, request.pod_name)
-        if state is None:
+        if state is None or state.stage >= Stage.STOPPED:
             raise RpcError(Code.NOT_FOUND, f"pod {request.pod_name} in namespace {request.pod_namespace} not found")
         return pr.GetPodResourcesResponse(pod_resources=self._describe(state.pod))
 

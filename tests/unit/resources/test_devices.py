@@ -457,6 +457,7 @@ async def test_the_pod_resources_api_says_who_holds_what(root):
             assert (await call(methods.GET, pod_name="web", pod_namespace="default")).pod_resources == listed
             allocatable = await call(methods.GET_ALLOCATABLE)
             assert (allocatable.cpu_ids, len(allocatable.devices)) == ([1, 2, 3, 5, 6, 7], 3)
-            with pytest.raises(RpcError) as missing:
-                await call(methods.GET, pod_name="web", pod_namespace="other")
-            assert missing.value.code is Code.NOT_FOUND
+            for namespace, name in [("other", "web"), ("default", "done")]:
+                with pytest.raises(RpcError) as missing:
+                    await call(methods.GET, pod_name=name, pod_namespace=namespace)
+                assert missing.value.code is Code.NOT_FOUND
