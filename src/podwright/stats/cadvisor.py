@@ -62,7 +62,7 @@ def cadvisor_page(
     tree: CgroupTree | None,
     interfaces: Sequence[Interface],
     disk: Disk,
-    container_inodes: bool = True,
+    container_inodes: bool,
 ) -> bytes:
     """`interfaces` and `disk` are the node's own. It reads cgroup files and /proc, so it blocks."""
     series = _Series(tree, read_at=disk.at, container_inodes=container_inodes)

@@ -22,6 +22,7 @@ from podwright.rpc.calls import Code, RpcError
 from podwright.rpc.client import SocketChannel
 from podwright.rpc.server import serving
 from podwright.wire import deviceplugin_pb2 as dp
+from support.cri_contract import fails_with
 from support.device_plugin import WIDGET, StubPlugin, register
 from support.directory import running_state
 from support.fakes import make_pod
@@ -458,6 +459,5 @@ async def test_the_pod_resources_api_says_who_holds_what(root):
             allocatable = await call(methods.GET_ALLOCATABLE)
             assert (allocatable.cpu_ids, len(allocatable.devices)) == ([1, 2, 3, 5, 6, 7], 3)
             for namespace, name in [("other", "web"), ("default", "done")]:
-                with pytest.raises(RpcError) as missing:
+                with fails_with(Code.NOT_FOUND):
                     await call(methods.GET, pod_name=name, pod_namespace=namespace)
-                assert missing.value.code is Code.NOT_FOUND
