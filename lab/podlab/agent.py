@@ -15,9 +15,14 @@ def service() -> Service:
     return node.service("agent")
 
 
+def has_been_started() -> bool:
+    """By the lab. A test may run an agent from a unit of its own."""
+    return _LAST_KIND.exists()
+
+
 def start(kind: str | None = None) -> None:
     """Start the agent, by default of the kind that ran last, and return once it is healthy."""
-    kind = kind or (_LAST_KIND.read_text() if _LAST_KIND.exists() else "podwright")
+    kind = kind or (_LAST_KIND.read_text() if has_been_started() else "podwright")
     if kind == "go" and not node.is_guest():
         raise LabError("the Go kubelet runs only in the guest. Use lab/run --guest.")
     if node.has_docker():

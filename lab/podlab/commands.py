@@ -57,12 +57,18 @@ def _apiserver(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _reboot(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
-    from podlab import guest
+    from podlab import guest, second_guest
 
-    parser.add_argument("--hard", action="store_true", help="reset the machine, with no shutdown")
-    hard = parser.parse_args(arguments).hard
-    _require(node.is_guest(), "--guest")
-    guest.reboot(hard=hard)
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--hard", action="store_true", help="reset the machine, with no shutdown")
+    which.add_argument("--second", action="store_true", help="reboot the second guest")
+    chosen = parser.parse_args(arguments)
+    if chosen.second:
+        _require(os.environ["LAB_SECOND_IP"], "--second-guest")
+        second_guest.reboot()
+    else:
+        _require(node.is_guest(), "--guest")
+        guest.reboot(hard=chosen.hard)
     return 0
 
 

@@ -32,6 +32,7 @@ def variables(options: argparse.Namespace) -> dict[str, str]:
         "LAB_POD_CIDR": layout.POD_CIDR,
         "LAB_RUNTIME": "docker" if docker else "containerd",
         "LAB_RUNTIME_ENDPOINT": f"unix://{layout.SHIM_SOCKET if docker else layout.CONTAINERD_SOCKET}",
+        "LAB_SECOND_IP": layout.SECOND_GUEST_IP if options.second_guest else "",
         "CONTAINERD_NAMESPACE": "moby" if docker else "k8s.io",
     }
     if options.cluster:

@@ -41,12 +41,10 @@ def resume(image: Path, saved: Path, variables: dict[str, str]) -> None:
     machine.resume(image, saved)
     guest_link.connect()
     guest_link.mount_directories()
-    _set_clock()
+    set_clock()
     variables = {**variables, "TMPDIR": "/var/tmp", "LANG": "C.UTF-8"}
     settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    mount = ["mount", "--mkdir", "-t", "9p", "-o", "trans=virtio,msize=512000"]
-    mounts = [shlex.join([*mount, tag, str(path)]) for tag, (_, path) in machine.shares().items()]
-    for path, lines in {"etc/lab.env": settings, "etc/lab/shares.sh": mounts}.items():
+    for path, lines in {"etc/lab.env": settings, "etc/lab/shares.sh": machine.mount_commands()}.items():
         layout.write(layout.GUEST_ROOT / path, "\n".join(lines) + "\n")
     unpack = "tar -x -C /opt/podwright && systemctl start lab-shares && sync"
     node.run("sh", "-c", unpack, stdin=_packed_source())
@@ -58,7 +56,7 @@ def resume(image: Path, saved: Path, variables: dict[str, str]) -> None:
 
 def reboot(*, hard: bool) -> None:
     """Return once the guest is back, with whatever ran before: the runtime, the shim, the agent."""
-    had_shim, had_agent = shim.service().pid(), agent.service().pid()
+    had_shim, had_agent = shim.service().pid(), agent.has_been_started() and agent.service().pid()
     if hard:
         node.run("sync")  # Or the lab's own settings might be lost.
         machine.reset()
@@ -66,7 +64,7 @@ def reboot(*, hard: bool) -> None:
         node.succeeds("systemctl", "reboot")  # It may take the connection before it can answer.
         guest_link.await_hang_up()
     guest_link.connect()
-    _set_clock()
+    set_clock()
     node.succeeds("systemctl", "is-system-running", "--wait")
     runtime.start()
     if had_shim:
@@ -84,10 +82,10 @@ def _use_kubernetes_of(directory: Path) -> None:
         node.run("sh", "-c", "mv /usr/local/bin/kubelet.new /usr/local/bin/kubelet && sync")
 
 
-def _set_clock() -> None:
+def set_clock(shell_of: str = "lab-node") -> None:
     """Over an open shell, so that the time is not stale by the start of a process."""
     script = "echo; read -r now; date -s @$now >/dev/null"
-    with subprocess.Popen(["lab-node", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+    with subprocess.Popen([shell_of, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
         shell.stdout.readline()
         shell.communicate(f"{time.time()}\n".encode())
 

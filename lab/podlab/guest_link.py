@@ -20,18 +20,22 @@ DIRECTORIES = ["/etc/kubernetes", "/etc/cni", "/var/lib/cni", "/var/lib/kubelet"
 def configure(image: Path) -> None:
     Path(layout.CONTAINERD_SOCKET).parent.mkdir(exist_ok=True)
     settings = [
+        "Host guest",
         f"Hostname {layout.GUEST_IP}",
+        f"ControlPath {_CONTROL}",
+        "Host second",
+        f"Hostname {layout.SECOND_GUEST_IP}",
+        "Host *",
         "User root",
         f"IdentityFile {image}/key",
         "IdentitiesOnly yes",
         "IdentityAgent none",
         "BatchMode yes",
-        f"ControlPath {_CONTROL}",
         "ConnectTimeout 20",
         "KexAlgorithms curve25519-sha256",
         "StreamLocalBindUnlink yes",
         "LogLevel ERROR",
-        # The guest is the only thing on this link.
+        # Nothing but a guest is on its link.
         "StrictHostKeyChecking no",
         "UserKnownHostsFile /dev/null",
     ]

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from podlab import agent, agent_config, cluster, environment, guest, layout, options, pki, runtime
+from podlab import agent, agent_config, cluster, environment, guest, layout, options, pki, runtime, second_guest
 from podlab.errors import LabError
 from podlab.services import await_ready
 
@@ -32,6 +32,8 @@ def main(arguments: list[str]) -> NoReturn:
         cluster.launch()
     if chosen.guest:
         image, saved = Path(os.environ["LAB_GUEST_IMAGE"]), Path(os.environ["LAB_GUEST_SAVED"])
+        if chosen.second_guest:
+            second_guest.resume(image, saved)
         guest.resume(image, saved, environment.variables(chosen))
     else:
         runtime.set_up_confined()

@@ -1,5 +1,6 @@
 """The guest's emulated hardware. Its only link is a tap device of the confined host."""
 
+import dataclasses
 import itertools
 import json
 import os
@@ -13,8 +14,23 @@ from podlab import layout
 from podlab.errors import LabError
 from podlab.services import Daemon, await_ready
 
-QEMU = Daemon("qemu")
-_MONITOR = layout.STATE / "qemu.sock"
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    prefix: str  # Of the names of its logs and sockets.
+    tap: str
+
+    @property
+    def qemu(self) -> Daemon:
+        return Daemon(f"{self.prefix}qemu")
+
+    @property
+    def monitor(self) -> Path:
+        return layout.STATE / f"{self.prefix}qemu.sock"
+
+
+FIRST, SECOND = Machine("", "tap0"), Machine("second-", "tap1")
+QEMU = FIRST.qemu
 _KERNEL_ARGUMENTS = [
     "console=ttyS0 quiet panic=-1 systemd.show_status=no",
     "tsc=reliable no_timer_check",  # An emulated clock fails the kernel's checks on a busy machine.
@@ -32,16 +48,21 @@ def shares() -> dict[str, tuple[Path, Path]]:
     }
 
 
+def mount_commands() -> list[str]:
+    mount = ["mount", "--mkdir", "-t", "9p", "-o", "trans=virtio,msize=512000"]
+    return [shlex.join([*mount, tag, str(path)]) for tag, (_, path) in shares().items()]
+
+
 def boot(image: Path, disk: Path) -> None:
     """Start from nothing, writing to `disk`."""
-    _start(image, f"file={disk}")
+    _start(FIRST, image, f"file={disk}")
 
 
-def resume(image: Path, saved: Path) -> None:
+def resume(image: Path, saved: Path, which: Machine = FIRST) -> None:
     """Carry on from what `save` left. Writes go to a temporary file, so `saved` stays as it is."""
     memory = shlex.quote(str(saved / "memory"))
-    _start(image, f"file={saved}/root.raw,snapshot=on", "-incoming", f"exec:cat {memory}")
-    await_ready(QEMU, lambda: _MONITOR.exists() and _ask("query-status")["running"])
+    _start(which, image, f"file={saved}/root.raw,snapshot=on", "-incoming", f"exec:cat {memory}")
+    await_ready(which.qemu, lambda: which.monitor.exists() and _ask("query-status", which)["running"])
 
 
 def save(saved: Path) -> None:
@@ -57,30 +78,30 @@ def reset() -> None:
     _ask("system_reset")
 
 
-def _start(image: Path, drive: str, *more: str) -> None:
+def _start(which: Machine, image: Path, drive: str, *more: str) -> None:
     link = [
-        "tuntap add tap0 mode tap",
-        f"address add {layout.TAP_IP}/24 dev tap0",
-        "link set tap0 up",
+        f"tuntap add {which.tap} mode tap",
+        f"address add {layout.TAP_IP}/24 dev {which.tap}",
+        f"link set {which.tap} up",
         *(f"route add {cidr} via {layout.GUEST_IP}" for cidr in (layout.POD_CIDR, layout.SERVICE_CIDR)),
     ]
     subprocess.run(["ip", "-batch", "-"], input="\n".join(link), text=True, check=True)
     shared = []
     for tag, (directory, _) in shares().items():
         shared += ["-virtfs", f"local,path={directory},mount_tag={tag},security_model=none,multidevs=remap"]
-    QEMU.start(
+    which.qemu.start(
         [
             *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "pc", "-m", "3G"),
             *("-accel", "tcg,thread=multi", *_processors()),
             *("-kernel", image / "vmlinux", "-initrd", image / "initrd"),
             *("-append", " ".join([*_KERNEL_ARGUMENTS, f"apparmor={os.environ['LAB_APPARMOR'] or 0}"])),
             *("-drive", f"{drive},format=raw,if=virtio,cache=unsafe"),
-            *("-netdev", "tap,id=link,ifname=tap0,script=no,downscript=no"),
+            *("-netdev", f"tap,id=link,ifname={which.tap},script=no,downscript=no"),
             *("-device", "virtio-net-pci,netdev=link,romfile="),
-            *("-serial", f"file:{layout.log_of('console')}"),
-            *("-chardev", f"file,id=journal,path={layout.log_of('journal')}"),
+            *("-serial", f"file:{layout.log_of(which.prefix + 'console')}"),
+            *("-chardev", f"file,id=journal,path={layout.log_of(which.prefix + 'journal')}"),
             *("-device", "virtio-serial-pci,max_ports=1", "-device", "virtconsole,chardev=journal"),
-            *("-qmp", f"unix:{_MONITOR},server=on,wait=off"),
+            *("-qmp", f"unix:{which.monitor},server=on,wait=off"),
             *shared,
             *more,
         ]
@@ -101,9 +122,9 @@ def _processors() -> list[str]:
     return flags
 
 
-def _ask(command: str, **arguments: object) -> Any:
+def _ask(command: str, which: Machine = FIRST, /, **arguments: object) -> Any:
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
-        connection.connect(str(_MONITOR))
+        connection.connect(str(which.monitor))
         for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
             print(json.dumps(request), file=stream, flush=True)
             replies = (reply for reply in map(json.loads, stream) if reply.keys() & {"return", "error"})

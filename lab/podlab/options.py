@@ -27,6 +27,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--runtime", choices=RUNTIMES, help="default: containerd2, or containerd in a guest; Docker implies --guest")
     add("--packages", type=_package_names, default=[], metavar="NAME,...", help="more of Debian 12; implies --guest")
     add("--numa", action="store_true", help="give the guest 16 CPUs in four NUMA nodes; implies --guest")
+    add("--second-guest", action="store_true", help="add another guest, with no agent; implies --guest")
     add("--config", type=Path, metavar="FILE", help="YAML to merge into the KubeletConfiguration")
     add("--kubernetes", metavar="VERSION|DIR", help=f"a version (default {layout.KUBERNETES}), or your own binaries")
     add("--feature-gates", default="", metavar="NAME=BOOL,...", help="more gates for the control plane")
@@ -38,7 +39,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_args(arguments)
 
     needs_guest = options.agent == "go" or options.runtime in ("docker", "docker28") or options.packages or options.numa
-    options.guest = options.guest or bool(needs_guest)
+    options.guest = options.guest or options.second_guest or bool(needs_guest)
     options.alone = options.alone or options.guest
     options.runtime = options.runtime or ("containerd" if options.guest else "containerd2")
     if (options.feature_gates or options.runtime_config) and not options.cluster:

@@ -3,20 +3,16 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from podwright.host.image_archive import Directory, with_libraries, write_image
-from support import kubeadm, lab
-
-COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+from support import kubeadm, kubeadm_images, lab
 
 
 def load_images(config, scratch):
     def load(image):
-        name = image.removeprefix("lab.local/").partition(":")[0]
+        name = kubeadm_images.component_of(image)
         if name == "pause":
             lab.run("ctr", "images", "tag", lab.PAUSE, image)
-        elif name in COMPONENTS:
-            files = with_libraries(Path(lab.env("LAB_KUBERNETES_BIN"), name), f"/usr/local/bin/{name}")
-            write_image(scratch / name, image, files | {"/tmp": Directory(0o1777)})
+        elif name in kubeadm_images.CONTROL_PLANE:
+            kubeadm_images.write(scratch / name, image, lab.env("LAB_KUBERNETES_BIN"))
             lab.load_archive(scratch / name)
             (scratch / name).unlink()
 
@@ -34,7 +30,7 @@ def test_init_makes_a_working_cluster_and_reset_removes_it(tmp_path, monkeypatch
     node = kubeadm.ready_node()["metadata"]
     assert "node-role.kubernetes.io/control-plane" in node["labels"]
     pod = kubeadm.run_a_pod("first")
-    for name in COMPONENTS:
+    for name in kubeadm_images.CONTROL_PLANE:
         mirror = kubeadm.ready("--namespace=kube-system", "pod", f"{name}-{node['name']}")
         assert [owner["uid"] for owner in mirror["metadata"]["ownerReferences"]] == [node["uid"]]
         assert [each["restartCount"] for each in mirror["status"]["containerStatuses"]] == [0]
