@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from support import cluster, lab, prometheus
+from support import cluster, lab, prometheus, varied_pods
 from support.cluster import FOREVER, container
 from support.kubelet_api import Scrape, admin_tls, call, get
 from support.trace_collector import attributes, collecting
-from support.volume_cluster import bound_claim, pod_using
+from support.varied_pods import SCRATCH
 
-SCRATCH = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}
 EMPTY_DIR = "kubernetes.io/empty-dir"
 # What one pod adds at least, if it has an emptyDir, exits with 139 and is deleted.
 ADDED_BY_A_POD = [
@@ -152,19 +151,6 @@ QUERIES = [
 ]
 
 
-def start_varied_workload(ns, disk):
-    """Pods that have a claim, keep every figure changing, crash again and again, and are evicted."""
-    pod_using(ns, "db", {"data": bound_claim(ns, "data", local={"path": str(disk)})})
-    changing = "while :; do dd if=/dev/zero of=/$RANDOM bs=4k count=1 conv=fsync 2>/dev/null; sleep 0.2; done"
-    probe = {"readinessProbe": {"exec": {"command": ["true"]}, **lab.PROBE_TIMES}}
-    busy = container(changing, resources={"limits": {"cpu": "200m", "memory": "64Mi"}}, **probe, **SCRATCH)
-    ns.pod("busy", containers=[busy], volumes=[{"name": "scratch"}])
-    ns.pod("crashing", "sleep 2; exit 1")
-    too_much = container(f"head -c 3000000 /dev/zero > /scratch/file; {FOREVER}", **SCRATCH)
-    ns.pod("big", containers=[too_much], volumes=[{"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}])
-    ns.in_phase("big", "Failed")
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("provider", ["cgroup", "cri"])
 def test_prometheus_has_data_for_every_panel_and_drops_no_sample(ns, tmp_path, provider):
@@ -172,7 +158,7 @@ def test_prometheus_has_data_for_every_panel_and_drops_no_sample(ns, tmp_path, p
     lacking = ("_cfs_", "_cache", "_swap", "_oom_", "_packets_") if provider == "cri" else ()
     queries = [each for each in QUERIES if not any(word in each for word in lacking)]
     with lab.agent_configured(flags=[f"--stats-provider={provider}"]), prometheus.scraping():
-        start_varied_workload(ns, tmp_path)
+        varied_pods.start(ns, tmp_path)
 
         def no_query_is_empty():
             queries[:] = [each for each in queries if not prometheus.query(each)]

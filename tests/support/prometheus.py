@@ -52,15 +52,17 @@ def _job(path):
 
 
 @contextlib.contextmanager
-def scraping():
+def scraping(more_jobs=(), rules=None):
     """The block begins once every path has been scraped."""
     with tempfile.TemporaryDirectory() as directory, Path(lab.env("LAB_LOGS"), "prometheus.log").open("a") as log:
         config = Path(directory, "prometheus.yml")
-        config.write_text(json.dumps({"scrape_configs": [_job(path) for path in PATHS]}))
+        jobs = [*map(_job, PATHS), *more_jobs]
+        config.write_text(json.dumps({"scrape_configs": jobs, "rule_files": ["rules.yml"]}))
+        config.with_name("rules.yml").write_text(json.dumps(rules or {}))
         flags = [f"--config.file={config}", f"--storage.tsdb.path={directory}", f"--web.listen-address={_ADDRESS}"]
         with subprocess.Popen(["prometheus", *flags], stdout=log, stderr=log) as server:
             try:
-                lab.wait_for(lambda: len(query("max_over_time(up[1m]) == 1")) == len(PATHS), "a scrape of each path")
+                lab.wait_for(lambda: len(query("max_over_time(up[1m]) == 1")) == len(jobs), "a scrape of each path")
                 yield
             finally:
                 server.kill()
