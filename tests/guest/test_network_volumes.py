@@ -1,4 +1,4 @@
-"""nfs and iscsi volumes on real servers. The Makefile has the options of lab/run."""
+"""nfs, iscsi and fc volumes on real servers. The Makefile has the options of lab/run."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from support import cluster, lab, storage_servers
 from support.in_guest import _clients_outside_the_guest  # noqa: F401
 from support.manifest_dir import ManifestDir
-from support.storage_servers import EXPORT, OPEN
+from support.storage_servers import CHAP, EXPORT, GUARDED, INITIATOR, OPEN
 from support.volume_cluster import bound_claim, mounted_under_root, pod_using, shell
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
@@ -55,3 +55,42 @@ def test_a_dead_server_stalls_only_its_own_pods_and_not_their_deletion(wwid):
                 ns.gone(name)
             assert cluster.holds(cluster.node(), "Ready")
     assert not mounted_under_root() and lab.on_node("cat", f"{EXPORT}/marker") == "kept"
+
+
+def pod_with_every_kind(ns, name, wwid):
+    guarded = {"targetPortal": "127.0.0.1", "portals": ["127.0.0.3"], "iqn": GUARDED, "lun": 1}
+    guarded |= {"initiatorName": INITIATOR, "chapAuthSession": True, "secretRef": {"name": "chap"}}
+    raw = {"targetPortal": "127.0.0.1", "iqn": OPEN, "lun": 2}
+    sources = {
+        "share": {"nfs": {"server": "127.0.0.1", "path": EXPORT}},
+        "guarded": bound_claim(ns, f"{name}-guarded", iscsi=guarded),
+        "raw": bound_claim(ns, f"{name}-raw", iscsi=raw, volumeMode="Block"),
+        "channel": bound_claim(ns, f"{name}-channel", fc={"wwids": [wwid], "fsType": "ext4"}),
+    }
+    pod_using(ns, name, sources, devices=["raw"])
+    return ns.running(name)["status"]["containerStatuses"][0]["containerID"]
+
+
+@pytest.mark.parametrize(("first", "second"), [("go", "podwright"), ("podwright", "go"), ("podwright", "podwright")])
+def test_after_a_kill_either_kubelet_keeps_and_then_releases_the_volumes(wwid, first, second):
+    files, mark = "/share/mark /guarded/mark /channel/mark", f"{first}-{second}"
+    lab.run("lab-agent", "start", first)
+    storage_servers.rescan()
+    with cluster.Namespace() as ns:
+        ns.create("secrets", "chap", type="kubernetes.io/iscsi-chap", stringData=CHAP)
+        started = pod_with_every_kind(ns, "user", wwid)
+        shell(ns, "user", f"echo {mark} | tee {files} /dev/raw; sync")
+        assert storage_servers.sessions() == [GUARDED, GUARDED, OPEN]
+        mounts = mounted_under_root()
+
+        lab.run("lab-agent", "kill")
+        lab.run("lab-agent", "start", second)
+        lab.wait_for(lambda: cluster.agent() == second and volume_stats("user"), "the pod's volumes to be measured")
+        assert shell(ns, "user", f"cat {files}; head -n 1 /dev/raw").split() == [mark] * 4
+        assert ns.running("user")["status"]["containerStatuses"][0]["containerID"] == started
+        assert mounted_under_root() == mounts
+
+        ns.delete("pods", "user")
+        ns.gone("user")
+        lab.wait_for(lambda: not cluster.node()["status"].get("volumesInUse"), "the disks to be released")
+        assert (mounted_under_root(), storage_servers.sessions()) == ([], [])

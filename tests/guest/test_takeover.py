@@ -49,7 +49,7 @@ def swap_to(agent):
     assert sum(holds(pod, "Ready") for pod in before.values()) >= 20
     with cluster.Watch(everywhere) as watch:
         lab.run("lab-agent", "restart", agent)
-        lab.wait_for(lambda: ("podwright" in cluster.node()["status"]["nodeInfo"]["kubeletVersion"]) == (agent != "go"))
+        lab.wait_for(lambda: cluster.agent() == agent)
         time.sleep(SETTLE_S)
         lab.wait_for(lambda: all(holds(pod, "Ready") for pod in cluster.request("GET", everywhere)["items"]))
     after = {pod["metadata"]["name"]: pod for pod in cluster.request("GET", everywhere)["items"]}

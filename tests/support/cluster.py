@@ -81,6 +81,11 @@ def node(name=None):
     return request("GET", path("nodes", name or lab.env("LAB_NODE")))
 
 
+def agent():
+    """Which kubelet last reported the Node, by lab-agent's name for it."""
+    return "podwright" if "+podwright" in node()["status"]["nodeInfo"]["kubeletVersion"] else "go"
+
+
 def condition(obj, kind):
     """The condition of a pod or Node; empty if it has none."""
     conditions = (obj or {}).get("status", {}).get("conditions") or ()

@@ -52,6 +52,11 @@ def start():
     )
 
 
+def rescan():
+    """Bring back the SCSI disk, which the release of an fc volume takes from the kernel."""
+    lab.on_node("sh", "-c", "echo '- - -' | tee /sys/bus/pseudo/drivers/scsi_debug/*/host*/scsi_host/*/scan")
+
+
 def sessions():
     """The target of each iSCSI session."""
     return sorted(lab.on_node("sh", "-c", "cat /sys/class/iscsi_session/*/targetname", check=False).split())

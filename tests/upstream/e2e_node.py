@@ -44,6 +44,8 @@ _ONLY_LOOKED_UP = [
     "registry.k8s.io/e2e-test-images/busybox@sha256:a9155b13325b2abef48e71de77bb8ac015412a566829f621d06bfae5c699b1b9",
     "registry.k8s.io/node-problem-detector/node-problem-detector:v1.34.0",
 ]
+# One case doubles idsPerPod, and the range must be a multiple of that.
+_SUBORDINATE_IDS = f"useradd --system kubelet; echo kubelet:{5 << 17}:{128 << 17} | tee /etc/subuid /etc/subgid"
 # The suite looks for a unit whose name has a suffix.
 _PROGRAMS = {
     "sudo": 'exec "$@"',
@@ -86,12 +88,14 @@ def _arrange_the_node():
     settings = yaml.safe_load(path.read_text())
     settings |= _SETTINGS | {"authentication": settings["authentication"] | _SETTINGS["authentication"]}
     flags = [f"--runtime-cgroups={'/system.slice/containerd.service' if lab.GUEST else '/runtime'}"]
-    if "podwright" in cluster.node()["status"]["nodeInfo"]["kubeletVersion"]:
+    if cluster.agent() == "podwright":
         flags += ["--container-inodes-metric=false"]
     os.environ["LAB_AGENT_FLAGS"] = " ".join(flags)
     if not lab.GUEST:  # With no systemd to do so, give each daemon the cgroup by which the summary reports it.
         settings |= {"kubeletCgroups": "/kubelet", "systemCgroups": "/system"}
         _give_eth0_traffic()
+    elif lab.on_node("sh", "-c", "command -v getsubids", check=False):  # With `--packages uidmap`.
+        lab.on_node("sh", "-ec", _SUBORDINATE_IDS)
     path.write_text(yaml.safe_dump(settings))
     _move_to_cgroup("runtime")
     addons.add_runtime_handler()
