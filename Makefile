@@ -9,7 +9,7 @@ KILL ?= yes
 FUZZ_SECONDS ?= 60
 SEED ?= 0-999
 
-.PHONY: deb demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-newest test-upstream lint lock simulate soak wire
+.PHONY: deb demo docs fuzz test test-events-off test-docker test-fast test-lab test-long test-monitoring test-newest test-upstream lint lock simulate soak wire
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -75,8 +75,10 @@ test-long: test-events-off test-docker deb
 	lab/run --guest --agent none -- $(PYTEST) -m long tests/guest/test_installed_service.py
 	lab/run --cluster --agent none --packages apparmor -- $(PYTEST) -x -m long tests/guest/test_package.py
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_takeover.py
-	ls $(CACHE)/all-1.31.4/bin/kubeadm || \
-		$(SUDO) $(BIN)/python lab/conda-install $(CACHE)/all-1.31.4 $(patsubst %,kubernetes-%==1.31.4,server node client)
+	for version in 1.31.4 1.33.4; do ls $(CACHE)/all-$$version/bin/kubeadm || $(SUDO) $(BIN)/python lab/conda-install \
+		$(CACHE)/all-$$version $(patsubst %,kubernetes-%==$$version,server node client) coredns || exit; done
+	lab/run --second-guest --runtime containerd2 --agent none -- \
+		env OLDER_KUBERNETES=$(CACHE)/all-1.33.4/bin $(PYTEST) -x -m long tests/guest/test_kubeadm_cluster.py
 	for binaries in $(CACHE)/all-1.31.4/bin 1.34.3 $(UPSTREAM); do \
 		lab/run --cluster --guest --agent none --runtime containerd2 --kubernetes $$binaries -- \
 		$(PYTEST) -m long tests/guest/test_takeover_by_version.py || exit; done
@@ -84,12 +86,19 @@ test-long: test-events-off test-docker deb
 	lab/run --cluster --agent go -- $(PYTEST) -m long tests/guest/test_lab_guest.py
 
 # What needs the control plane or the Go kubelet of 1.36 or later, from the directory UPSTREAM.
-test-newest: NEWEST = --cluster --kubernetes $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR))
+test-newest test-monitoring: NEWEST = --cluster --kubernetes $(or $(UPSTREAM),$(error Name the directory of binaries with UPSTREAM=DIR))
 test-newest: $(VENV)/installed
 	lab/run $(NEWEST) -- $(PYTEST) tests/newest/test_pods_on_newest_api.py tests/cluster/test_like_go.py
 	lab/run $(NEWEST) --agent go --runtime containerd2 -- $(PYTEST) -m long tests/guest/test_go_scenarios.py
 	lab/run $(NEWEST) --numa --runtime containerd2 --agent none -- $(PYTEST) -m long tests/guest/test_numa_like_go.py
 	lab/run $(NEWEST) --guest --runtime containerd2 --agent none -- $(PYTEST) tests/newest/test_pod_features_takeover.py
+
+# UPSTREAM must also hold metrics-server, and KUBE_PROMETHEUS names a copy of that project's repository.
+test-monitoring: $(VENV)/installed
+	lab/install metrics
+	lab/run $(NEWEST) -- $(PYTEST) tests/newest/test_metrics_server.py
+	lab/run $(NEWEST) --guest --runtime containerd2 --agent none -- \
+		env KUBE_PROMETHEUS=$(KUBE_PROMETHEUS) $(PYTEST) -s tests/newest/test_dashboards_like_go.py
 
 # UPSTREAM is a directory with Kubernetes' own suites and binaries, and FLAGS chooses cases. See docs/conformance.md.
 test-upstream: $(VENV)/installed

@@ -18,7 +18,7 @@ from support import cluster, kubeadm, kubeadm_images, lab, two_nodes
 from support.certificates import Authority
 from support.two_nodes import BOTH, CONTROL_PLANE, WORKER
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 SERVES_ITS_NODE = 'mkdir -p /www; echo "$NODE" >/www/index.html; trap "exit 0" TERM; httpd -f -p 8080 -h /www & wait'
 
@@ -53,6 +53,14 @@ def web_on(machine):
     create("Service", f"web-{machine.name}", {"selector": labels, "ports": [{"port": 80, "targetPort": 8080}]})
 
 
+def suit_coredns():
+    """conda-forge's is older than the cache's option `disable`, and the lab has no resolver to forward to."""
+    corefile = ".:53 {\n  errors\n  health\n  ready\n  kubernetes cluster.local\n}\n"
+    patch = json.dumps({"data": {"Corefile": corefile}})
+    cluster.kubectl("--namespace=kube-system", "patch", "configmap", "coredns", "--patch", patch)
+    cluster.kubectl("--namespace=kube-system", "scale", "deployment", "coredns", "--replicas=1")
+
+
 def web_pod(machine):
     def is_ready():
         pods = kubeadm.get("pods", f"--selector=on={machine.name}")["items"]
@@ -66,8 +74,7 @@ def assert_pods_reach_across():
     for here, there in (BOTH, reversed(BOTH)):
 
         def answers(here=here, there=there):
-            service = kubeadm.get("service", f"web-{there.name}")["spec"]["clusterIP"]
-            urls = [f"http://{web_pod(there)['status']['podIP']}:8080", f"http://{service}"]
+            urls = [f"http://{web_pod(there)['status']['podIP']}:8080", f"http://web-{there.name}"]
             said = cluster.kubectl(
                 "exec", web_pod(here)["metadata"]["name"], "--", "timeout", "30", "wget", "-qO-", *urls
             )
@@ -110,7 +117,7 @@ def certificate_of(machine):
 def test_the_package_is_the_only_kubelet(story):
     [package] = Path(lab.env("LAB_CHECKOUT"), "dist").glob(f"podwright_{__version__}_*.deb")
     two_nodes.strip(package)
-    story.version = two_nodes.provide_version(two_nodes.older_binaries(), story.scratch)
+    story.version = two_nodes.provide_version(kubeadm_images.older_binaries(), story.scratch)
     story.manual.follow("Install podwright")
     for machine in BOTH:
         assert machine.sh("systemctl cat kubelet").splitlines()[1].startswith("# Written by 'podwright install'")
@@ -121,6 +128,7 @@ def test_kubeadm_makes_the_control_plane(story):
     CONTROL_PLANE.sh("cat >kubeadm.yaml", stdin=two_nodes.kubeadm_config(story.version))
     story.manual.follow("Make the control plane")
     shutil.copy(kubeadm.HOME / "admin.conf", story.scratch)
+    suit_coredns()
     for name in kubeadm_images.CONTROL_PLANE:
         kubeadm.ready("--namespace=kube-system", "pod", f"{name}-{CONTROL_PLANE.name}")
 
@@ -161,7 +169,8 @@ def test_kubeadm_upgrades_the_control_plane_by_a_minor_version(story):
     assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["gitVersion"].startswith(
         story.version
     )
-    cluster.kubectl("--namespace=kube-system", "rollout", "status", "daemonset/kube-proxy")
+    for add_on in ("daemonset/kube-proxy", "deployment/coredns"):
+        cluster.kubectl("--namespace=kube-system", "rollout", "status", add_on)
     assert_pods_reach_across()
     assert containers("--selector=app=web") == story.web
 

@@ -1,11 +1,12 @@
 """kube-prometheus's own rules and dashboards, over the same pods under the Go kubelet and then under podwright.
 
-KUBE_PROMETHEUS=DIR lab/run --cluster --kubernetes DIR --guest --runtime containerd2 --agent none -- \
-    pytest -s tests/newest/test_dashboards_like_go.py
+make test-monitoring UPSTREAM=DIR KUBE_PROMETHEUS=DIR
 """
 
 import contextlib
 from pathlib import Path
+
+import pytest
 
 from support import cluster, kube_prometheus, lab, prometheus, varied_pods
 from support.node_files import HEAD
@@ -49,6 +50,7 @@ def monitored(agent):
         yield kube_prometheus.expressions(VARIABLES | {"namespace": ns.name})
 
 
+@pytest.mark.timeout(1200)
 def test_whatever_has_data_under_the_go_kubelet_has_data_under_podwright():
     Path(lab.env("LAB_CONFIG_DIR"), "monitored.conf").write_text(SETTINGS)
     with monitored("go") as (whole, selectors):

@@ -1,5 +1,6 @@
 """The images that kubeadm names, made from local binaries."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -14,11 +15,21 @@ def component_of(image):
     return image.rpartition("/")[2].partition(":")[0]
 
 
+def older_binaries():
+    assert "OLDER_KUBERNETES" in os.environ, (
+        "set OLDER_KUBERNETES to the binaries of the minor version before the lab's"
+    )
+    return Path(os.environ["OLDER_KUBERNETES"])
+
+
 def write(archive, image, binaries):
-    """`binaries` is the directory of the image's version. etcd is always the lab's."""
+    """`binaries` is the directory of the image's version. Every version gets the same etcd and CoreDNS."""
     name = component_of(image)
     if name == "pause":  # An upgrade checks the cluster with a Job that prints this image's version.
         lab.busybox_archive(archive, image, entrypoint=["/bin/true"])
+        return
+    if name == "coredns":
+        write_image(archive, image, with_libraries(older_binaries() / name, "/coredns"), ["/coredns"])
         return
     program = Path(lab.env("LAB_KUBERNETES_BIN") if name == "etcd" else binaries, name)
     files = with_libraries(program, f"/usr/local/bin/{name}") | {"/tmp": Directory(0o1777)}

@@ -1,7 +1,6 @@
 """The two guests of `lab/run --second-guest`, as bare machines on which kubeadm makes a cluster."""
 
 import dataclasses
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -104,16 +103,8 @@ def kubeadm_config(version):
         "kubernetesVersion": version,
         "imageRepository": "lab.local",
         "networking": {"podSubnet": "10.244.0.0/16", "serviceSubnet": "10.96.0.0/16"},
-        "dns": {"disabled": True},
         "etcd": {"local": {"imageTag": f"{etcd_version}-0"}},
         "controllerManager": no_election,
         "scheduler": no_election,
     }
     return yaml.safe_dump_all([header | init, header | settings])
-
-
-def older_binaries():
-    assert "OLDER_KUBERNETES" in os.environ, (
-        "set OLDER_KUBERNETES to the binaries of the minor version before the lab's"
-    )
-    return Path(os.environ["OLDER_KUBERNETES"])
