@@ -36,8 +36,8 @@ def test_every_object_is_watched_on_a_few_connections(ns, pods):
     for each in range(pods):
         ns.running(f"p{each}")
     lab.wait_for(lambda: watches() - watches_before >= pods * PER_POD, "a watch of each")
-    # The Lease has one, and the other watches and requests may need two more.
-    assert 2 < connections() <= pods * PER_POD // STREAMS + 5
+    # The other watches and requests may need two more.
+    assert 1 < connections() <= pods * PER_POD // STREAMS + 4
     for name in files:
         ns.patch("configmaps", name, data={name: "new"})
     lab.wait_for(lambda: all(file.read_text() == "new" for file in files.values()), "the edits")

@@ -53,7 +53,7 @@ class Cluster:
             identity = Identity(settings)
             api = client = ApiClient(identity.credentials, settings.kube_api_qps, settings.kube_api_burst)
             lease_api = client.sibling(probes=True)
-            event_api = client.sibling(settings.event_record_qps, settings.event_burst, own_connections=False)
+            event_api = client.sibling(settings.event_record_qps, settings.event_burst)
             new_lane = functools.partial(client.lane, MAX_WATCHES)
             self._login = identity, client
         self.api: Api = api

@@ -88,20 +88,14 @@ class ApiClient:
         self._credentials = credentials
         self._rate = RateLimit(per_s, burst)
         self._pools = _Pools(pings or Pings.from_environment())
-        self._siblings = [self]
         self._probes = False
-        self._deadlines: set[asyncio.Timeout] = set()  # Of the requests in flight.
+        self._deadlines: set[asyncio.Timeout] = set()  # Of the requests in flight, also those of its siblings.
         self._paused_until: dict[str, float] = {}  # By path, on the loop's clock.
 
-    def sibling(
-        self, per_s: float = 0, burst: int = 1, *, probes: bool = False, own_connections: bool = True
-    ) -> "ApiClient":
-        """A client with a rate budget of its own. With `probes`, its timeouts disconnect them all."""
+    def sibling(self, per_s: float = 0, burst: int = 1, *, probes: bool = False) -> "ApiClient":
+        """A client on the same connections, with a rate budget of its own. With `probes`, its timeouts end them all."""
         other = ApiClient(self._credentials, per_s, burst, self._pools.pings)
-        other._siblings, other._probes = self._siblings, probes
-        if not own_connections:
-            other._pools = self._pools
-        self._siblings.append(other)
+        other._pools, other._deadlines, other._probes = self._pools, self._deadlines, probes
         return other
 
     def lane(self, most_watch_connections: int) -> Api:
@@ -113,11 +107,10 @@ class ApiClient:
 
     async def disconnect(self) -> None:
         """End the requests and watches of this client and its siblings. Later calls make new connections."""
-        for client in self._siblings:
-            for deadline in client._deadlines:
-                if not deadline.expired():
-                    deadline.reschedule(0)
-            await client._pools.close()
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
+        await self._pools.close()
 
     async def request(
         self,
@@ -198,7 +191,7 @@ class ApiClient:
         try:
             yield pool, access
         except TimeoutError:
-            if self._probes and not pool.retired:
+            if self._probes and not pool.closed:
                 await self.disconnect()
             pool.retired = True
             raise UnavailableError(f"the API server at {server} did not answer in time") from None

@@ -18,7 +18,7 @@ NAMESPACE = "kube-node-lease"
 
 
 async def keep_lease(api: Api, record: NodeRecord, duration_s: float) -> None:
-    """Renew about four times in each `duration_s`. Give it an `api` of its own, which no other traffic can delay.
+    """Renew about four times in each `duration_s`. Give it an `api` whose rate no other traffic uses up.
 
     The deadline is short, so that a frozen connection is replaced well before the Lease expires. It is counted on top
     of the time that the last try took, so that an API server that is only slow still gets its renewals.

@@ -44,14 +44,14 @@ async def echo(request):
     return web.json_response(seen, status=401 if "stale" in str(seen["who"]) else 200)
 
 
-async def test_requests_share_a_connection_and_a_sibling_has_its_own(connect):
+async def test_requests_and_a_sibling_share_a_connection(connect):
     pair = inline(AUTHORITY.pair("system:node:a"))
     user = {"client-certificate-data": pair, "client-key-data": pair}
     async with connect(echo, user, **{"tls-server-name": "api.example"}) as client:
         first, second = [await client.request("GET", path_of("Secret", "ns", "a/../b?c")) for _ in range(2)]
         assert first == second and first["who"] == "system:node:a"
         assert first["path"] == "/api/v1/namespaces/ns/secrets/a%2F..%2Fb%3Fc"
-        assert (await client.sibling().request("GET", "/"))["port"] != first["port"]
+        assert (await client.sibling().request("GET", "/"))["port"] == first["port"]
 
 
 async def test_a_reply_may_have_long_and_many_headers(connect):

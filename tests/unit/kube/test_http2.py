@@ -59,16 +59,15 @@ async def watching(client, *paths):
             await each.aclose()
 
 
-async def test_requests_and_watches_share_a_connection_and_only_the_lease_has_its_own(connect):
+async def test_requests_watches_events_and_the_lease_share_a_connection(connect):
     async with connect(user={"token": "t"}) as (server, client), watching(client, "/a", "/b"):
         assert await client.request("PATCH", "/c%2F", {"a": 1}, {"b": "c d"}) == {"path": "/c%2F", "body": '{"a":1}'}
         sent = server.exchanges[-1]
         assert (sent.query, sent.headers["authorization"]) == ({"b": "c d"}, "Bearer t")
         assert sent.headers["content-type"] == "application/strategic-merge-patch+json"
-        await client.sibling(own_connections=False).request("GET", "/event")
-        assert len(server.peers) == 1
+        await client.sibling().request("GET", "/event")
         await client.sibling(probes=True).request("GET", "/lease")
-        assert len(server.peers) == 2
+        assert len(server.peers) == 1
 
 
 async def test_another_connection_opens_only_when_the_others_are_full(connect):
