@@ -12,7 +12,9 @@ done 2>/dev/null"""
 
 
 def start(ns, disk):
-    """`db` has the claim `data`, `busy` keeps every figure changing, `crashing` does, and `big` is evicted."""
+    """`db` has the claim `data`, and `busy` keeps every figure changing. The others fail, each in its own way."""
+    pod_using(ns, "refused-by-the-api", {"data": {"persistentVolumeClaim": {"claimName": "absent"}}})
+    ns.pod("refused-by-the-runtime", containers=[container(image="127.0.0.1:1/absent:1")])
     pod_using(ns, "db", {"data": bound_claim(ns, "data", local={"path": str(disk)})})
     probe = {"readinessProbe": {"exec": {"command": ["true"]}, **lab.PROBE_TIMES}}
     busy = container(_CHANGING, resources={"limits": {"cpu": "200m", "memory": "64Mi"}}, **probe, **SCRATCH)
