@@ -60,7 +60,8 @@ def test_a_dead_server_stalls_only_its_own_pods_and_not_their_deletion(wwid):
 def pod_with_every_kind(ns, name, wwid):
     guarded = {"targetPortal": "127.0.0.1", "portals": ["127.0.0.3"], "iqn": GUARDED, "lun": 1}
     guarded |= {"initiatorName": INITIATOR, "chapAuthSession": True, "secretRef": {"name": "chap"}}
-    raw = {"targetPortal": "127.0.0.1", "iqn": OPEN, "lun": 2}
+    # Without the port, a Go kubelet that starts takes the device for a stray one, and logs out under its pod.
+    raw = {"targetPortal": "127.0.0.1:3260", "iqn": OPEN, "lun": 2}
     sources = {
         "share": {"nfs": {"server": "127.0.0.1", "path": EXPORT}},
         "guarded": bound_claim(ns, f"{name}-guarded", iscsi=guarded),
