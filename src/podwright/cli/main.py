@@ -1,9 +1,11 @@
 """The `podwright` command. Each subcommand is a module of this package, imported only when it is asked for."""
 
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
@@ -60,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"podwright: there is no command {command!r}.{guess} See podwright --help.", file=sys.stderr)
         return 2
     try:
-        status: int = importlib.import_module(f"podwright.cli.{command.replace('-', '_')}").main(arguments)
+        status: int = _load(command).main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As in `podwright check -o json | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -71,3 +73,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("podwright:", printable(str(error), keep="\n\t"), file=sys.stderr)
         return 1
     return status
+
+
+def _load(command: str) -> ModuleType:
+    gc.disable()  # Imports make many objects and little garbage, and collections would add a tenth to their time.
+    try:
+        return importlib.import_module(f"podwright.cli.{command.replace('-', '_')}")
+    finally:
+        gc.enable()
