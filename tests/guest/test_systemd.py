@@ -1,9 +1,9 @@
-"""Readiness and the watchdog under real systemd. Run with `lab/run --guest`."""
+"""Readiness, the watchdog and OOM kills under real systemd. Run with `lab/run --guest`."""
 
 import pytest
 
 from support import lab
-from support.cluster import pod_spec
+from support.cluster import container, pod_spec
 from support.manifest_dir import ManifestDir, container_id
 
 pytestmark = pytest.mark.long
@@ -37,3 +37,13 @@ def test_a_live_agent_feeds_the_watchdog_and_a_frozen_one_is_replaced_with_no_po
         lab.on_node("sh", "-c", f"kill -STOP {pid}")
         lab.wait_for(lambda: unit("NRestarts") == "1" and unit("ActiveState") == "active", "a new agent")
         assert container_id(pods.ready("steady")) == before
+
+
+def test_no_oom_kill_is_lost_with_its_containers_cgroup():
+    """containerd misses some of these."""
+    hog = container("sleep 1; exec dd if=/dev/zero of=/dev/null bs=40M", resources={"limits": {"memory": "20Mi"}})
+    with ManifestDir() as pods:
+        for name in (names := [f"hog-{number}" for number in range(8)]):
+            pods.put(name, pod_spec(containers=[hog], restartPolicy="Never"))
+        ends = [pods.finished(name)["status"]["containerStatuses"][0]["state"] for name in names]
+    assert [each["terminated"]["reason"] for each in ends] == ["OOMKilled"] * len(names)

@@ -185,6 +185,9 @@ class Resources(Protocol):
     def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
         """Whether the runtime shows the attempt with another size than its container asks for."""
 
+    def oom_kills(self, pod: Pod) -> int:
+        """How many processes in the pod's cgroup were killed for lack of memory. Only cgroup v2 counts them there."""
+
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         """Why this node can never make the change, apart from its size."""
 

@@ -15,6 +15,7 @@ from podwright.model.work import Intent
 from podwright.pods.context import Context
 from podwright.pods.hooks import PostStartHooks
 from podwright.pods.jobs import Job, Jobs
+from podwright.pods.oom_kills import OomKills
 from podwright.pods.probing import Probing
 from podwright.pods.reporting import Reporting
 from podwright.pods.slot import Slot
@@ -69,6 +70,7 @@ class Owner:
         self._starting, self._stopping = Starting(context, slot, self._hooks), Stopping(context, slot)
         self._reporting, self._syncs = Reporting(context, slot), Syncs(slot)
         self._read = slot.observed  # As the runtime gave it, with nothing remembered added.
+        self._oom_kills = OomKills(slot, lambda: context.resources.oom_kills(slot.pod))
         self._announced = self._visible_state()
         self._measured: set[str] = set()  # IDs of the running attempts whose size has been checked.
 
@@ -156,6 +158,7 @@ class Owner:
             slot.unreadable = None
             if jobs.mutations == mutations:
                 break
+        self._read = self._oom_kills.added_to(self._read)
         if slot.stage is Stage.WAITING:
             self._read = restart.with_our_hashes(slot.pod, self._read)
         slot.observed = with_forgotten(self._read, slot.status) if slot.stage < Stage.STOPPED else self._read

@@ -193,6 +193,9 @@ class NodeResources:
     def is_missized(self, pod: Pod, attempt: Attempt) -> bool:
         return self._resizing.is_missized(pod, attempt, pinned=attempt.name in self._cpus.pinned(pod.uid))
 
+    def oom_kills(self, pod: Pod) -> int:
+        return self._cgroups.oom_kills(pod) if self._cgroups else 0
+
     def refuses_resize(self, old: Pod, new: Pod) -> str | None:
         for allocator in self.allocators:
             if refusal := allocator.refuses_resize(old, new):

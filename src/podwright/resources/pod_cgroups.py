@@ -15,7 +15,7 @@ from podwright.host.cgroup_drivers import CgroupDriver
 from podwright.host.cgroup_limits import MIN_SHARES, Limits
 from podwright.host.cgroup_names import CgroupNames
 from podwright.host.cgroup_timing import TimedDriver
-from podwright.host.cgroup_usage import memory_usage
+from podwright.host.cgroup_usage import memory_usage, read_table
 from podwright.host.cgroups import CgroupTree
 from podwright.model.errors import BlockedError, ConfigError, PodwrightError
 from podwright.model.pod import Pod, Qos
@@ -116,6 +116,9 @@ class PodCgroups:
     def memory_in_use(self, pod: Pod) -> int:
         usage = memory_usage(self._tree, self.names.pod(pod))
         return usage.working_set_bytes if usage else 0
+
+    def oom_kills(self, pod: Pod) -> int:
+        return read_table(self._tree, "memory", self.names.pod(pod), "memory.events").get("oom_kill", 0)
 
     async def remove(self, uid: str) -> None:
         self._set_up.discard(uid)
