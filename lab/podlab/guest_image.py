@@ -70,21 +70,28 @@ def _build(out: Path) -> None:
     shutil.rmtree(root)
 
 
-def _settings() -> dict[str, str]:
-    network = [
+def network_files(name: str, address: str, gateway: str) -> dict[str, str]:
+    """By path, the files that give a guest its name and address at each boot."""
+    link = [
         "link set lo up",
         "link set eth0 up",
-        f"address add {layout.GUEST_IP}/24 dev eth0",
-        f"route add default via {layout.TAP_IP}",
+        f"address add {address}/24 dev eth0",
+        f"route add default via {gateway}",
     ]
+    return {
+        "/etc/hostname": f"{name}\n",
+        "/etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n{address} {name}\n",
+        "/etc/resolv.conf": "nameserver 127.0.0.1\n",
+        "/etc/lab/network": "\n".join(link) + "\n",
+    }
+
+
+def _settings() -> dict[str, str]:
     return {
         str(layout.CONTAINERD_CONFIG): runtime.containerd_config(guest=True),
         str(layout.CNI_CONF_DIR / "10-lab.conflist"): json.dumps(runtime.CNI_NETWORK, indent=2),
         f"/{SITE_PACKAGES}/podwright.pth": "/opt/podwright\n",
-        "/etc/hostname": f"{layout.NODE}\n",
-        "/etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n{layout.GUEST_IP} {layout.NODE}\n",
-        "/etc/resolv.conf": "nameserver 127.0.0.1\n",
-        "/etc/lab/network": "\n".join(network) + "\n",
+        **network_files(layout.NODE, layout.GUEST_IP, layout.TAP_IP),
         "/etc/lab.env": "",
     }
 

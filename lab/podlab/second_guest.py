@@ -10,7 +10,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from podlab import guest, guest_link, layout, machine, runtime
+from podlab import guest, guest_image, guest_link, layout, machine, runtime
 from podlab.services import await_ready
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -19,7 +19,7 @@ _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 def resume(image: Path, saved: Path) -> None:
     guest_link.configure(image)
     machine.resume(image, saved, machine.SECOND)
-    writes = [f"echo {shlex.quote(text)} >{path}" for path, text in _settings().items()]
+    writes = [f"printf %s {shlex.quote(text)} >{path}" for path, text in _settings().items()]
     address = f"ip address add {layout.SECOND_GUEST_IP}/24 dev eth0"
     first_steps = "\n".join(["set -e", *writes, f"hostname {layout.SECOND_NODE}", address])
     subprocess.run(["ssh", "-F", guest_link.SSH_CONFIG, "-T", "guest", first_steps], check=True)
@@ -54,19 +54,11 @@ def _output_of(*argv: str) -> bytes:
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
 
 
-def _settings() -> dict[object, str]:
-    network = [
-        "link set lo up",
-        "link set eth0 up",
-        f"address add {layout.SECOND_GUEST_IP}/24 dev eth0",
-        f"route add default via {layout.SECOND_TAP_IP}",
-    ]
+def _settings() -> dict[str, str]:
     pod_network = json.dumps(runtime.CNI_NETWORK).replace(layout.POD_CIDR, layout.SECOND_POD_CIDR)
     return {
-        layout.CNI_CONF_DIR / "10-lab.conflist": pod_network,
-        "/etc/hostname": layout.SECOND_NODE,
-        "/etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n{layout.SECOND_GUEST_IP} {layout.SECOND_NODE}",
-        "/etc/lab/network": "\n".join(network),
+        str(layout.CNI_CONF_DIR / "10-lab.conflist"): pod_network,
+        **guest_image.network_files(layout.SECOND_NODE, layout.SECOND_GUEST_IP, layout.SECOND_TAP_IP),
         "/etc/lab/shares.sh": "\n".join(machine.mount_commands()),
-        "/etc/machine-id": uuid.uuid4().hex,
+        "/etc/machine-id": f"{uuid.uuid4().hex}\n",
     }

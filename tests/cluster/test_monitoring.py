@@ -159,11 +159,5 @@ def test_prometheus_has_data_for_every_panel_and_drops_no_sample(ns, tmp_path, p
     queries = [each for each in QUERIES if not any(word in each for word in lacking)]
     with lab.agent_configured(flags=[f"--stats-provider={provider}"]), prometheus.scraping():
         varied_pods.start(ns, tmp_path)
-
-        def no_query_is_empty():
-            queries[:] = [each for each in queries if not prometheus.query(each)]
-            assert not queries, "\n".join(queries)
-            return True
-
-        lab.wait_for(no_query_is_empty, timeout_s=2 * lab.PATIENCE_S)
+        prometheus.await_data(queries, 2 * lab.PATIENCE_S)
         assert not any(prometheus.dropped_samples().values()), Path(lab.env("LAB_LOGS"), "prometheus.log").read_text()

@@ -63,12 +63,5 @@ def test_whatever_has_data_under_the_go_kubelet_has_data_under_podwright():
         assert of_whole > len(whole) * 3 / 4
 
     with monitored("podwright") as (whole, selectors):
-        lacking = [(whole + selectors)[at] for at in with_data]
-
-        def none_is_empty():
-            lacking[:] = [each for each in lacking if not prometheus.query(each)]
-            assert not lacking, "\n".join(lacking)
-            return True
-
-        lab.wait_for(none_is_empty, timeout_s=lab.PATIENCE_S / 2)
+        prometheus.await_data([(whole + selectors)[at] for at in with_data], lab.PATIENCE_S / 2)
         assert not any(prometheus.dropped_samples().values())

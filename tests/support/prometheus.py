@@ -30,6 +30,18 @@ def query(expression):
     return [(each["metric"], float(each["value"][1])) for each in answer["data"]["result"]]
 
 
+def await_data(expressions, timeout_s):
+    """Wait until each has had a result."""
+    lacking = list(expressions)
+
+    def none_is_empty():
+        lacking[:] = [each for each in lacking if not query(each)]
+        assert not lacking, "\n".join(lacking)
+        return True
+
+    lab.wait_for(none_is_empty, timeout_s=timeout_s)
+
+
 def dropped_samples():
     """By cause, how many samples it has refused."""
     own = Scrape(_get("/metrics"))

@@ -26,8 +26,8 @@ def container_type(container: Container) -> str:
 
 
 def tell_endings(pod: Pod, previous: PodStatus, status: PodStatus, work: Work) -> None:
-    told = _endings(previous)
-    for (name, reference), ended in _endings(status).items():
+    told = endings(previous)
+    for (name, reference), ended in endings(status).items():
         if (name, reference) in told or (container := pod.container(name)) is None:
             continue
         code, reason = ended.get("exitCode", 0), ended.get("reason", "")
@@ -38,7 +38,7 @@ def tell_endings(pod: Pod, previous: PodStatus, status: PodStatus, work: Work) -
         log.info("pod %s: container %s exited with code %d (%s)%s", pod, name, code, reason, why and f": {why}")
 
 
-def _endings(status: PodStatus) -> dict[tuple[str, str], ContainerStateTerminated]:
+def endings(status: PodStatus) -> dict[tuple[str, str], ContainerStateTerminated]:
     """By the container's name and the run's ID. A container that restarts at once shows its end only in lastState."""
     return {
         (entry["name"], ended["containerID"]): ended

@@ -7,11 +7,10 @@ pod's cgroup outlives the container and counts its kills too, so a SIGKILL that 
 from collections.abc import Callable
 from dataclasses import replace
 
-from podwright.model.objects import dig
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.reasons import Reason
+from podwright.pods.endings import endings
 from podwright.pods.slot import Slot
-from podwright.policy.history import container_statuses
 
 _KILLED = 137
 
@@ -23,10 +22,9 @@ class OomKills:
         self._accounted_for = count()
         self._judged = {each.id for each in slot.observed.attempts if each.state is State.EXITED}
         self._killed = {  # What an earlier agent found.
-            ended.get("containerID", "").rpartition("://")[2]
-            for entry in container_statuses(slot.status)
-            for key in ("state", "lastState")
-            if (ended := dig(entry, key, "terminated")) and ended.get("reason") == Reason.OOM_KILLED
+            reference.rpartition("://")[2]
+            for (_, reference), ended in endings(slot.status).items()
+            if ended.get("reason") == Reason.OOM_KILLED
         }
 
     def added_to(self, observed: Observed) -> Observed:
