@@ -20,19 +20,20 @@ _HOSTS = {  # The options of lab/run for each part; None where it needs no host.
     "floor": ["--cluster"],
     "loaded": ["--cluster"],
     "saturated": ["--cluster"],
+    "objects": ["--cluster"],
     "growth": None,
     "parsers": None,
     **dict.fromkeys(_AGAINST_GO, ("--cluster", "--agent", "none")),
     "shim": ["--runtime", "docker", "--agent", "none"],
     "podman": ["--packages", "podman,catatonit,netavark,aardvark-dns", "--agent", "none"],
 }
-_SLOW = ("saturated", *_AGAINST_GO, "shim", "podman")
+_SLOW = ("saturated", "objects", *_AGAINST_GO, "shim", "podman")
 _SAVED = Path("/tmp/podwright-bench")
 _HOSTS_OWN = ("/run", "/var/lib", "/var/log")  # What a host writes here does not reach the machine.
 _FULL_NODE = 110
 _PODS = {  # For the parts that have a number of pods. With more than 40, the Go kubelet fills the guest's cores.
     **dict.fromkeys(("floor", "growth", "memory"), _FULL_NODE),
-    **dict.fromkeys(("loaded", "saturated", "scrape", "restart", "api", "rest"), 40),
+    **dict.fromkeys(("loaded", "saturated", "objects", "scrape", "restart", "api", "rest"), 40),
 }
 
 
@@ -40,7 +41,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description="Each ratio is ours over theirs: lower is better.")
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"of {', '.join(_HOSTS)}; by default all")
-    add("--quick", action="store_true", help="leave out saturated, and what needs the guest: Go kubelet, Docker")
+    add("--quick", action="store_true", help="leave out saturated, objects, and the parts that need the guest")
     add("--json", action="store_true", help="print one object, with the ratios under `ratios`")
     add("--pods", type=int, help="on the node (default: 110 for floor, growth and memory, and otherwise 40)")
     add("--turns", type=int, default=3, help="how often the contenders alternate (default: 3)")

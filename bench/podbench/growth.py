@@ -1,6 +1,7 @@
 """CPU for each pod start as the node fills, on the in-memory runtime, whose own share is counted too."""
 
 import asyncio
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -15,8 +16,13 @@ _PAIRS_A_TURN = 2
 def measure(record: Recorder, pods: int, turns: int) -> None:
     for _ in range(turns * _PAIRS_A_TURN):
         for who, count in (("theirs", pods), ("ours", 10 * pods)):
-            with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
-                record.add("growth_10x", who, run_on_virtual_time(_cpu_s_a_start(Path(root), count)))
+            # Both sides start as many pods in all, so a slow moment of the machine weighs the same in each.
+            record.add("growth_10x", who, statistics.mean(_fill_a_node(count) for _ in range(10 * pods // count)))
+
+
+def _fill_a_node(count: int) -> float:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
+        return run_on_virtual_time(_cpu_s_a_start(Path(root), count))
 
 
 async def _cpu_s_a_start(root: Path, count: int) -> float:

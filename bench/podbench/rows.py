@@ -37,6 +37,7 @@ ROWS = {
     "growth_10x": Row("s", "a tenth of the pods", 1.15, 1.05),
     "loaded_start": Row("s", "a quiet node", 1.5, 1.1),
     "saturated_start_vs_floor": Row("s", "direct CRI calls"),
+    "edit_vs_watch": Row("s", "a client's watch"),
     "start_vs_go": Row("s", GO, 0.9, 0.6),
     "exit_vs_go": Row("s", GO, 0.3, 0.1),
     "delete_vs_go": Row("s", GO, 0.9, 0.6),

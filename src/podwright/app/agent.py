@@ -27,6 +27,7 @@ from podwright.resources.node_resources import NodeResources
 from podwright.rpc.calls import Channel
 from podwright.rpc.client import SocketChannel
 from podwright.runtime.monitor import Monitor
+from podwright.runtime.pod_lister import PodLister
 from podwright.runtime.rotation import rotate_logs
 from podwright.runtime.user_namespaces import UserNamespaces
 from podwright.stats.collector import Stats
@@ -100,6 +101,7 @@ class Agent:
             layout=layout,
             facts=facts,
             runtime=self.runtime,
+            lister=PodLister(self.runtime),
             images=self.images,
             volumes=self.volumes,
             resources=self.resources,

@@ -9,6 +9,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.protocols import Events, Objects, Reporter, Resources, Volumes
 from podwright.probes.handlers import Handlers
 from podwright.rpc.calls import Channel
+from podwright.runtime.pod_lister import PodLister
 from podwright.runtime.user_namespaces import UserNamespaces
 
 
@@ -18,6 +19,7 @@ class Context:
     layout: Layout
     facts: NodeFacts
     runtime: Channel
+    lister: PodLister
     images: Images
     volumes: Volumes
     resources: Resources

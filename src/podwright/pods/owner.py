@@ -28,7 +28,7 @@ from podwright.policy.holds import hold_of
 from podwright.policy.plan import Plan, active_until, next_change_at, plan_pod
 from podwright.rpc.calls import RpcError, RpcUnavailableError
 from podwright.runtime.exits import ExitWatch
-from podwright.runtime.observe import observe, observe_part
+from podwright.runtime.observe import inspect, observe_part
 
 _REREAD_S = 1
 _RESAVE_S = 5.0
@@ -149,7 +149,8 @@ class Owner:
             pod_dir = context.layout.pod_dir(slot.pod.uid)
             try:
                 if whole:
-                    self._read = await observe(context.runtime, slot.pod.uid, pod_dir, self._read)
+                    listed = await context.lister.of(slot.pod.uid)
+                    self._read = await inspect(context.runtime, listed, pod_dir, self._read)
                 else:
                     self._read = await observe_part(context.runtime, touched, pod_dir, self._read)
             except RpcError as error:

@@ -13,6 +13,7 @@ from podwright.host.commands import CommandError
 from podwright.host.files import write_atomic
 from podwright.kube.pem import run_certificate_tool
 from podwright.model.errors import ConfigError
+from podwright.server.cipher_order import lacks_aes_instructions, prefer_chacha20
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,8 @@ def _context(settings: Settings, pair: _Pair | None) -> ssl.SSLContext:
     context.num_tickets = 0  # A resumed session would outlive a change of the client CA.
     context.options |= ssl.OP_NO_TICKET
     _set_ciphers(context, settings.tls_cipher_suites)
+    if lacks_aes_instructions():
+        prefer_chacha20(context)
     _set_curve(context, settings.tls_curves)
     if pair:
         try:

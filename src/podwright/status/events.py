@@ -32,6 +32,7 @@ REFILL_S = 300
 SIMILAR_MESSAGES = 10
 SIMILAR_WITHIN_S = 600
 MOST_FAULTS = 5
+NORMAL_DELAY_S = 0.3  # So that the Events of a pod's start do not compete with it for the CPU.
 
 
 @dataclass(slots=True, eq=False)
@@ -77,6 +78,7 @@ class ApiEvents:
         self._budgets: OrderedDict[_Key, RateLimit] = OrderedDict()
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
+        self._warned = asyncio.Event()
         self._serial = 0
 
     def pod(
@@ -130,6 +132,8 @@ class ApiEvents:
             if len(self._queue) > MAX_QUEUED:
                 self._queue.popitem(last=False)
             self._queued.set()
+            if type == "Warning":
+                self._warned.set()
 
     def _name(self, subject: ObjectReference) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
@@ -138,9 +142,11 @@ class ApiEvents:
     async def run(self) -> None:
         backoff = Backoff(0.5, 10)
         while True:
-            while not self._queue:
+            if not self._queue:
                 self._queued.clear()
+                self._warned.clear()
                 await self._queued.wait()
+                await clock.wait_for_event(self._warned, NORMAL_DELAY_S)
             series, _ = self._queue.popitem(last=False)
             try:
                 await self._send(series)

@@ -3,7 +3,7 @@ from asyncio import sleep
 import pytest
 
 from podwright.kube.api import error_for
-from podwright.status.events import BURST_PER_OBJECT, MAX_QUEUED, MOST_FAULTS
+from podwright.status.events import BURST_PER_OBJECT, MAX_QUEUED, MOST_FAULTS, NORMAL_DELAY_S
 from support.fakes import make_pod
 
 pytestmark = pytest.mark.looptime
@@ -27,6 +27,20 @@ async def test_repeats_become_a_count_also_after_the_event_expired(api, join):
         member.events.pod(POD, "Warning", "BackOff", "again", POD.containers[0])
         await sleep(1)
         assert [each["count"] for each in stored(api)] == [4]
+
+
+async def test_a_normal_event_waits_a_moment_but_not_ahead_of_a_warning(api, join):
+    async with join() as member:
+        await sleep(5)
+        member.events.pod(POD, "Normal", "Created", "created")
+        await sleep(NORMAL_DELAY_S - 0.05)
+        assert not stored(api)
+        await sleep(0.15)
+        assert len(stored(api)) == 1
+        member.events.pod(POD, "Normal", "Started", "started")
+        member.events.pod(POD, "Warning", "BackOff", "again")
+        await sleep(0.1)
+        assert [each["reason"] for each in stored(api)] == ["Created", "Started", "BackOff"]
 
 
 async def test_many_messages_of_one_reason_are_combined(api, join):

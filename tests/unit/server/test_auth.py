@@ -137,6 +137,25 @@ async def test_only_the_chosen_cipher_suites_are_offered(node):
     writer.close()
 
 
+@pytest.mark.parametrize(
+    ("cpuinfo", "cipher"),
+    [
+        ("processor\t: 0\nflags\t\t: fpu sse2 aes avx\n", "AES"),
+        ("processor\t: 0\nflags\t\t: fpu sse2 rdrand\n", "CHACHA20"),
+        ("processor\t: 0\nFeatures\t: fp asimd evtstrm aes pmull\n", "AES"),
+        ("processor\t: 0\nFeatures\t: fp asimd evtstrm crc32 cpuid\n", "CHACHA20"),
+        ("processor\t: 0\ncpu\t\t: POWER9, altivec supported\n", "AES"),
+    ],
+)
+async def test_chacha20_is_preferred_only_on_a_cpu_without_aes(node, monkeypatch, cpuinfo, cipher):
+    monkeypatch.setattr("podwright.server.cipher_order.read_kernel_file", lambda path: cpuinfo)
+    await node.start()
+    _, writer = await asyncio.open_connection("127.0.0.1", node.settings.port, ssl=client_tls())
+    name, version, _ = writer.get_extra_info("cipher")
+    assert (version, name.split("_")[1]) == ("TLSv1.3", cipher)
+    writer.close()
+
+
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
 async def test_only_a_chosen_curve_is_served(node, version):
     async def connect(curve):
