@@ -21,6 +21,7 @@ from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj
 from podwright.model.protocols import Events, Objects, Reporter
 from podwright.pods.context import Context
+from podwright.pods.starting import sandbox_places
 from podwright.pods.table import PodTable
 from podwright.probes.handlers import Handlers
 from podwright.resources.node_resources import NodeResources
@@ -102,6 +103,7 @@ class Agent:
             facts=facts,
             runtime=self.runtime,
             lister=PodLister(self.runtime),
+            sandbox_places=sandbox_places(len(self.resources.machine.cpus)),
             images=self.images,
             volumes=self.volumes,
             resources=self.resources,

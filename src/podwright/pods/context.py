@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from podwright.aio.places import Places
 from podwright.config.settings import Settings
 from podwright.images.pulls import Images
 from podwright.model.layout import Layout
@@ -20,6 +21,7 @@ class Context:
     facts: NodeFacts
     runtime: Channel
     lister: PodLister
+    sandbox_places: Places
     images: Images
     volumes: Volumes
     resources: Resources

@@ -1,11 +1,13 @@
 """The effects that bring a pod up."""
 
 import asyncio
+import contextlib
 from pathlib import Path
 
 from prometheus_client import Counter
 
 from podwright.aio import clock
+from podwright.aio.places import Places
 from podwright.aio.threads import in_thread
 from podwright.aio.together import both
 from podwright.cri import methods
@@ -41,6 +43,13 @@ _CONTAINERS = Counter("kubelet_started_containers", "Containers that the node ha
 _OWN_USERS = Counter("kubelet_started_user_namespaced_pods", "Sandboxes tried for pods with hostUsers: false.")
 _OWN_USERS_FAILED = Counter("kubelet_started_user_namespaced_pods_errors", "Those of them whose start failed.")
 _NODE_HOSTS = Path("/etc/hosts")
+SANDBOXES_PER_CPU = 3
+SLOW_SANDBOX_S = 1.0  # One that takes longer is probably waiting for its network, and uses no CPU.
+
+
+def sandbox_places(cpus: int) -> Places:
+    """Sandboxes that are all made at once share the CPUs, and all finish late. A few at a time finish sooner."""
+    return Places(SANDBOXES_PER_CPU * cpus, SLOW_SANDBOX_S)
 
 
 def _sandbox_failure(error: Exception) -> BlockedError:
@@ -97,13 +106,15 @@ class Starting:
         _OWN_USERS.inc(wants_user_namespace(pod))
         try:
             config, handler = await self._sandbox_config(action.number)
-            doing = "waiting for the runtime to create the sandbox and its network"
-            job.say(doing, "Check the CNI plugins and their logs.")
-            _SANDBOXES.inc()
-            request = pb.RunPodSandboxRequest(config=config, runtime_handler=handler)
-            with job.uninterrupted():
-                timeout_s = 2 * context.settings.runtime_request_timeout_s
-                reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
+            job.say("waiting for the sandboxes of pods that came before it", "Wait: the node makes a few at a time.")
+            async with contextlib.nullcontext() if pod.critical else context.sandbox_places.take():
+                doing = "waiting for the runtime to create the sandbox and its network"
+                job.say(doing, "Check the CNI plugins and their logs.")
+                _SANDBOXES.inc()
+                request = pb.RunPodSandboxRequest(config=config, runtime_handler=handler)
+                with job.uninterrupted():
+                    timeout_s = 2 * context.settings.runtime_request_timeout_s
+                    reply = await context.runtime.call(methods.RUN_POD_SANDBOX, request, timeout_s=timeout_s)
         except (PodwrightError, OSError) as error:
             _OWN_USERS_FAILED.inc(wants_user_namespace(pod))
             raise _sandbox_failure(error) from None

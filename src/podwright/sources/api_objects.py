@@ -49,7 +49,7 @@ REREAD_S = 3.0  # How long a container's restart waits for a newer value than th
 _NEW_POD_REREAD_S = 20.0
 _NO_REREADS_S = 10.0  # After one that hung, so that an outage delays a restart once and not for each object.
 ROOT_CA_KEPT_S = 30  # Nearly every pod mounts it, so a namespace's next pod need not list it and connect again.
-_ROOT_CA = ("ConfigMap", "kube-root-ca.crt")
+_ROOT_CAS = (("ConfigMap", "kube-root-ca.crt"), ("ConfigMap", "openshift-service-ca.crt"))  # OpenShift adds the second.
 _AUTHORIZER_PAUSES_S = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
 _KEPT_FOR_OUTAGES = ("RuntimeClass", "CSIDriver", "ServiceAccount")  # Few, small and all but immutable.
 
@@ -118,7 +118,7 @@ class ApiObjects:
                 held.expiry.cancel()
             is_new = pod.uid not in held.holders and not was_running
             # Nearly every pod mounts the root CA, which all but never changes, so its watch is trusted.
-            if is_new and not (key[::2] == _ROOT_CA and held.watched):
+            if is_new and not (key[::2] in _ROOT_CAS and held.watched):
                 if held.read_at >= held.new_pod_at and held.reading.locked():
                     held.reading = asyncio.Lock()  # That read is for no new pod, and may be far back in its lane.
                 held.lane, held.new_pod_at, self._no_rereads_until = lane, next(self._ticks), -math.inf
@@ -168,7 +168,7 @@ class ApiObjects:
             del held.holders[uid]
             if held.holders:
                 continue
-            if key[::2] == _ROOT_CA and held.watched and self._free_watches > 0:
+            if key[::2] in _ROOT_CAS and held.watched and self._free_watches > 0:
                 held.expiry = asyncio.get_running_loop().call_later(ROOT_CA_KEPT_S, self._drop, key)
             else:
                 self._drop(key)

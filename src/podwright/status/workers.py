@@ -1,13 +1,13 @@
 """A task for each key that has work, and none for a key that has not."""
 
 import asyncio
-import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
+from podwright.aio.places import Places
 from podwright.kube.api import ApiError, ThrottledError
 from podwright.model.errors import UnavailableError
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 Key = TypeVar("Key", bound=Hashable)
 
-MOST_AT_ONCE = 16  # Each is a connection.
+MOST_AT_ONCE = 16
 SLOW_S = 0.5  # A step that has taken this long, as behind a slow webhook, no longer counts among those.
 
 
@@ -30,7 +30,7 @@ class Workers(Generic[Key]):
         self._what = what
         self._step = step
         self._woken: dict[Key, asyncio.Event] = {}
-        self._places = asyncio.Semaphore(MOST_AT_ONCE)
+        self._places = Places(MOST_AT_ONCE, SLOW_S)
         self._group: asyncio.TaskGroup | None = None
         self._in_outage = False
 
@@ -54,27 +54,12 @@ class Workers(Generic[Key]):
             finally:
                 self._group = None
 
-    @contextlib.asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
-        await self._places.acquire()
-
-        def give_up() -> None:
-            if not timer.cancelled():
-                timer.cancel()
-                self._places.release()
-
-        timer: asyncio.TimerHandle = asyncio.get_running_loop().call_later(SLOW_S, give_up)
-        try:
-            yield
-        finally:
-            give_up()
-
     async def _work(self, key: Key) -> None:
         woken = self._woken[key]
         outages, refusals, logged = Backoff(0.1, 5, jitter=0.3), Backoff(0.1, 60), ""
         while True:
             try:
-                async with self._place():
+                async with self._places.take():
                     woken.clear()
                     await self._step(key)
             except UnavailableError as error:
