@@ -6,7 +6,7 @@ from podbench.direct import start_directly
 from podbench.results import Recorder
 from podbench.watched import watched_namespace
 
-_STARTS_A_TURN = 10
+_STARTS_A_TURN = 20
 _QUIET_S = 0.3  # After each side, so that what it leaves to do does not slow the other.
 
 

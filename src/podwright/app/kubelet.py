@@ -76,6 +76,7 @@ def run_kubelet(settings: Settings, output: LogOutput) -> None:
     if not settings.remember_pods:  # The records hold Secrets, and would go out of date.
         shutil.rmtree(layout.remembered, ignore_errors=True)
     log.info("starting podwright %s on node %s", __version__, settings.node_name)
+    gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
     with contextlib.suppress(asyncio.CancelledError):
         run_to_the_end(_be_the_kubelet(settings, layout, output, lock))
     os.close(claim)  # Before the lock file goes, since its next holder may want this directory at once.
@@ -191,7 +192,6 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         )
         async with serving(served):
             gc.collect()
-            gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
             gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
             notify("READY=1")
             on_termination(stop.set)

@@ -80,4 +80,5 @@ def _load(command: str) -> ModuleType:
     try:
         return importlib.import_module(f"podwright.cli.{command.replace('-', '_')}")
     finally:
+        gc.freeze()  # Or the first collections would walk them all.
         gc.enable()

@@ -88,8 +88,13 @@ class Entry:
 class Knowledge:
     fields: Mapping[str, Entry]  # By dotted path.
     flags: Mapping[str, Entry]  # Without the dashes.
-    gates: Mapping[str, Entry]
     policy_options: Mapping[str, Entry]  # Of the CPU manager and the topology manager.
+    _gates_toml: str = field(repr=False)
+
+    @functools.cached_property
+    def gates(self) -> Mapping[str, Entry]:
+        """They are nearly half of the file, and a node that sets no gate starts without parsing them."""
+        return {name: Entry(kind="gate", name=name, **row) for name, row in tomllib.loads(self._gates_toml).items()}
 
     def target(self, flag: Entry) -> Entry:
         """The entry that holds a flag's type and support: its field, or else itself."""
@@ -102,14 +107,16 @@ class Knowledge:
 
 @functools.cache
 def knowledge() -> Knowledge:
-    table = tomllib.loads(resources.files("podwright.config").joinpath("knowledge.toml").read_text("utf-8"))
+    text = resources.files("podwright.config").joinpath("knowledge.toml").read_text("utf-8")
+    first_tables, gates = text.split("\n[gates]\n")
+    table = tomllib.loads(first_tables)
     return Knowledge(
         fields={name: Entry(kind="field", name=name, **row) for name, row in table["fields"].items()},
         flags={name: Entry(kind="flag", name=name, **row) for name, row in table["flags"].items()},
-        gates={name: Entry(kind="gate", name=name, **row) for name, row in table["gates"].items()},
         policy_options={
             name: Entry(kind="policy option", name=name, **row) for name, row in table["policy_options"].items()
         },
+        _gates_toml=gates,
     )
 
 

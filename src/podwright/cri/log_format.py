@@ -10,7 +10,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
@@ -29,16 +29,21 @@ _SHORT_TEXT = rb"(.{0,256}+\n)"
 _HEAD = re.compile(rb"\n%b\.%b%b std(?:out|err) F " % (_SECOND, _FRACTION, _ZONE))
 _STAMPED_HEAD = re.compile(rb"(\n%b\.%b)(%b) std(?:out|err) F(?= )" % (_SECOND, _FRACTION, _ZONE))
 _STAMP_BYTES = len("\n2025-01-31T08:00:00.000000000")
-# 64 short, whole lines of one second and one stream. To compare a head with the first takes half the time of a check.
-_BURST = re.compile(
-    rb"(%b\.)%b(%b std(?:out|err) F )%b" % (_SECOND, _FRACTION, _ZONE, _SHORT_TEXT)
-    + rb"\1%b\2%b" % (_FRACTION, _SHORT_TEXT) * 63
-)
-# Any number of lines of one second and zone, or the start of a JSON line.
 _SAME_SECOND = rb"\1[.0-9]*+\2.*+"
-_ONE_SECOND = re.compile(
-    rb"(\n%b)[.0-9]*+(%b).*+(?:%b)*(?:%b)*|\n\{" % (_SECOND, _ZONE, _SAME_SECOND * 16, _SAME_SECOND)
-)
+
+
+# These two are long, so they are compiled at their first use and not at the agent's start.
+@cache
+def _burst() -> re.Pattern[bytes]:
+    """64 short, whole lines of one second and stream. Comparing a head with the first is twice as fast as a check."""
+    first = rb"(%b\.)%b(%b std(?:out|err) F )%b" % (_SECOND, _FRACTION, _ZONE, _SHORT_TEXT)
+    return re.compile(first + rb"\1%b\2%b" % (_FRACTION, _SHORT_TEXT) * 63)
+
+
+@cache
+def _one_second() -> re.Pattern[bytes]:
+    """Any number of lines of one second and zone, or the start of a JSON line."""
+    return re.compile(rb"(\n%b)[.0-9]*+(%b).*+(?:%b)*(?:%b)*|\n\{" % (_SECOND, _ZONE, _SAME_SECOND * 16, _SAME_SECOND))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +105,7 @@ def parse_line(line: bytes) -> Entry | None:
 
 def time_span_ns(lines: bytes) -> range | None:
     """Whole seconds that hold the time of every entry in these lines, or None if that takes parsing each line."""
-    found = set(_ONE_SECOND.findall(b"\n" + lines))
+    found = set(_one_second().findall(b"\n" + lines))
     if not found or (b"", b"") in found:
         return None
     seconds = [_unix_s(second[1:] + zone) for second, zone in found]
@@ -145,7 +150,7 @@ class LogDecoder:
         parts: list[bytes] = []
         at = 0
         while at < end:
-            if only_text and (burst := _BURST.match(data, at)):
+            if only_text and (burst := _burst().match(data, at)):
                 parts += burst.groups()[2:]
                 at = burst.end()
             else:

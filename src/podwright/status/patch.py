@@ -96,9 +96,14 @@ def _by_type(status: PodStatus) -> dict[str, Condition]:
 
 
 def _pruned(value: Any) -> Any:
+    """Without the fields that are null or empty. Zero and false stay."""
     if isinstance(value, list):
         return [_pruned(each) for each in value]
-    if isinstance(value, dict):
-        pairs = ((key, _pruned(each)) for key, each in value.items())
-        return {key: each for key, each in pairs if each not in (None, "", [], {})}
-    return value
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, given in value.items():
+        each = _pruned(given) if isinstance(given, (dict, list)) else given
+        if each or each == 0:
+            kept[key] = each
+    return kept
