@@ -7,6 +7,7 @@ import ctypes
 import errno
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 MS_BIND = 0x1000
@@ -91,6 +92,11 @@ def mount_at(path: StrPath) -> Mount | None:
     return next((mount for mount in reversed(mounts_below(path)) if mount.point == top), None)
 
 
+def is_mounted(path: StrPath, *, may_hang: bool = True) -> bool:
+    """A path that cannot hang is looked at first, which on a full node takes a small part of the table's time."""
+    return (not may_hang and os.path.ismount(path)) or mount_at(path) is not None
+
+
 def mounts_of_the_same(path: StrPath) -> list[Mount]:
     """The other mounts of what is at the path, whether or not the path is a mount point itself."""
     top, table = table_path(path), read_mounts()
@@ -116,6 +122,19 @@ def mount(source: StrPath, target: StrPath, fs_type: str = "", flags: int = 0, o
     arguments = (os.fsencode(source), os.fsencode(target), fs_type.encode(), flags, options.encode() or None)
     if _libc.mount(*arguments):
         raise _failure(f"cannot mount {fs_type or source}", target)
+
+
+def mount_memory(target: StrPath, fs_type: str, options: Sequence[str]) -> None:
+    """A tmpfs or a hugetlbfs."""
+    if fs_type != "tmpfs":
+        mount("nodev", target, fs_type, 0, ",".join(options))
+        return
+    try:
+        mount("tmpfs", target, "tmpfs", 0, ",".join([*options, "noswap"]))
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Linux knows noswap since 6.4.
+            raise
+        mount("tmpfs", target, "tmpfs", 0, ",".join(options))
 
 
 def make_shared(directory: StrPath) -> None:

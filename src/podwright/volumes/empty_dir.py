@@ -1,9 +1,12 @@
 """emptyDir, which also holds the files of configMap, secret, downwardAPI and projected volumes."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from podwright.aio.threads import in_thread
+from podwright.host import mounts
 from podwright.host.trees import give_to_group
 from podwright.model.api_types.volumes import EmptyDirVolumeSource
 from podwright.model.objects import dig
@@ -25,11 +28,8 @@ class EmptyDirs(Plugin):
         marker = self.host.layout.pod_dir(pod.uid) / "plugins/kubernetes.io~empty-dir" / marker_name / "ready"
         mode = source.get("mode")
         if medium := source.get("medium"):
-            if not await self.host.mounter.is_mounted(path):
-                fs_type, options = self._filesystem(pod, medium, source.get("sizeLimit"))
-                await in_thread(_begin, path, marker)
-                await self.host.mounter.mount_memory(path, fs_type, options)
-            await in_thread(_finish, path, marker, mode, fs_group(pod))
+            filesystem = partial(self._filesystem, pod, medium, source.get("sizeLimit"))
+            await in_thread(_make_in_memory, path, marker, filesystem, mode, fs_group(pod))
         else:
             await in_thread(_make_on_disk, path, marker, mode, fs_group(pod))
         return MountedVolume(spec, path, relabel=True, mount_point=path if medium else None)
@@ -87,6 +87,16 @@ def _finish(path: Path, marker: Path, mode: int | None, group: int | None) -> No
         make_directory(marker.parent)
         marker.touch()
         marker.chmod(0o644)
+
+
+def _make_in_memory(
+    path: Path, marker: Path, filesystem: Callable[[], tuple[str, list[str]]], mode: int | None, group: int | None
+) -> None:
+    if not mounts.is_mounted(path, may_hang=False):
+        fs_type, options = filesystem()
+        _begin(path, marker)
+        mounts.mount_memory(path, fs_type, options)
+    _finish(path, marker, mode, group)
 
 
 def _make_on_disk(path: Path, marker: Path, mode: int | None, group: int | None) -> None:

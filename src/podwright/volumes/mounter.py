@@ -45,20 +45,8 @@ class Mounter:
     async def mount_at(self, path: Path) -> mounts.Mount | None:
         return await in_thread(mounts.mount_at, path)
 
-    async def is_mounted(self, path: Path) -> bool:
-        return await self.mount_at(path) is not None
-
-    async def mount_memory(self, target: Path, fs_type: str, options: Sequence[str]) -> None:
-        """A tmpfs or a hugetlbfs."""
-        if fs_type != "tmpfs":
-            await in_thread(mounts.mount, "nodev", target, fs_type, 0, ",".join(options))
-            return
-        try:
-            await in_thread(mounts.mount, "tmpfs", target, "tmpfs", 0, ",".join([*options, "noswap"]))
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # Linux knows noswap since 6.4.
-                raise
-            await in_thread(mounts.mount, "tmpfs", target, "tmpfs", 0, ",".join(options))
+    async def is_mounted(self, path: Path, *, may_hang: bool = True) -> bool:
+        return await in_thread(mounts.is_mounted, path, may_hang=may_hang)
 
     async def mount(self, source: str | Path, target: Path, options: Sequence[str], fs_type: str = "") -> None:
         """Through mount(8), which knows every option that a PersistentVolume may name."""

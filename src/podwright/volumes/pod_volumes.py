@@ -205,7 +205,8 @@ class PodVolumes:
         """The volume, set up again if its mount has gone: a container never starts on the bare directory."""
         record = self._pods.setdefault(pod.uid, _PodRecord(pod))
         if mounted := record.mounted.get(name):
-            if mounted.mount_point is None or await self._host.mounter.is_mounted(mounted.mount_point):
+            point = mounted.mount_point
+            if point is None or await self._host.mounter.is_mounted(point, may_hang=mounted.may_hang):
                 return mounted
             if record.mounted.get(name) is mounted:
                 del record.mounted[name]
