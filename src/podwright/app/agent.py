@@ -73,7 +73,9 @@ class Agent:
         device_dir: Path | None = None,
         providers: Lookup | None = None,
         machine: Machine | None = None,
+        taken_over: asyncio.Event | None = None,
     ) -> None:
+        """Until `taken_over` is set, the volumes of pods that were found running are not refreshed."""
         self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
         self.runtime, self.image_service = services
         self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
@@ -112,6 +114,7 @@ class Agent:
             handlers=self.handlers,
             events=outside.events,
             reporter=outside.reporter,
+            taken_over=taken_over,
         )
         self.pods = PodTable(context, sources, sole_agent=sole_agent)
         self.monitor = Monitor(self.runtime, facts, use_events=settings.runtime_events)

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import functools
 import gc
+import importlib
 import logging
 import math
 import os
@@ -15,6 +16,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from podwright import __version__
+from podwright.aio.idle import until_idle
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
@@ -39,7 +41,7 @@ from podwright.model.pod import API, FILE, HTTP
 from podwright.node.description import describe_node
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.resources.node_resources import STANDARD_DEVICE_DIR
-from podwright.server.serve import Served, serving
+from podwright.server.listeners import Listeners, listening
 from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
 
@@ -51,6 +53,7 @@ log = logging.getLogger(__name__)
 
 _LAG_EVERY_S = 5.0
 _FLUSH_S = 1.0
+_MOST_TAKEOVER_S = 5.0
 
 
 class _UnusedObjects(LocalObjects):
@@ -77,8 +80,8 @@ def run_kubelet(settings: Settings, output: LogOutput) -> None:
         shutil.rmtree(layout.remembered, ignore_errors=True)
     log.info("starting podwright %s on node %s", __version__, settings.node_name)
     gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
-    with contextlib.suppress(asyncio.CancelledError):
-        run_to_the_end(_be_the_kubelet(settings, layout, output, lock))
+    with listening(settings) as listeners, contextlib.suppress(asyncio.CancelledError):
+        run_to_the_end(_be_the_kubelet(settings, layout, listeners, output, lock))
     os.close(claim)  # Before the lock file goes, since its next holder may want this directory at once.
     output.tell_counts(time.time(), final=True)
     log.info("stopped; the pods keep running")
@@ -106,7 +109,9 @@ def _claim(layout: Layout) -> int:
     return claim
 
 
-async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput, lock: "LockFile | None") -> None:
+async def _be_the_kubelet(
+    settings: Settings, layout: Layout, listeners: Listeners, output: LogOutput, lock: "LockFile | None"
+) -> None:
     facts, services, local = NodeFacts(settings.node_name), channels(settings), LocalObjects()
     cluster = None
     if settings.kubeconfig:
@@ -128,6 +133,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         sources,
         device_dir=STANDARD_DEVICE_DIR,
         providers=_providers(settings),
+        taken_over=(taken_over := asyncio.Event()),
     )
 
     stop = asyncio.Event()
@@ -152,8 +158,6 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
             group.create_task(lock.on_contention(lambda: signal.raise_signal(signal.SIGTERM)))
         stats = await agent.start(group)
         await in_thread(settle_tunables, PROC_SYS, protected=settings.protect_kernel_defaults)
-        if settings.make_iptables_util_chains:
-            group.create_task(supervise("iptables chains", keep_util_chains))
         place = functools.partial(
             place_daemons, agent.resources.tree, settings.kubelet_cgroups, settings.system_cgroups
         )
@@ -175,6 +179,15 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         flush = cluster.reporter.flush if cluster else _nothing_to_flush
         protection = Protection(agent, stats)
         await protection.start(group, flush)
+
+        # Probing and reporting the pods that already run comes first, and on a slow node it takes all of a CPU.
+        await until_idle(_MOST_TAKEOVER_S)
+        taken_over.set()
+        if settings.make_iptables_util_chains:
+            group.create_task(supervise("iptables chains", keep_util_chains))
+        await in_thread(importlib.import_module, "podwright.server.serve")  # Too slow for the loop, with aiohttp.
+        from podwright.server.serve import Served, serving
+
         served = Served(
             settings=settings,
             facts=facts,
@@ -190,7 +203,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
                 "GET /podwright/v1/version": agent.answer_version,
             },
         )
-        async with serving(served):
+        async with serving(served, listeners):
             gc.collect()
             gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
             notify("READY=1")

@@ -9,7 +9,7 @@ from podwright.app.log_output import set_up_logging
 from podwright.config.load import asks_for_version, load_settings, read_flags
 from podwright.host.process_name import pose_as_kubelet
 from podwright.model.errors import ConfigError
-from podwright.server.verbosity import log_level
+from podwright.model.verbosity import log_level
 
 log = logging.getLogger(__name__)
 

@@ -32,9 +32,10 @@ from podwright.dockershim.settings import ShimSettings
 from podwright.dockershim.stats import Stats
 from podwright.dockershim.streaming import Streaming
 from podwright.dockershim.system import System
+from podwright.host.ports import open_port
 from podwright.model.errors import ConfigError
 from podwright.rpc.calls import Handlers, Method
-from podwright.streams.http_server import Handler, open_port, serving_http
+from podwright.streams.http_server import Handler, serving_http
 
 log = logging.getLogger(__name__)
 

@@ -88,6 +88,10 @@ class ThrottledError(UnavailableError):
         self.retry_after_s = retry_after_s
 
 
+class ImproperReplyError(ConnectionError):
+    """From the transport to the client: a reply that is not HTTP, or a proxy's refusal."""
+
+
 class NoMoreWatchesError(UnavailableError):
     """Each watch takes a connection of its own, and the limit of those is reached."""
 

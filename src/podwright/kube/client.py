@@ -18,14 +18,13 @@ import ssl
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 
-import aiohttp
 import msgspec
 from prometheus_client import Counter, Histogram
 from yarl import URL
 
 from podwright import __version__
 from podwright.aio.rate import RateLimit
-from podwright.kube.api import REQUEST_TIMEOUT_S, Api, NoMoreWatchesError, ThrottledError, error_for
+from podwright.kube.api import REQUEST_TIMEOUT_S, Api, ImproperReplyError, NoMoreWatchesError, ThrottledError, error_for
 from podwright.kube.credentials import Access, Credentials
 from podwright.kube.http2 import Http2Error, Pings
 from podwright.kube.lanes import Turns
@@ -180,7 +179,7 @@ class ApiClient:
                         yield _decode(lines.pop())
             except TimeoutError:
                 return  # The caller resumes it.
-            except (aiohttp.ClientError, OSError):
+            except OSError:
                 if not pool.closed:
                     raise
 
@@ -201,9 +200,9 @@ class ApiClient:
                 f"cannot trust the API server at {server}: {getattr(refusal, 'verify_message', refusal)}. "
                 f"Check the server and certificate-authority of {access.config.path}, and this node's clock."
             ) from None
-        except aiohttp.ClientResponseError as error:  # Its own text may hold a proxy's password.
-            raise UnavailableError(f"no proper answer from {server}: status {error.status}") from None
-        except (aiohttp.ClientError, OSError) as error:
+        except ImproperReplyError as error:
+            raise UnavailableError(f"no proper answer from {server}: {error}") from None
+        except OSError as error:
             raise UnavailableError(f"cannot reach the API server at {server}: {connection_failure(error)}") from None
         finally:
             await self._pools.leave(pool)

@@ -12,15 +12,16 @@ import os
 import re
 import socket
 from collections.abc import Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import aiohappyeyeballs
-import aiohttp
 from yarl import URL
 
-from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.kube import http2
 from podwright.kube.credentials import Access
+
+if TYPE_CHECKING:
+    from podwright.kube import http1
 
 _CONNECT_S = 10  # With the name look-up and the TLS handshake.
 _NEXT_ADDRESS_DELAY_S = 0.25
@@ -64,8 +65,7 @@ class Pool:
         self._connections: list[http2.Connection] = []
         self._connecting = asyncio.Lock()
         self._connect_failure: OSError | None = None
-        self._session: aiohttp.ClientSession | None = None
-        self._http1_replies: set[_Http1Reply] = set()
+        self._session: http1.Session | None = None
 
     @property
     def multiplexes(self) -> bool:
@@ -77,13 +77,11 @@ class Pool:
         self.retired = self.closed = True
         while self._connections:
             self._connections.pop().close()
-        while self._http1_replies:
-            self._http1_replies.pop().response.close()
         if self._session:
             await self._session.close()
 
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None) -> Reply:
-        """Raises OSError or aiohttp.ClientError. A compressed body stays so."""
+        """Raises OSError. A compressed body stays so."""
         fields = [(":method", method), (":scheme", "https"), (":authority", url.raw_authority)]
         fields += [(":path", url.raw_path_qs), *headers.items()]
         if body is not None:
@@ -99,7 +97,7 @@ class Pool:
                 stream.close()
                 if not isinstance(error, http2.UnprocessedError) or sends == _MOST_SENDS:
                     raise
-        return await self._send_http1(method, url, headers, body)
+        return await self._http1_session().send(method, url, headers, body)
 
     async def _connection_with_room(self) -> http2.Connection | None:
         """None if HTTP/1.1 is to be used. Callers who come during an attempt to connect share its outcome."""
@@ -145,49 +143,15 @@ class Pool:
         self._connections = [*(each for each in self._connections if not each.closed), connection]
         return connection
 
-    async def _send_http1(self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None) -> Reply:
+    def _http1_session(self) -> "http1.Session":
+        from podwright.kube import http1
+
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(
-                    ssl=self.access.tls,
-                    limit=0,
-                    keepalive_timeout=http2.IDLE_S,
-                    use_dns_cache=False,
-                    socket_factory=_socket_with_keepalive,
-                ),
-                timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
-                **REPLY_LIMITS,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                auto_decompress=False,
-                skip_auto_headers=["Accept-Encoding"],
-            )
-        response = await self._session.request(
-            method,
-            url,
-            data=body,
-            headers=headers,
-            proxy=self.access.proxy,
-            server_hostname=self.access.config.server_name or None,
-            allow_redirects=False,
-        )
-        return _Http1Reply(response, self._http1_replies)
+            self._session = http1.Session(self.access, _CONNECT_S, _socket_with_keepalive)
+        return self._session
 
 
-class _Http1Reply:
-    def __init__(self, response: aiohttp.ClientResponse, open_replies: set["_Http1Reply"]) -> None:
-        self.response, self.status, self.headers = response, response.status, response.headers
-        self._open_replies = open_replies
-        open_replies.add(self)
-
-    async def read_some(self) -> bytes:
-        return await self.response.content.readany()
-
-    def close(self) -> None:
-        self._open_replies.discard(self)
-        self.response.release()
-
-
-def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
+def _socket_with_keepalive(address: aiohappyeyeballs.AddrInfoType) -> socket.socket:
     made = socket.socket(*address[:3])
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_S)

@@ -1,5 +1,6 @@
 """What every pod's owner works with."""
 
+import asyncio
 from dataclasses import dataclass
 
 from podwright.aio.places import Places
@@ -30,3 +31,4 @@ class Context:
     handlers: Handlers
     events: Events
     reporter: Reporter
+    taken_over: asyncio.Event | None = None  # Set once the work of the agent's start has died down.

@@ -86,6 +86,9 @@ class Starting:
             finally:
                 job.say("setting up its cgroup and devices", "Check the device plugins, and systemd's journal.")
 
+        running = {each.name for each in slot.observed.attempts if each.state is State.RUNNING}
+        if context.taken_over and all(each.name in running for each in slot.pod.containers):
+            await context.taken_over.wait()  # No container waits for this, so every pod's status goes first.
         if any(isinstance(action, do.Prepare) for action in slot.work.done):
             again_at = await context.volumes.set_up(slot.pod, job.say, slot.inbox.object_changed)
         else:

@@ -5,15 +5,10 @@ import re
 
 from aiohttp import web
 
+from podwright.model.verbosity import log_level
 from podwright.server.served import Call, RefusedError, text_response
 
 log = logging.getLogger(__name__)
-
-_DEBUG_FROM = 4
-
-
-def log_level(verbosity: int) -> int:
-    return logging.DEBUG if verbosity >= _DEBUG_FROM else logging.INFO
 
 
 async def set_verbosity(call: Call) -> web.Response:

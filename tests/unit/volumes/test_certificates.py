@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from podwright.aio import clock
+from podwright.host import mounts
 from podwright.kube.api import InvalidError, NotFoundError
 from podwright.model.errors import BlockedError
 from podwright.testing.virtual_time import run_on_virtual_time
-from podwright.volumes import mounter
 from support.certificates import Authority
 from support.memory_api import MemoryApi
 from support.pod_signer import SIGNER, answered, issued, serial_of
@@ -62,10 +62,7 @@ class Rig(VolumeRig):
 
 @pytest.fixture
 def play(tmp_path, monkeypatch):
-    async def mount_nothing(*_):
-        pass
-
-    monkeypatch.setattr(mounter.Mounter, "mount_memory", mount_nothing)
+    monkeypatch.setattr(mounts, "mount_memory", lambda *_: None)
 
     async def run(source, story):
         rig = Rig(tmp_path, source)
