@@ -80,13 +80,13 @@ class Rig:
 
     # The agent's life.
 
-    async def start(self, sources=(API, FILE)):
+    async def start(self, sources=(API, FILE), taken_over=None):
         """`sources` are those that publish; the agent expects both."""
         self.facts = NodeFacts("node", local_ips=["192.0.2.1"], first_labels={"kubernetes.io/os": "linux"})
         self._connection = channel = _Connection(self.handlers)
         self.agent = Agent(
             self.settings, self.layout, self.facts, (channel, channel), Outside(self.objects, self.events, self),
-            (API, FILE), machine=Machine(cpus=topology(cores=2), memory_bytes=8 * 1024**3),
+            (API, FILE), machine=Machine(cpus=topology(cores=2), memory_bytes=8 * 1024**3), taken_over=taken_over,
         )  # fmt: skip
         self.pods = self.agent.pods
         started = asyncio.get_running_loop().create_future()

@@ -83,6 +83,11 @@ class Cluster:
             allow_dns_only=is_on("AllowDNSOnlyNodeCSR", settings.feature_gates),
         )
 
+    async def check_credentials(self) -> None:
+        """Begin this early, and `run` has less to wait for."""
+        if self._login:
+            await self._login[0].check_expiry()
+
     async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
         """Runs until cancelled. `static_synced` says that `pods` has every static pod."""
         try:

@@ -41,7 +41,7 @@ from podwright.model.pod import API, FILE, HTTP
 from podwright.node.description import describe_node
 from podwright.node.pod_cidr import pass_on_pod_cidr
 from podwright.resources.node_resources import STANDARD_DEVICE_DIR
-from podwright.server.listeners import Listeners, listening
+from podwright.server.listeners import listening
 from podwright.sources.local_objects import Key, LocalObjects
 from podwright.status.local import LoggedEvents, NoReporter
 
@@ -80,8 +80,8 @@ def run_kubelet(settings: Settings, output: LogOutput) -> None:
         shutil.rmtree(layout.remembered, ignore_errors=True)
     log.info("starting podwright %s on node %s", __version__, settings.node_name)
     gc.set_threshold(10_000)  # Nearly all that a pod's start allocates is freed at once, with no cycle.
-    with listening(settings) as listeners, contextlib.suppress(asyncio.CancelledError):
-        run_to_the_end(_be_the_kubelet(settings, layout, listeners, output, lock))
+    with contextlib.suppress(asyncio.CancelledError):
+        run_to_the_end(_be_the_kubelet(settings, layout, output, lock))
     os.close(claim)  # Before the lock file goes, since its next holder may want this directory at once.
     output.tell_counts(time.time(), final=True)
     log.info("stopped; the pods keep running")
@@ -109,9 +109,7 @@ def _claim(layout: Layout) -> int:
     return claim
 
 
-async def _be_the_kubelet(
-    settings: Settings, layout: Layout, listeners: Listeners, output: LogOutput, lock: "LockFile | None"
-) -> None:
+async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput, lock: "LockFile | None") -> None:
     facts, services, local = NodeFacts(settings.node_name), channels(settings), LocalObjects()
     cluster = None
     if settings.kubeconfig:
@@ -148,7 +146,7 @@ async def _be_the_kubelet(
         output.tell_counts(time.time())
         memory.release_if_due()
 
-    async with asyncio.TaskGroup() as group:
+    async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as group:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))
         if settings.tracing and settings.tracing.rate_per_million:
             from podwright.app.trace_export import export_traces
@@ -156,7 +154,10 @@ async def _be_the_kubelet(
             group.create_task(supervise("tracing", functools.partial(export_traces, settings.tracing, facts.name)))
         if lock:
             group.create_task(lock.on_contention(lambda: signal.raise_signal(signal.SIGTERM)))
+        if cluster:
+            group.create_task(cluster.check_credentials())
         stats = await agent.start(group)
+        listeners = stack.enter_context(listening(settings))  # If another kubelet has them, no pod is touched.
         await in_thread(settle_tunables, PROC_SYS, protected=settings.protect_kernel_defaults)
         place = functools.partial(
             place_daemons, agent.resources.tree, settings.kubelet_cgroups, settings.system_cgroups

@@ -115,7 +115,7 @@ class Credentials:
         self._fresh_until = -math.inf
         self._refreshing = asyncio.Lock()
 
-    def use(self, access: Access) -> None:
+    def use(self, access: Access | None) -> None:
         self._access = access
         self.refused()
 

@@ -14,19 +14,18 @@ from podwright.kube.credentials import Access, Credentials, open_access
 from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
 from podwright.kube.kubeconfig import DataOrFile, load_kubeconfig, write_kubeconfig
 from podwright.kube.pem import Certificate, read_certificate
-from podwright.model.errors import ConfigError
+from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.times import format_time
 
 log = logging.getLogger(__name__)
 
 
-class ExpiredError(ConfigError):
-    """Not fatal at start: static pods must run, and the clock may be what is wrong."""
-
-
 class Identity:
     def __init__(self, settings: Settings) -> None:
-        """Raises ConfigError if neither kubeconfig can be read."""
+        """Raises ConfigError if neither kubeconfig can be read.
+
+        An expired certificate is not fatal: static pods must run, and the clock may be what is wrong.
+        """
         if settings.kubeconfig is None:
             raise ConfigError("a cluster's node needs --kubeconfig, also if a bootstrap is to write that file")
         self._path = settings.kubeconfig
@@ -34,18 +33,26 @@ class Identity:
         self._rotates = settings.rotate_certificates
         self._store = CertificateStore(settings.cert_dir, "client", settings.node_name)
         self._adopted = False  # The stored certificate came from elsewhere, and is to be replaced at once.
+        self._loading = asyncio.Lock()
         self.credentials = Credentials()
         try:
-            self.credentials.use(self._load()[0])
-        except ExpiredError:
-            pass
+            self.credentials.use(self._load(checks_expiry=False)[0])
         except ConfigError as error:
             self._bootstrap_access(error)
+
+    async def check_expiry(self) -> None:
+        """Stop using an expired certificate. Reading its dates takes a process, so start-up does not wait for this."""
+        async with self._loading:
+            try:
+                await in_thread(self._load)
+            except PodwrightError:  # `establish` tells of it.
+                self.credentials.use(None)
 
     async def establish(self) -> Certificate | None:
         """Return once the node has credentials, by a bootstrap if need be. Worth trying again if it fails."""
         try:
-            access, certificate = await in_thread(self._load)
+            async with self._loading:
+                access, certificate = await in_thread(self._load)
         except ConfigError as error:
             await self._bootstrap(await in_thread(self._bootstrap_access, error))
             access, certificate = await in_thread(self._load)
@@ -69,7 +76,7 @@ class Identity:
                         await self._store.renew(api)
                 self._adopted = False
 
-    def _load(self) -> tuple[Access, Certificate | None]:
+    def _load(self, *, checks_expiry: bool = True) -> tuple[Access, Certificate | None]:
         config = load_kubeconfig(self._path)
         choices = [config]
         if self._rotates and config.certificate and self._store.current.exists():
@@ -80,7 +87,7 @@ class Identity:
             choice = choices.pop(0)
             try:
                 access = open_access(choice)
-                return access, _unexpired(choice.certificate) if choice.certificate else None
+                return access, _unexpired(choice.certificate) if choice.certificate and checks_expiry else None
             except ConfigError:
                 if not choices:
                     raise
@@ -108,7 +115,7 @@ class Identity:
 def _unexpired(material: DataOrFile) -> Certificate:
     certificate = read_certificate(material.read(), material.origin)
     if certificate.not_after <= clock.now():
-        raise ExpiredError(
+        raise ConfigError(
             f"the client certificate {material.origin} expired at {format_time(certificate.not_after)}. "
             "Check this node's clock, then replace the certificate or supply a --bootstrap-kubeconfig."
         )

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable
-from pathlib import Path
 
+from podwright.host.cgroups import read_kernel_file
 from podwright.model.observed import Attempt, Observed, Sandbox, State
 from podwright.rpc.calls import Channel, RpcError
 from podwright.runtime.observe import is_listed_alive
@@ -105,6 +105,6 @@ def _can_exit(sandbox: Sandbox) -> bool:
 
 def _belongs(pid: int, id: str) -> bool:
     try:
-        return id in Path(f"/proc/{pid}/cgroup").read_text()
+        return id in (read_kernel_file(f"/proc/{pid}/cgroup") or "")
     except OSError:
         return False

@@ -259,12 +259,13 @@ async def test_a_token_waits_for_admission_to_hear_of_the_pod(api):
     assert (await ApiObjects(api).token(user(), None, None)).text == "token-3"
 
 
-async def test_the_root_ca_is_still_watched_when_a_namespaces_next_pod_comes(api, join):
+@pytest.mark.parametrize("bundle", ["kube-root-ca.crt", "openshift-service-ca.crt"])
+async def test_the_root_ca_is_still_watched_when_a_namespaces_next_pod_comes(api, join, bundle):
     def pod(name):
-        return make_pod(name, volumes=[{"name": "v", "configMap": {"name": "kube-root-ca.crt"}}])
+        return make_pod(name, volumes=[{"name": "v", "configMap": {"name": bundle}}])
 
     def publish(text):
-        api.put("configmaps", {"metadata": {"name": "kube-root-ca.crt", "namespace": "default"}, "data": {"a": text}})
+        api.put("configmaps", {"metadata": {"name": bundle, "namespace": "default"}, "data": {"a": text}})
 
     publish("old")
     async with join() as member:
@@ -275,7 +276,7 @@ async def test_the_root_ca_is_still_watched_when_a_namespaces_next_pod_comes(api
         await sleep(20)
         member.objects.hold(pod("b"), lambda: None)
         await sleep(60)
-        assert (await member.objects.get("ConfigMap", "default", "kube-root-ca.crt"))["data"] == {"a": "new"}
+        assert (await member.objects.get("ConfigMap", "default", bundle))["data"] == {"a": "new"}
         assert api.watches.count(PATH) == [path for _, path, _ in api.requests].count(PATH) - 1 == 1
         member.objects.release("uid-b")
         await sleep(31)

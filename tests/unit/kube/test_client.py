@@ -285,6 +285,9 @@ async def test_an_expired_certificate_lets_the_agent_start_and_says_what_to_do(t
     pair.write_bytes(AUTHORITY.pair("system:node:a", from_s=-100, until_s=-1))
     file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
     identity = Identity(Settings(kubeconfig=file, bootstrap_kubeconfig=tmp_path / "deleted", cert_dir=tmp_path))
+    await identity.check_expiry()
+    with pytest.raises(UnavailableError, match="no credentials"):
+        await identity.credentials.current()
     with pytest.raises(ConfigError, match=r"node.pem.* expired at .*clock.*deleted"):
         await identity.establish()
     pair.write_bytes(AUTHORITY.pair("system:node:a"))

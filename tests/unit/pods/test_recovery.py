@@ -130,3 +130,23 @@ def test_the_first_format_of_a_ports_record_opens(tmp_path):
     shutil.copy(FORMATS / "pod-ports-v1.json", layout.pod_dir("web") / PORTS_FILE_NAME)
     assert read_ports(layout, "web") == [("TCP", 8080, ""), ("UDP", 53, "192.0.2.1")]
     assert read_ports(layout, "other") == []
+
+
+@on_rig()
+async def test_at_a_start_only_a_pod_with_nothing_to_start_waits_to_have_its_volumes_refreshed(rig):
+    def shows_label(name):
+        items = [{"path": "label", "fieldRef": {"fieldPath": "metadata.labels['a']"}}]
+        volumes = [{"name": "v", "downwardAPI": {"items": items}}]
+        return rig.put(name, containers=[app(volumeMounts=[{"name": "v", "mountPath": "/v"}])], volumes=volumes)
+
+    old = shows_label("old")
+    await rig.until(lambda: rig.ready(old))
+    await rig.kill()
+    rig.wanted[old.uid].raw["metadata"]["labels"] = {"a": "new"}
+    file = rig.layout.pod_dir(old.uid) / "volumes/kubernetes.io~downward-api/v/label"
+    await rig.start(taken_over=(taken_over := asyncio.Event()))
+    new = shows_label("new")
+    await rig.until(lambda: rig.ready(new))
+    assert file.read_text() == ""
+    taken_over.set()
+    await rig.until(lambda: file.read_text() == "new")
