@@ -134,19 +134,22 @@ def test_the_first_format_of_a_ports_record_opens(tmp_path):
 
 @on_rig()
 async def test_at_a_start_only_a_pod_with_nothing_to_start_waits_to_have_its_volumes_refreshed(rig):
-    def shows_label(name):
-        items = [{"path": "label", "fieldRef": {"fieldPath": "metadata.labels['a']"}}]
-        volumes = [{"name": "v", "downwardAPI": {"items": items}}]
+    def publish(text):
+        rig.objects.replace(FILE, {("ConfigMap", "default", "c"): {"metadata": {"name": "c"}, "data": {"key": text}}})
+
+    def mounting_it(name):
+        volumes = [{"name": "v", "configMap": {"name": "c"}}]
         return rig.put(name, containers=[app(volumeMounts=[{"name": "v", "mountPath": "/v"}])], volumes=volumes)
 
-    old = shows_label("old")
+    publish("old")
+    old = mounting_it("old")
     await rig.until(lambda: rig.ready(old))
     await rig.kill()
-    rig.wanted[old.uid].raw["metadata"]["labels"] = {"a": "new"}
-    file = rig.layout.pod_dir(old.uid) / "volumes/kubernetes.io~downward-api/v/label"
+    publish("new")
+    file = rig.layout.pod_dir(old.uid) / "volumes/kubernetes.io~configmap/v/key"
     await rig.start(taken_over=(taken_over := asyncio.Event()))
-    new = shows_label("new")
+    new = mounting_it("new")
     await rig.until(lambda: rig.ready(new))
-    assert file.read_text() == ""
+    assert file.read_text() == "old"
     taken_over.set()
     await rig.until(lambda: file.read_text() == "new")
