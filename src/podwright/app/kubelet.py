@@ -146,7 +146,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         output.tell_counts(time.time())
         memory.release_if_due()
 
-    async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as group:
+    async with asyncio.TaskGroup() as group, contextlib.AsyncExitStack() as stack:
         group.create_task(measure_lag(min(_LAG_EVERY_S, (watchdog_s() or math.inf) / 3), beat))
         if settings.tracing and settings.tracing.rate_per_million:
             from podwright.app.trace_export import export_traces

@@ -78,7 +78,7 @@ class ApiEvents:
         self._budgets: OrderedDict[_Key, RateLimit] = OrderedDict()
         self._queue: OrderedDict[_Series, None] = OrderedDict()
         self._queued = asyncio.Event()
-        self._warned = asyncio.Event()
+        self._urgent = asyncio.Event()
         self._serial = 0
 
     def pod(
@@ -132,8 +132,8 @@ class ApiEvents:
             if len(self._queue) > MAX_QUEUED:
                 self._queue.popitem(last=False)
             self._queued.set()
-            if type == "Warning":
-                self._warned.set()
+            if type == "Warning" or subject["kind"] == "Node":
+                self._urgent.set()
 
     def _name(self, subject: ObjectReference) -> str:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
@@ -144,9 +144,9 @@ class ApiEvents:
         while True:
             if not self._queue:
                 self._queued.clear()
-                self._warned.clear()
+                self._urgent.clear()
                 await self._queued.wait()
-                await clock.wait_for_event(self._warned, NORMAL_DELAY_S)
+                await clock.wait_for_event(self._urgent, NORMAL_DELAY_S)
             series, _ = self._queue.popitem(last=False)
             try:
                 await self._send(series)

@@ -4,6 +4,7 @@ import pytest
 
 from podwright.kube.api import ForbiddenError, InvalidError, NotFoundError
 from podwright.model.pod import FILE, HASH_ANNOTATION, MIRROR_ANNOTATION, SEEN_ANNOTATION
+from podwright.status.events import NORMAL_DELAY_S
 from support.directory import running_state
 from support.fakes import make_pod
 
@@ -334,7 +335,7 @@ async def test_a_pod_that_never_starts_holds_up_no_event(api, join):
         for reason, which in (("Created", pods), ("Started", pods[1:])):
             for pod in which:
                 member.events.pod(pod, "Normal", reason, "")
-        await sleep(1)
+        await sleep(NORMAL_DELAY_S + 1)
         assert writes == ["Created"] * 20 + ["Started"] * 19
 
 
