@@ -20,6 +20,7 @@ from podwright.aio.idle import until_idle
 from podwright.aio.lag import measure_lag
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
+from podwright.aio.together import both
 from podwright.app.agent import Agent, Outside, channels
 from podwright.app.log_output import LogOutput
 from podwright.app.memory_release import MemoryRelease
@@ -181,8 +182,9 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         protection = Protection(agent, stats)
         await protection.start(group, flush)
 
+        on_termination(stop.set)
         # Probing and reporting the pods that already run comes first, and on a slow node it takes all of a CPU.
-        await until_idle(_MOST_TAKEOVER_S)
+        await until_idle(_MOST_TAKEOVER_S, stop)
         taken_over.set()
         if settings.make_iptables_util_chains:
             group.create_task(supervise("iptables chains", keep_util_chains))
@@ -208,12 +210,11 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
             gc.collect()
             gc.freeze()  # What start-up made stays for good, so later collections need not walk it.
             notify("READY=1")
-            on_termination(stop.set)
             await stop.wait()
             notify("STOPPING=1")
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_FLUSH_S):
-                    await flush()
+                    await both(flush(), cluster.events.flush() if cluster else _nothing_to_flush())
             raise asyncio.CancelledError
 
 

@@ -125,16 +125,14 @@ class Credentials:
         self._fresh_until = -math.inf
 
     async def current(self) -> Access:
-        if self._access is None:
-            raise UnavailableError("the node has no credentials yet: its TLS bootstrap has not finished")
         async with self._refreshing:
             now = asyncio.get_running_loop().time()
-            config = self._access.config
+            config = self._in_use().config
             if config.exec_plugin and not config.token and clock.now() >= self._issued.expires_at:
-                self._issued = await _run_plugin(self._access, config.exec_plugin)
+                self._issued = await _run_plugin(self._in_use(), config.exec_plugin)
                 self._fresh_until = -math.inf
             if now >= self._fresh_until:
-                previous = self._access
+                previous = self._in_use()
                 try:
                     access = await in_thread(open_access, previous.config, previous, self._issued)
                 except ConfigError as error:
@@ -142,6 +140,12 @@ class Credentials:
                     access = previous
                 if self._access is previous:
                     self._access, self._fresh_until = access, now + REREAD_S
+        return self._in_use()
+
+    def _in_use(self) -> Access:
+        """They may be withdrawn during any wait."""
+        if self._access is None:
+            raise UnavailableError("the node has no credentials yet: its TLS bootstrap has not finished")
         return self._access
 
 

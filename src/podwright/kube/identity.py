@@ -44,7 +44,7 @@ class Identity:
         """Stop using an expired certificate. Reading its dates takes a process, so start-up does not wait for this."""
         async with self._loading:
             try:
-                await in_thread(self._load)
+                self.credentials.use((await in_thread(self._load))[0])
             except PodwrightError:  # `establish` tells of it.
                 self.credentials.use(None)
 

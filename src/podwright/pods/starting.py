@@ -14,7 +14,7 @@ from podwright.cri import methods
 from podwright.model import actions as do
 from podwright.model.errors import BlockedError, PodwrightError, UnavailableError, describe
 from podwright.model.observed import Attempt, State
-from podwright.model.pod import Container, Pod
+from podwright.model.pod import Container, Kind, Pod
 from podwright.model.reasons import Reason
 from podwright.model.state import Stop
 from podwright.pods.context import Context
@@ -29,6 +29,7 @@ from podwright.policy import resize
 from podwright.policy.env import Surroundings, container_env, env_references, reads_files
 from podwright.policy.ledger import host_ports
 from podwright.policy.names import hosts_file, pod_resolver
+from podwright.policy.progress import usable_sandbox
 from podwright.policy.status import pod_ips
 from podwright.rpc.calls import RpcError
 from podwright.runtime import files, requests
@@ -87,8 +88,9 @@ class Starting:
                 job.say("setting up its cgroup and devices", "Check the device plugins, and systemd's journal.")
 
         running = {each.name for each in slot.observed.attempts if each.state is State.RUNNING}
-        if context.taken_over and all(each.name in running for each in slot.pod.containers):
-            await context.taken_over.wait()  # No container waits for this, so every pod's status goes first.
+        lasting = {each.name for each in slot.pod.all_containers if each.kind is not Kind.INIT}
+        if context.taken_over and lasting <= running and usable_sandbox(slot.pod, slot.observed):
+            await context.taken_over.wait()  # Statuses go first. Only a container that exits now is held up.
         if any(isinstance(action, do.Prepare) for action in slot.work.done):
             again_at = await context.volumes.set_up(slot.pod, job.say, slot.inbox.object_changed)
         else:

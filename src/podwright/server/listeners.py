@@ -63,6 +63,7 @@ def _local_socket(path: Path) -> Iterator[socket.socket]:
                 path.unlink()
             listener.bind(os.fspath(path))
             path.chmod(0o600)  # Before listen, so nobody connects first.
+            listener.listen()
         except OSError as error:
             raise ConfigError(
                 f"cannot make the local socket {path}: {error.strerror or error}. Choose another path."

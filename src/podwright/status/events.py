@@ -139,6 +139,12 @@ class ApiEvents:
         self._serial = max(self._serial + 1, int(clock.now() * 1e9))
         return f"{subject['name'][:236].rstrip('.-')}.{self._serial:x}"
 
+    async def flush(self) -> None:
+        """Return once nothing is left to send. The caller sets the deadline."""
+        while self._queued.is_set():
+            self._urgent.set()
+            await asyncio.sleep(0.02)
+
     async def run(self) -> None:
         backoff = Backoff(0.5, 10)
         while True:

@@ -95,5 +95,11 @@ def entries(directory: Path) -> list[Path]:
         return []
 
 
+def mounts_on_the_node(pod: Pod) -> bool:
+    """Whether its containers may mount something over their volumes, which could then hang like any filesystem."""
+    mounts = (mount for each in pod.all_containers for mount in each.raw.get("volumeMounts") or ())
+    return any(mount.get("mountPropagation") == "Bidirectional" for mount in mounts)
+
+
 def fs_group(pod: Pod) -> int | None:
     return pod.security_context.get("fsGroup")

@@ -12,7 +12,7 @@ from podwright.model.api_types.volumes import EmptyDirVolumeSource
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
 from podwright.model.quantity import saturated, whole
-from podwright.volumes.base import VolumeError, entries, fs_group, make_directory, quoted
+from podwright.volumes.base import VolumeError, entries, fs_group, make_directory, mounts_on_the_node, quoted
 from podwright.volumes.plugin import MountedVolume, Plugin, VolumeSpec
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class EmptyDirs(Plugin):
         mode = source.get("mode")
         if medium := source.get("medium"):
             filesystem = partial(self._filesystem, pod, medium, source.get("sizeLimit"))
-            await in_thread(_make_in_memory, path, marker, filesystem, mode, fs_group(pod))
+            await in_thread(_make_in_memory, pod, path, marker, filesystem, mode)
         else:
             await in_thread(_make_on_disk, path, marker, mode, fs_group(pod))
         return MountedVolume(spec, path, relabel=True, mount_point=path if medium else None)
@@ -90,13 +90,13 @@ def _finish(path: Path, marker: Path, mode: int | None, group: int | None) -> No
 
 
 def _make_in_memory(
-    path: Path, marker: Path, filesystem: Callable[[], tuple[str, list[str]]], mode: int | None, group: int | None
+    pod: Pod, path: Path, marker: Path, filesystem: Callable[[], tuple[str, list[str]]], mode: int | None
 ) -> None:
-    if not mounts.is_mounted(path, may_hang=False):
+    if not mounts.is_mounted(path, may_hang=mounts_on_the_node(pod)):
         fs_type, options = filesystem()
         _begin(path, marker)
         mounts.mount_memory(path, fs_type, options)
-    _finish(path, marker, mode, group)
+    _finish(path, marker, mode, fs_group(pod))
 
 
 def _make_on_disk(path: Path, marker: Path, mode: int | None, group: int | None) -> None:

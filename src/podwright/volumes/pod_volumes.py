@@ -27,7 +27,7 @@ from podwright.model.protocols import Events, Objects
 from podwright.model.reasons import Reason
 from podwright.model.volume_usage import VolumeUsage
 from podwright.volumes import container_mounts, pod_directory
-from podwright.volumes.base import Locks, VolumeError, file_name, make_directory, quoted
+from podwright.volumes.base import Locks, VolumeError, file_name, make_directory, mounts_on_the_node, quoted
 from podwright.volumes.csi.migration import MIGRATIONS
 from podwright.volumes.csi.volumes import CsiVolumes
 from podwright.volumes.failures import FAILURES, blocked, kept_message, remedy
@@ -205,8 +205,8 @@ class PodVolumes:
         """The volume, set up again if its mount has gone: a container never starts on the bare directory."""
         record = self._pods.setdefault(pod.uid, _PodRecord(pod))
         if mounted := record.mounted.get(name):
-            point = mounted.mount_point
-            if point is None or await self._host.mounter.is_mounted(point, may_hang=mounted.may_hang):
+            point, may_hang = mounted.mount_point, mounted.may_hang or mounts_on_the_node(pod)
+            if point is None or await self._host.mounter.is_mounted(point, may_hang=may_hang):
                 return mounted
             if record.mounted.get(name) is mounted:
                 del record.mounted[name]

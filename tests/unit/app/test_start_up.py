@@ -29,10 +29,11 @@ class Process:
 
 
 @pytest.mark.looptime
-@pytest.mark.parametrize(("busy_s", "waited_s"), [(0, 0.1), (2, 2.1), (60, 5)])
-async def test_it_waits_while_the_process_is_busy_but_not_for_ever(monkeypatch, busy_s, waited_s):
+@pytest.mark.parametrize(("busy_s", "stop_s", "waited_s"), [(0, 9, 0.1), (2, 9, 2.1), (60, 9, 5), (60, 1, 1)])
+async def test_it_waits_while_the_process_is_busy_but_not_for_ever(monkeypatch, busy_s, stop_s, waited_s):
     monkeypatch.setattr("podwright.aio.idle.time", process := Process(busy_s))
-    await until_idle(5)
+    asyncio.get_running_loop().call_later(stop_s, (stop := asyncio.Event()).set)
+    await until_idle(5, stop)
     assert process.age_s() == pytest.approx(waited_s, abs=0.11)
 
 
@@ -48,6 +49,8 @@ def test_a_port_that_is_not_served_yet_takes_callers_and_keeps_a_second_kubelet_
         ports = {"enable_server": False, "read_only_port": 0, "healthz_port": port}
         with listening(Settings(local_socket=tmp_path / "first", **ports)):
             socket.create_connection(("127.0.0.1", port), timeout=10).close()
+            with socket.socket(socket.AF_UNIX) as caller:
+                caller.connect(str(tmp_path / "first"))
             second = Settings(local_socket=tmp_path / "second", **ports)
             with pytest.raises(ConfigError, match=f"port {port}: Address already in use"), listening(second):
                 pass

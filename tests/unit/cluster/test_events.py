@@ -1,4 +1,4 @@
-from asyncio import sleep
+from asyncio import sleep, timeout
 
 import pytest
 
@@ -29,7 +29,7 @@ async def test_repeats_become_a_count_also_after_the_event_expired(api, join):
         assert [each["count"] for each in stored(api)] == [4]
 
 
-async def test_a_normal_event_waits_a_moment_but_not_ahead_of_a_warning(api, join):
+async def test_a_normal_event_waits_a_moment_but_not_for_a_warning_or_a_flush(api, join):
     async with join() as member:
         await sleep(5)
         member.events.pod(POD, "Normal", "Created", "created")
@@ -41,6 +41,10 @@ async def test_a_normal_event_waits_a_moment_but_not_ahead_of_a_warning(api, joi
         member.events.pod(POD, "Warning", "BackOff", "again")
         await sleep(0.1)
         assert [each["reason"] for each in stored(api)] == ["Created", "Started", "BackOff"]
+        member.events.pod(POD, "Normal", "Killing", "stopping")
+        async with timeout(0.1):
+            await member.events.flush()
+        assert stored(api)[-1]["reason"] == "Killing"
 
 
 async def test_many_messages_of_one_reason_are_combined(api, join):

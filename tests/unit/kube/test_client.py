@@ -285,6 +285,12 @@ async def test_an_expired_certificate_lets_the_agent_start_and_says_what_to_do(t
     pair.write_bytes(AUTHORITY.pair("system:node:a", from_s=-100, until_s=-1))
     file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
     identity = Identity(Settings(kubeconfig=file, bootstrap_kubeconfig=tmp_path / "deleted", cert_dir=tmp_path))
+    early_caller = asyncio.create_task(identity.credentials.current())
+    await asyncio.sleep(0)
+    identity.credentials.use(None)
+    with pytest.raises(UnavailableError, match="no credentials"):
+        await early_caller
+    identity = Identity(Settings(kubeconfig=file, bootstrap_kubeconfig=tmp_path / "deleted", cert_dir=tmp_path))
     await identity.check_expiry()
     with pytest.raises(UnavailableError, match="no credentials"):
         await identity.credentials.current()
