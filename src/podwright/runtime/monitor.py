@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from prometheus_client import Gauge, Histogram
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
 SLOW_S = 10.0
+RESTING_S = 30.0  # Once no pod has changed for this long, so long may pass between two lists.
 EXCUSED_S = 30.0  # A NotReady node's pods leave their Services, which a restart of the runtime must not cause.
 UNHEALTHY_S = 300.0
 ASK_AGAIN_S = 300.0  # For the events of a runtime that has none, in case its restart went unseen.
@@ -42,6 +43,9 @@ class Audience(Protocol):
 
     def watches_every_exit(self) -> bool: ...
 
+    def subscribe(self, listener: Callable[[object], None]) -> Callable[[], None]:
+        """The listener hears of each change of a pod, until the result is called."""
+
 
 class Monitor:
     """The writer of the runtime's part of the node's facts. It never asks for the status of a container."""
@@ -51,9 +55,10 @@ class Monitor:
         self._facts = facts
         self._use_events = use_events
         self._hearing = False
-        self._listed_at = 0.0
+        self._listed_at = self._stirred_at = 0.0
         self._failing_since: float | None = None
         self._look_now = asyncio.Event()
+        self._stirred = asyncio.Event()
         self._came_back = asyncio.Event()
 
     def problem(self) -> str:
@@ -69,17 +74,18 @@ class Monitor:
         return pods
 
     async def run(self, audience: Audience) -> None:
-        async with asyncio.TaskGroup() as group:
+        async with asyncio.TaskGroup() as group, contextlib.AsyncExitStack() as stack:
+            stack.callback(audience.subscribe(lambda _: self._stir()))
             if self._use_events:
                 group.create_task(self._hear(audience))
             loop, reached, looked_at = asyncio.get_running_loop(), True, 0.0
             while True:
-                # Waking costs next to nothing. Listing is what the slow pace saves.
-                asked = await wait_for_event(self._look_now, QUICK_S)
-                well = not (self._facts.runtime_error or self._facts.network_error)
-                quiet = well and (self._hearing or audience.watches_every_exit())
-                if quiet and not asked and loop.time() - looked_at < SLOW_S:
-                    continue
+                if looked_at and await self._stays_quiet(audience):
+                    resting = loop.time() - self._listed_at < RESTING_S < loop.time() - self._stirred_at
+                    if resting and await self._has_the_same_status():
+                        continue
+                else:
+                    await wait_for_event(self._look_now, QUICK_S)
                 self._look_now.clear()
                 if looked_at:
                     _INTERVAL_SECONDS.observe(loop.time() - looked_at)
@@ -91,6 +97,31 @@ class Monitor:
                         self._came_back.set()
                 reached = pods is not None
 
+    def _stir(self) -> None:
+        self._stirred_at = asyncio.get_running_loop().time()
+        self._stirred.set()
+
+    async def _stays_quiet(self, audience: Audience) -> bool:
+        """Wait for SLOW_S. Returns False as soon as there is a reason to look sooner."""
+        loop = asyncio.get_running_loop()
+        due, well = loop.time() + SLOW_S, not (self._facts.runtime_error or self._facts.network_error)
+        while well and not self._look_now.is_set() and (self._hearing or audience.watches_every_exit()):
+            self._stirred.clear()
+            if not await wait_for_event(self._stirred, due - loop.time()) or loop.time() >= due:
+                return True
+        return False
+
+    async def _has_the_same_status(self) -> bool:
+        try:
+            return await self._status(QUICK_S) == self._facts.runtime_status
+        except RpcError:
+            return False
+
+    async def _status(self, timeout_s: float) -> pb.StatusResponse:
+        status = await self._runtime.call(methods.STATUS, pb.StatusRequest(), timeout_s=timeout_s)
+        status.runtime_handlers.sort(key=lambda each: each.name)  # CRI-O's order differs from call to call.
+        return status
+
     async def _look(self, *, with_version: bool) -> dict[str, Listed] | None:
         facts, loop = self._facts, asyncio.get_running_loop()
         before, asked_at = _runtime_part(facts), loop.time()
@@ -99,8 +130,7 @@ class Monitor:
             if with_version:
                 version = await self._runtime.call(methods.VERSION, pb.VersionRequest(version="0.1.0"))
                 facts.runtime_name, facts.runtime_version = version.runtime_name, version.runtime_version
-            status = await self._runtime.call(methods.STATUS, pb.StatusRequest(), timeout_s=READ_TIMEOUT_S)
-            status.runtime_handlers.sort(key=lambda each: each.name)  # CRI-O's order differs from call to call.
+            status = await self._status(READ_TIMEOUT_S)
             began = time.monotonic()
             pods = await list_pods(self._runtime)
             _RELIST_SECONDS.observe(time.monotonic() - began)
@@ -129,6 +159,7 @@ class Monitor:
             offered = await self._follow_events(audience)
             if self._hearing:
                 self._look_now.set()
+                self._stir()
             self._hearing = False
             await asyncio.sleep(QUICK_S)
             if not offered:  # The runtime may be upgraded, or have its events turned on, while we run.

@@ -215,4 +215,4 @@ async def test_a_node_at_rest_only_relists(rig):
     await asyncio.sleep(100)
     names = [name for name, _ in rig.runtime.calls]
     assert set(names) == {"Status", "ListPodSandbox", "ListContainers"}
-    assert len(names) <= 33
+    assert len(names) <= 22
