@@ -20,9 +20,6 @@ class Hints(set):
     def watches_every_exit(self):
         return True
 
-    def subscribe(self, listener):
-        return lambda: None
-
 
 async def test_the_runtimes_cgroup_driver_prevails_and_an_exit_is_heard_as_an_event():
     assert lab.env("LAB_CONTAINERD") != "1", "this test needs a newer runtime than containerd 1.6"

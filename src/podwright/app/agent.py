@@ -131,6 +131,7 @@ class Agent:
                 await asyncio.sleep(1)
         await self.volumes.recover()
         await self.pods.recover(listing, group)
+        self.pods.subscribe(lambda _: self.monitor.stir())
         group.create_task(self.monitor.run(self.pods))
         group.create_task(self.resources.run(self.pods))
         group.create_task(self.volumes.run())

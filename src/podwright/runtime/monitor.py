@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 from prometheus_client import Gauge, Histogram
@@ -43,9 +43,6 @@ class Audience(Protocol):
 
     def watches_every_exit(self) -> bool: ...
 
-    def subscribe(self, listener: Callable[[object], None]) -> Callable[[], None]:
-        """The listener hears of each change of a pod, until the result is called."""
-
 
 class Monitor:
     """The writer of the runtime's part of the node's facts. It never asks for the status of a container."""
@@ -74,15 +71,14 @@ class Monitor:
         return pods
 
     async def run(self, audience: Audience) -> None:
-        async with asyncio.TaskGroup() as group, contextlib.AsyncExitStack() as stack:
-            stack.callback(audience.subscribe(lambda _: self._stir()))
+        async with asyncio.TaskGroup() as group:
             if self._use_events:
                 group.create_task(self._hear(audience))
             loop, reached, looked_at = asyncio.get_running_loop(), True, 0.0
             while True:
                 if looked_at and await self._stays_quiet(audience):
-                    resting = loop.time() - self._listed_at < RESTING_S < loop.time() - self._stirred_at
-                    if resting and await self._has_the_same_status():
+                    resting = loop.time() - self._stirred_at > RESTING_S
+                    if resting and loop.time() - self._listed_at < RESTING_S and await self._has_the_same_status():
                         continue
                 else:
                     await wait_for_event(self._look_now, QUICK_S)
@@ -97,7 +93,8 @@ class Monitor:
                         self._came_back.set()
                 reached = pods is not None
 
-    def _stir(self) -> None:
+    def stir(self) -> None:
+        """Call it when a pod has changed. That ends the rest, and may call for a quicker pace."""
         self._stirred_at = asyncio.get_running_loop().time()
         self._stirred.set()
 
@@ -159,7 +156,7 @@ class Monitor:
             offered = await self._follow_events(audience)
             if self._hearing:
                 self._look_now.set()
-                self._stir()
+                self.stir()
             self._hearing = False
             await asyncio.sleep(QUICK_S)
             if not offered:  # The runtime may be upgraded, or have its events turned on, while we run.

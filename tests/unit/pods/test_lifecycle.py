@@ -216,3 +216,12 @@ async def test_a_node_at_rest_only_relists(rig):
     names = [name for name, _ in rig.runtime.calls]
     assert set(names) == {"Status", "ListPodSandbox", "ListContainers"}
     assert len(names) <= 22
+
+
+@on_rig()
+async def test_a_new_pod_brings_back_the_relist_every_ten_seconds(rig):
+    await asyncio.sleep(100)
+    await rig.running()
+    rig.runtime.calls.clear()
+    await asyncio.sleep(25)
+    assert [name for name, _ in rig.runtime.calls].count("ListPodSandbox") >= 2

@@ -36,10 +36,6 @@ class Node:
     def watches_every_exit(self):
         return self.watched
 
-    def subscribe(self, listener):
-        self.change_a_pod = lambda: listener(None)
-        return lambda: None
-
     async def lists_in(self, seconds):
         before = self.lists
         await asyncio.sleep(seconds)
@@ -51,6 +47,7 @@ async def at_rest():
     """Begins half a second after a list."""
     node = Node()
     monitor = Monitor(node, node.facts, use_events=False)
+    node.change_a_pod = monitor.stir
     await monitor.connect()
     task = asyncio.create_task(monitor.run(node))
     await asyncio.sleep(2 * RESTING_S + 0.5)
