@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import time
 
+_TICK_S = 0.001  # uvloop's clock counts milliseconds.
+
 
 def now() -> float:
     """Unix seconds. A loop that runs on virtual time offers its own through a `wall_time` method."""
@@ -15,7 +17,12 @@ def now() -> float:
 
 
 async def wait_for_event(event: asyncio.Event, timeout_s: float | None) -> bool:
-    """Wait until the event is set or the time is up, and say whether it is set."""
+    """Wait until the event is set or the time is up, and say whether it is set.
+
+    A timer may fire just before its time. A wait for the remainder lasts a whole tick, or the caller would spin.
+    """
+    if timeout_s is not None and 0 < timeout_s < _TICK_S:
+        timeout_s = _TICK_S
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout_s):
             await event.wait()

@@ -144,6 +144,15 @@ async def test_a_deleted_node_stays_deleted(api, join):
         assert node(api) is None
 
 
+async def test_a_report_that_is_due_between_two_ticks_of_the_clock_is_sent(api, join, monkeypatch):
+    monkeypatch.setattr("random.uniform", lambda low, high: 1 + 1e-12)
+    async with join():
+        await sleep(5)
+        before = condition(node(api), "Ready")["lastHeartbeatTime"]
+        await sleep(300)
+        assert condition(node(api), "Ready")["lastHeartbeatTime"] > before
+
+
 async def test_the_pod_cidr_reaches_the_runtime_again_after_its_outage(api, join):
     async with join() as member:
         api.patch("nodes", "n1", {"spec": {"podCIDRs": ["10.1.0.0/24", "fd00::/64"]}}, "")
