@@ -1,6 +1,7 @@
 """Churn on real containerd and a real API server, with every fault in turn: `make soak [MINUTES=30] [KILL=no]`.
 
 With KILL=no one agent lives through the whole run. The first third warms it up, and from then on it must stay level.
+Warming up takes about 4,000 pods, so give that form MINUTES=120.
 """
 
 import errno

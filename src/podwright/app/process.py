@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 import os
 import resource
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SHUTDOWN_S = 25  # Longer than the wait for calls to the runtime, in pods/jobs.py and in the Docker shim.
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def on_termination(stop: Callable[[], object], within_s: float = SHUTDOWN_S) -> None:
@@ -53,8 +55,18 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         loop.default_exception_handler(context)
 
 
+def use_one_heap() -> None:
+    """glibc gives each thread a heap of its own, whose free end it keeps. Python's threads take turns anyway.
+
+    Call it before the first thread starts.
+    """
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_ARENA_MAX, 1)
+
+
 def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
     """Run the event loop. An error meant for the operator is raised as itself, out of any task group."""
+    use_one_heap()
     # Each container costs a descriptor or two, and the usual soft limit is 1,024.
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with contextlib.suppress(ValueError, OSError):
