@@ -1,6 +1,7 @@
 """The probes of one running container, on their schedules."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -41,6 +42,12 @@ def forget_probe_metrics(pod: Pod) -> None:
             _SECONDS.remove(*labels)
             for result in ("successful", "failed", "unknown"):
                 _RESULTS.remove(*labels, pod.uid, result)
+
+
+def _next_tick(at: float, period_s: int) -> float:
+    """Much of a probe's CPU goes into waking up, which those on one tick share. A period has at least ten ticks."""
+    tick_s = min(period_s / 10, 1)
+    return math.ceil(round(at / tick_s, 3)) * tick_s
 
 
 @dataclass
@@ -119,6 +126,8 @@ class Prober:
                 if streak >= needed[last]:
                     yield last
             due = max(due + period_s, loop.time())
+            if result and result.ok and "exec" not in probe:  # Processes that start together would slow each other.
+                due = _next_tick(due, period_s)
 
     async def _probe(self, kind: str, probe: Probe, *, counts: bool = True) -> Result | None:
         """None if the probe says nothing about the container. One that does not count leaves no Event if it fails."""
