@@ -3,9 +3,11 @@
 import logging
 import os
 from collections.abc import Sequence
+from importlib import import_module
 
-from podwright.app.kubelet import run_kubelet
 from podwright.app.log_output import set_up_logging
+from podwright.app.process import use_one_heap
+from podwright.cli.importing import importing
 from podwright.config.load import asks_for_version, load_settings, read_flags
 from podwright.host.process_name import pose_as_kubelet
 from podwright.model.errors import ConfigError
@@ -27,5 +29,13 @@ def main(argv: Sequence[str]) -> int:
     if os.geteuid() != 0:
         raise ConfigError("the kubelet makes mounts and cgroups, so it needs root. Run it with sudo.")
     pose_as_kubelet(argv)
+    use_one_heap()
+    with importing():  # It keeps one CPU busy, so another reads the certificate meanwhile.
+        if settings.kubeconfig:
+            from podwright.kube.identity import read_certificate_ahead
+
+            read_certificate_ahead(settings)
+            import_module("podwright.app.cluster")
+        from podwright.app.kubelet import run_kubelet
     run_kubelet(settings, output)
     return 0

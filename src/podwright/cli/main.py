@@ -1,12 +1,12 @@
 """The `podwright` command. Each subcommand is a module of this package, imported only when it is asked for."""
 
-import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 
+from podwright.cli.importing import importing
 from podwright.model.errors import PodwrightError
 from podwright.model.text import printable
 
@@ -76,9 +76,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _load(command: str) -> ModuleType:
-    gc.disable()  # Imports make many objects and little garbage, and collections would add a tenth to their time.
-    try:
+    with importing():
         return importlib.import_module(f"podwright.cli.{command.replace('-', '_')}")
-    finally:
-        gc.freeze()  # Or the first collections would walk them all.
-        gc.enable()

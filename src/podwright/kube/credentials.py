@@ -119,6 +119,10 @@ class Credentials:
         self._access = access
         self.refused()
 
+    def open(self, config: Kubeconfig) -> Access:
+        """As `open_access`. With unchanged certificates the result keeps the connection that is in use."""
+        return open_access(config, self._access)
+
     def refused(self) -> None:
         """The API server did not accept them: look for newer ones before the next request."""
         self._issued = _ExecCredential()

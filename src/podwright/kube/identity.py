@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import threading
 from dataclasses import replace
+from pathlib import Path
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
@@ -12,7 +14,7 @@ from podwright.kube.api import Api
 from podwright.kube.client import ApiClient
 from podwright.kube.credentials import Access, Credentials, open_access
 from podwright.kube.issuing import LOOK_AGAIN_S, CertificateStore, renewal_time
-from podwright.kube.kubeconfig import DataOrFile, load_kubeconfig, write_kubeconfig
+from podwright.kube.kubeconfig import DataOrFile, Kubeconfig, load_kubeconfig, write_kubeconfig
 from podwright.kube.pem import Certificate, read_certificate
 from podwright.model.errors import ConfigError, PodwrightError
 from podwright.model.times import format_time
@@ -77,16 +79,11 @@ class Identity:
                 self._adopted = False
 
     def _load(self, *, checks_expiry: bool = True) -> tuple[Access, Certificate | None]:
-        config = load_kubeconfig(self._path)
-        choices = [config]
-        if self._rotates and config.certificate and self._store.current.exists():
-            # A kubeconfig may hold the first certificate inline; its successors are in the store.
-            stored = DataOrFile.of_file(self._store.current)
-            choices.insert(0, replace(config, certificate=stored, key=stored))
+        choices = _choices(self._path, self._store, rotates=self._rotates)
         while True:
             choice = choices.pop(0)
             try:
-                access = open_access(choice)
+                access = self.credentials.open(choice)
                 return access, _unexpired(choice.certificate) if choice.certificate and checks_expiry else None
             except ConfigError:
                 if not choices:
@@ -110,6 +107,27 @@ class Identity:
         finally:
             await api.disconnect()
         await in_thread(write_kubeconfig, self._path, access.config, self._store.current)
+
+
+def read_certificate_ahead(settings: Settings) -> None:
+    """Begin to read the client certificate's dates, which takes a process. An Identity then finds them read."""
+
+    def read(path: Path) -> None:
+        store = CertificateStore(settings.cert_dir, "client", settings.node_name)
+        with contextlib.suppress(PodwrightError, OSError):  # The Identity meets the same error, and tells of it.
+            if material := _choices(path, store, rotates=settings.rotate_certificates)[0].certificate:
+                read_certificate(material.read(), material.origin)
+
+    threading.Thread(target=read, args=[settings.kubeconfig], name="certificate", daemon=True).start()
+
+
+def _choices(path: Path, store: CertificateStore, *, rotates: bool) -> list[Kubeconfig]:
+    """Best first. A kubeconfig may hold the first certificate inline; its successors are in the store."""
+    config = load_kubeconfig(path)
+    if rotates and config.certificate and store.current.exists():
+        stored = DataOrFile.of_file(store.current)
+        return [replace(config, certificate=stored, key=stored), config]
+    return [config]
 
 
 def _unexpired(material: DataOrFile) -> Certificate:

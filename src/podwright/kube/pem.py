@@ -7,8 +7,10 @@ import re
 import ssl
 import subprocess
 import sys
-from dataclasses import dataclass
+import threading
 from typing import Any
+
+import msgspec
 
 from podwright.host.commands import CommandError
 from podwright.model.errors import ConfigError
@@ -16,10 +18,10 @@ from podwright.model.errors import ConfigError
 _BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _TOOL_TIMEOUT_S = 120
 _TOOL_REFUSED = 2
+_READING = threading.Lock()  # So that two readers of one certificate share a run of the tool.
 
 
-@dataclass(frozen=True)
-class Certificate:
+class Certificate(msgspec.Struct, frozen=True):
     not_before: float
     not_after: float
     names: frozenset[str]  # DNS names and IP addresses.
@@ -42,7 +44,8 @@ def run_certificate_tool(job: str, **arguments: object) -> Any:
 
 def read_certificate(pem: bytes, origin: str) -> Certificate:
     """The first certificate in `pem`. Blocks for one that it has not seen lately."""
-    certificate = _describe(block[0]) if (block := _BLOCK.search(pem)) else None
+    with _READING:
+        certificate = _describe(block[0]) if (block := _BLOCK.search(pem)) else None
     if certificate is None:
         raise ConfigError(f"{origin} holds no PEM certificate. Replace it with one.")
     return certificate

@@ -1,16 +1,20 @@
-"""What the kubelet puts off until it has reported the pods that already run."""
+"""What the kubelet begins early, and what it puts off until it has reported the pods that already run."""
 
 import asyncio
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from podwright.aio.idle import until_idle
 from podwright.config.settings import Settings
+from podwright.kube import pem
+from podwright.kube.identity import Identity, read_certificate_ahead
 from podwright.model.errors import ConfigError
 from podwright.server.listeners import listening
+from support.api_client import AUTHORITY, kubeconfig
 from support.ports import reserved_port
 
 
@@ -38,7 +42,8 @@ async def test_it_waits_while_the_process_is_busy_but_not_for_ever(monkeypatch, 
 
 
 def test_neither_aiohttp_nor_the_routes_are_loaded_before_the_pods_are_reported():
-    code = "import sys, podwright.cli.kubelet, podwright.app.cluster, podwright.sources.files; print(*sys.modules)"
+    modules = "podwright.cli.kubelet, podwright.app.kubelet, podwright.app.cluster, podwright.sources.files"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "podwright.pods.owner" in loaded
     assert not loaded & {"aiohttp", "podwright.server.routes"}
@@ -55,3 +60,33 @@ def test_a_port_that_is_not_served_yet_takes_callers_and_keeps_a_second_kubelet_
             with pytest.raises(ConfigError, match=f"port {port}: Address already in use"), listening(second):
                 pass
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("rotated", [False, True], ids=["the kubeconfig's", "the stored one"])
+async def test_the_certificate_is_read_ahead_and_only_once(tmp_path, monkeypatch, rotated):
+    runs, began, run_tool = [], threading.Event(), pem.run_certificate_tool
+
+    def counted(job, **arguments):
+        runs.append(threading.current_thread().name)
+        began.set()
+        return run_tool(job, **arguments)
+
+    monkeypatch.setattr(pem, "run_certificate_tool", counted)
+    (tmp_path / "node.pem").write_bytes(AUTHORITY.pair("system:node:a", hosts=["first"]))
+    (tmp_path / "kubelet-client-current.pem").write_bytes(AUTHORITY.pair("system:node:a", hosts=["stored"]))
+    file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
+    settings = Settings(kubeconfig=file, cert_dir=tmp_path, rotate_certificates=rotated)
+    read_certificate_ahead(settings)
+    assert began.wait(60)
+    assert (await Identity(settings).establish()).names == {"stored" if rotated else "first"}
+    assert runs == ["certificate"]
+
+
+@pytest.mark.parametrize("user", [None, {"token": "t"}, {"client-certificate": "absent", "client-key": "absent"}])
+def test_reading_ahead_says_nothing_if_there_is_no_certificate_to_read(tmp_path, monkeypatch, caplog, user):
+    monkeypatch.setattr(threading, "excepthook", (crashes := []).append)
+    before = set(threading.enumerate())
+    read_certificate_ahead(Settings(kubeconfig=kubeconfig(tmp_path, user) if user else tmp_path / "absent"))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+    assert (crashes, caplog.records) == ([], [])

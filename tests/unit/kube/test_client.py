@@ -300,6 +300,19 @@ async def test_an_expired_certificate_lets_the_agent_start_and_says_what_to_do(t
     assert await identity.establish()
 
 
+async def test_reading_the_kubeconfig_again_replaces_the_connection_only_for_a_new_certificate(tmp_path):
+    (pair := tmp_path / "node.pem").write_bytes(AUTHORITY.pair("system:node:a"))
+    file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
+    identity = Identity(Settings(kubeconfig=file, cert_dir=tmp_path))
+    first = await identity.credentials.current()
+    await identity.check_expiry()
+    await identity.establish()
+    assert (await identity.credentials.current()).tls is first.tls
+    pair.write_bytes(AUTHORITY.pair("system:node:a"))
+    await identity.establish()
+    assert (await identity.credentials.current()).tls is not first.tls
+
+
 async def test_the_kubeconfigs_certificate_is_stored_before_its_successor_is_granted(tmp_path):
     class Away:
         async def request(self, *_):
