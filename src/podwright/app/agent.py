@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
@@ -38,8 +39,7 @@ from podwright.volumes.selinux import SELinux
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Outside:
+class Outside(msgspec.Struct, frozen=True):
     """A cluster, or what stands in for one."""
 
     objects: Objects

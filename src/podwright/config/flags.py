@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from podwright.config.knowledge import Entry, did_you_mean, knowledge
 from podwright.model.errors import ConfigError
@@ -21,8 +22,7 @@ class FlagError(ConfigError):
         self.index = index
 
 
-@dataclass(frozen=True)
-class ParsedFlag:
+class ParsedFlag(msgspec.Struct, frozen=True):
     """One flag as given: its value, and the one or two words that it takes up."""
 
     flag: Entry

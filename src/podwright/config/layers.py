@@ -3,9 +3,10 @@
 import functools
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from podwright.config.documents import parse_document, read_bytes
 from podwright.config.flags import ParsedFlag, flag_value
@@ -19,8 +20,7 @@ KIND = "KubeletConfiguration"
 _MAX_HINTS = 50  # Finding the nearest name takes a millisecond.
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(msgspec.Struct, frozen=True):
     raw: Any  # In the shape that a file has it.
     origin: str  # Such as "--max-pods" or "/var/lib/kubelet/config.yaml:7: maxPods".
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+import msgspec
+
 from podwright.model.objects import Obj
 
 _MIB = 1024**2
@@ -39,23 +41,20 @@ class Threshold:
     min_reclaim: Level = Level()
 
 
-@dataclass(frozen=True)
-class Taint:
+class Taint(msgspec.Struct, frozen=True):
     key: str
     value: str
     effect: str
 
 
-@dataclass(frozen=True)
-class ShutdownStage:
+class ShutdownStage(msgspec.Struct, frozen=True):
     """At node shutdown, pods of at least this priority get this long to stop."""
 
     priority: int
     grace_period_s: float
 
 
-@dataclass(frozen=True)
-class Tracing:
+class Tracing(msgspec.Struct, frozen=True):
     endpoint: str | tuple[str, int] = ("localhost", 4317)  # The collector's Unix socket, or its host and port.
     rate_per_million: int = 0
 

@@ -5,11 +5,11 @@ take their facts from the tables here. The history of each flag, field and gate 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(msgspec.Struct, frozen=True):
     minor: int  # 34 is Kubernetes 1.34.
     api_server: bool = False  # podwright can be a node of such a cluster.
     same_static_uids: bool = False  # podwright knows the UIDs that its Go kubelet gives to static pods.
@@ -42,8 +42,7 @@ FOLLOWED_MINOR = 36  # The newest that podwright reports unless it is told to. S
 DEFAULT_MINOR = 34  # What it reports while nothing says which version is wanted.
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(msgspec.Struct, frozen=True):
     on: bool  # What podwright does, unless the gate is a switch and is set.
     note: str = ""
     is_switch: bool = False

@@ -8,11 +8,12 @@ that accept only what `parse_line` would read in the same way.
 
 import json
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
 from itertools import repeat
 from typing import NamedTuple
+
+import msgspec
 
 STDOUT, STDERR = b"stdout", b"stderr"
 MAX_LINE_BYTES = 1 << 20  # A longer CRI line is passed on in pieces; any other is dropped.
@@ -46,8 +47,7 @@ def _one_second() -> re.Pattern[bytes]:
     return re.compile(rb"(\n%b)[.0-9]*+(%b).*+(?:%b)*(?:%b)*|\n\{" % (_SECOND, _ZONE, _SAME_SECOND * 16, _SAME_SECOND))
 
 
-@dataclass(frozen=True, kw_only=True)
-class LogOptions:
+class LogOptions(msgspec.Struct, frozen=True, kw_only=True):
     tail_lines: int | None = None  # Lines of the file, as the Go kubelet counts them.
     since: float | None = None  # Unix seconds.
     timestamps: bool = False

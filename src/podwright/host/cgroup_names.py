@@ -1,7 +1,8 @@
 """Upstream's cgroup names under both drivers. Runtimes and monitoring agents parse them."""
 
 import posixpath
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.model.pod import Pod, Qos
 
@@ -16,8 +17,7 @@ def expand_slice(name: str) -> str:
     return "/" + "/".join("-".join(parts[:depth]) + SLICE for depth in range(1, len(parts) + 1))
 
 
-@dataclass(frozen=True)
-class CgroupNames:
+class CgroupNames(msgspec.Struct, frozen=True):
     """Each name is a path from the tree's root. `root` is the cgroupRoot setting."""
 
     driver: str = "cgroupfs"

@@ -5,7 +5,8 @@ Each reader returns None if the cgroup is gone. Figures include the cgroup's des
 
 import os
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import read_meminfo, thread_count
@@ -19,8 +20,7 @@ _MEMORY_STATS = {  # By the version of cgroups, in the order of MemoryUsage.
 _USED_STATS = re.compile(rf"\n({'|'.join([*_MEMORY_STATS[1], *_MEMORY_STATS[2], 'total_swap'])}) (\d+)")
 
 
-@dataclass(frozen=True, slots=True)
-class CpuUsage:
+class CpuUsage(msgspec.Struct, frozen=True):
     total_ns: int
     user_ns: int
     system_ns: int
@@ -29,8 +29,7 @@ class CpuUsage:
     throttled_ns: int
 
 
-@dataclass(frozen=True, slots=True)
-class MemoryUsage:
+class MemoryUsage(msgspec.Struct, frozen=True):
     usage_bytes: int
     inactive_file_bytes: int
     rss_bytes: int
@@ -46,8 +45,7 @@ class MemoryUsage:
         return max(self.usage_bytes - self.inactive_file_bytes, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class SwapUsage:
+class SwapUsage(msgspec.Struct, frozen=True):
     usage_bytes: int
     limit_bytes: int | None
 

@@ -9,9 +9,10 @@ import logging
 import os
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+import msgspec
 
 from podwright.aio.backoff import Backoff
 from podwright.aio.changes import Changes
@@ -34,8 +35,7 @@ _SIDE_BY_SIDE = ("DRAPlugin",)  # The types whose handlers tell plugins of one n
 _Socket = tuple[Path, int, int]  # With its inode and time, which tell it from a successor of the same name.
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(msgspec.Struct, frozen=True):
     type: str
     name: str
     endpoint: str

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 import yaml
 
 from podwright.host.files import write_atomic
@@ -39,8 +40,7 @@ class DataOrFile:
         return cls(str(file), file=file)
 
 
-@dataclass(frozen=True)
-class ExecPlugin:
+class ExecPlugin(msgspec.Struct, frozen=True):
     """A program that prints credentials."""
 
     api_version: str

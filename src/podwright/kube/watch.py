@@ -5,8 +5,9 @@ import contextlib
 import logging
 import random
 from collections.abc import AsyncGenerator, Mapping
-from dataclasses import dataclass
 from typing import TypeAlias
+
+import msgspec
 
 from podwright.aio.backoff import Backoff
 from podwright.kube.api import Api, ForbiddenError, GoneError, ThrottledError, error_for
@@ -22,21 +23,18 @@ _HEALTHY_AFTER_S = 15.0  # Longer than a connection may take to open.
 _QUIET_REFUSALS = 5  # They take about a second, which the Node authorizer may need to learn of a new pod.
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(msgspec.Struct, frozen=True):
     """The whole set, in place of all that came before."""
 
     items: list[Obj]
 
 
-@dataclass(frozen=True)
-class Changed:
+class Changed(msgspec.Struct, frozen=True):
     item: Obj
     deleted: bool = False
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(msgspec.Struct, frozen=True):
     """What came before still stands, and another try follows."""
 
     error: PodwrightError

@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+import msgspec
 
 from podwright.model.text import clipped, printable
 
@@ -13,8 +14,7 @@ FieldPath: TypeAlias = tuple[str | int, ...]
 MAX_PROBLEMS = 50  # Of each severity, in one file.
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(msgspec.Struct, frozen=True):
     """An error keeps its file from being used; a warning does not."""
 
     severity: Severity
@@ -48,8 +48,7 @@ class Findings:
             self.problems.append(Problem(severity, self.source, summary, "fix these to see the rest"))
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(msgspec.Struct, frozen=True):
     """A field of a document, at which problems can be reported. `site / "name"` is a child."""
 
     findings: Findings

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+import msgspec
+
 from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
 from podwright.manifests.fingerprint import print_later_fields
@@ -48,8 +50,7 @@ class Manifest:
         return self.kind, self.namespace, self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(msgspec.Struct, frozen=True):
     """What one file gave. It is all or nothing: a file with an error has no manifests."""
 
     manifests: tuple[Manifest, ...]

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from podwright.manifests import schema_1_34, schema_table
 from podwright.manifests.problems import Site
@@ -15,8 +16,7 @@ INTEGER_BITS = {"int32": 32, "int64": 64}
 _FIELD = re.compile(r"(\w+)(?:/(\w+))?:(\*|\[\]|\{\}|)([\w.]+)(?:(!)|=(.*))?")
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(msgspec.Struct, frozen=True):
     name: str  # Empty for a struct whose fields are inline.
     go_name: str
     shape: str  # "", "*" (absent differs from zero), "[]" or "{}".

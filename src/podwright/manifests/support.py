@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from podwright.manifests.problems import FieldPath, format_path
 from podwright.manifests.schema import FIELDS
@@ -17,8 +18,7 @@ class State(enum.Enum):
     ELSEWHERE = "not the node's business"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(msgspec.Struct, frozen=True):
     """Fields of one type that share a state. What is missing or elsewhere is so with all that it holds."""
 
     struct: str

@@ -1,7 +1,8 @@
 """Image names, as registries and runtimes read them."""
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 DEFAULT_REGISTRY = "docker.io"
 _MAX_NAME = 255
@@ -13,8 +14,7 @@ _TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:[-_+.][A-Za-z][A-Za-z0-9]*)*:[0-9a-fA-F]{32,}")
 
 
-@dataclass(frozen=True)
-class ImageName:
+class ImageName(msgspec.Struct, frozen=True):
     registry: str
     path: str
     tag: str

@@ -1,13 +1,13 @@
 """Where a kubelet keeps each thing on disk. The Go kubelet must find them in the same places."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.model.pod import Pod
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(msgspec.Struct, frozen=True):
     root: Path = Path("/var/lib/kubelet")
     pod_logs: Path = Path("/var/log/pods")
     container_logs: Path = Path("/var/log/containers")

@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
+
+import msgspec
 
 from podwright.model.api_types.containers import RawContainer, ResourcePart, ResourceRequirements
 from podwright.model.api_types.meta import ObjectMeta
@@ -25,8 +26,7 @@ CRITICAL_PRIORITY = 2_000_000_000
 TERMINAL_PHASES = ("Succeeded", "Failed")
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(msgspec.Struct, frozen=True):
     """What follows from the kind of source that a pod comes from."""
 
     static: bool  # As Kubernetes means it: the pod is critical, cannot be preempted, and ignores taints.

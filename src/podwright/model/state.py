@@ -3,6 +3,8 @@
 import enum
 from dataclasses import dataclass
 
+import msgspec
+
 from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.observed import Observed
 from podwright.model.pod import Pod
@@ -19,8 +21,7 @@ class Stage(enum.IntEnum):
     RELEASED = 4  # Nothing of it is left on the node.
 
 
-@dataclass(frozen=True, slots=True)
-class Stop:
+class Stop(msgspec.Struct, frozen=True):
     """A request to end a pod for good, with the reason and message that its Failed status will carry."""
 
     reason: Reason | OutOfResource
@@ -30,8 +31,7 @@ class Stop:
     reclaim: bool = False  # Remove its containers, logs and files too, though the object stays.
 
 
-@dataclass(frozen=True, slots=True)
-class Rejection:
+class Rejection(msgspec.Struct, frozen=True):
     """Why the node will not run a pod."""
 
     reason: Reason | OutOfResource

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from podwright.model.actions import Action, Kill
 from podwright.model.api_types.containers import ResourceRequirements
 from podwright.model.observed import Observed
@@ -31,8 +33,7 @@ class Intent:
     keep_dead_s: float = 0
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(msgspec.Struct, frozen=True):
     """A job under way, in its own words."""
 
     since: float
@@ -41,8 +42,7 @@ class Progress:
     detail: str = ""  # How far it has come.
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(msgspec.Struct, frozen=True):
     reason: Reason
     message: str
     remedy: str = ""
@@ -64,8 +64,7 @@ class Health:
     liveness_complaint: str = ""  # The last failure, of this run or the one before, until a success.
 
 
-@dataclass(frozen=True, slots=True)
-class Size:
+class Size(msgspec.Struct, frozen=True):
     """A container's `resources`, and the limits of its pod as a whole."""
 
     resources: ResourceRequirements

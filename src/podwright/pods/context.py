@@ -1,7 +1,8 @@
 """What every pod's owner works with."""
 
 import asyncio
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.aio.places import Places
 from podwright.config.settings import Settings
@@ -15,8 +16,7 @@ from podwright.runtime.pod_lister import PodLister
 from podwright.runtime.user_namespaces import UserNamespaces
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(msgspec.Struct, frozen=True):
     settings: Settings
     layout: Layout
     facts: NodeFacts

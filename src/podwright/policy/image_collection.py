@@ -1,13 +1,13 @@
 """Which images go, and why each of the others stays."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.model.times import format_duration
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(msgspec.Struct, frozen=True):
     """An image on the node. Ages are in seconds."""
 
     id: str
@@ -18,8 +18,7 @@ class Held:
     kept_because: str = ""
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     image: Held
     goes: bool
     why: str

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.model.pod import Kind, Pod, Qos
 from podwright.model.reasons import OutOfResource
@@ -14,8 +15,7 @@ _FIRST = ("pods", "cpu", "memory", "ephemeral-storage")  # The order in which a 
 HostPort = tuple[str, int, str]  # The protocol, number and address.
 
 
-@dataclass(frozen=True)
-class Shortage:
+class Shortage(msgspec.Struct, frozen=True):
     resource: str
     requested: int
     used: int

@@ -1,8 +1,9 @@
 """From readings of the node's resources to its pressure conditions, and the thresholds that call for action."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 MEMORY, STORAGE, INODES, PIDS = "memory", "ephemeral-storage", "inodes", "pids"
 _CONDITIONS = {MEMORY: "MemoryPressure", STORAGE: "DiskPressure", INODES: "DiskPressure", PIDS: "PIDPressure"}
@@ -26,8 +27,7 @@ class Observation(NamedTuple):
     grace_s: float = 0
 
 
-@dataclass(frozen=True)
-class Pressure:
+class Pressure(msgspec.Struct, frozen=True):
     """What the last check of the thresholds found. Times are on the loop's clock."""
 
     met_since: Mapping[tuple[str, bool], float]  # By signal, and whether the threshold is hard.

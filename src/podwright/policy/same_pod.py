@@ -1,7 +1,8 @@
 """Whether what a runtime shows of a pod agrees with a manifest. Agreement is no proof: probes, for one, never show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.model import labels
 from podwright.model.api_types.containers import RawContainer
@@ -9,8 +10,7 @@ from podwright.model.hashing import container_hash
 from podwright.model.pod import Pod
 
 
-@dataclass(frozen=True)
-class Shown:
+class Shown(msgspec.Struct, frozen=True):
     """One container. `argv` and `env` are empty if the runtime does not tell them."""
 
     name: str

@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import msgspec
+
 from podwright.config.skew import minor_in, version_text
 from podwright.cri import methods
 from podwright.model.api_types.probes import GRPCAction, HTTPGetAction, TCPSocketAction
@@ -30,8 +32,7 @@ class Target:
     ip: str
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(msgspec.Struct, frozen=True):
     ok: bool
     output: str = ""
     warning: bool = False  # A success that deserves an Event.

@@ -8,10 +8,10 @@ import base64
 import functools
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from google.protobuf.message import DecodeError
 
 from podwright.aio.threads import in_thread
@@ -29,15 +29,13 @@ NO_NUMA_NODE = -1
 CpusByPod = dict[str, dict[str, frozenset[int]]]  # By pod UID, then by container name.
 
 
-@dataclass(frozen=True)
-class CpuState:
+class CpuState(msgspec.Struct, frozen=True):
     policy: str
     shared: frozenset[int]
     exclusive: CpusByPod
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(msgspec.Struct, frozen=True):
     """The devices of one resource that one container holds, and what their plugin said to give it."""
 
     uid: str
@@ -51,8 +49,7 @@ class Grant:
         return frozenset(device for devices in self.by_numa_node.values() for device in devices)
 
 
-@dataclass(frozen=True)
-class DeviceState:
+class DeviceState(msgspec.Struct, frozen=True):
     grants: Sequence[Grant]
     healthy: Mapping[str, Sequence[str]]  # Device IDs by resource.
 

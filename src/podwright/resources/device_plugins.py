@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+import msgspec
+
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
 from podwright.host import plugin_registry
@@ -29,8 +31,7 @@ _MAX_DOMAIN_LENGTH, _MAX_NAME_LENGTH = 244, 63  # With the prefix `requests.`, a
 _MAX_RESOURCE_LENGTH = _MAX_DOMAIN_LENGTH + 1 + _MAX_NAME_LENGTH
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(msgspec.Struct, frozen=True):
     connect_s: float = 10  # For a plugin that has registered to answer, and again to list its devices.
     call_s: float = 30
     absence_s: float = 300  # Before a resource with no plugin is taken off the node.

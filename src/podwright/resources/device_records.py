@@ -5,7 +5,6 @@ The runtime cannot say which devices a container has: it sees what a plugin made
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import msgspec
 
@@ -22,8 +21,7 @@ FILE_NAME = "podwright-devices.json"
 EVERY_CONTAINER = frozenset({"*"})  # In place of the names, where they are not known.
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(msgspec.Struct, frozen=True):
     grants: Sequence[Grant] = ()
     unknown: frozenset[str] = frozenset()  # Containers that may have other devices than `grants` says.
 

@@ -1,7 +1,8 @@
 """Memory QoS (KEP-2570) on cgroup v2: requests protect memory from reclaim, and use is slowed near the limit."""
 
 import mmap
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.config.settings import Settings
 from podwright.config.version import is_on
@@ -10,8 +11,7 @@ from podwright.model.pod import Container, Pod, Qos
 from podwright.model.quantity import INT64_MAX
 
 
-@dataclass(frozen=True)
-class MemoryQos:
+class MemoryQos(msgspec.Struct, frozen=True):
     reserves: bool = False
     throttling_factor: float | None = None
 

@@ -6,6 +6,8 @@ A set of NUMA nodes is a mask: an integer in which bit N stands for node N.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 
 @dataclass(frozen=True)
 class Supply:
@@ -32,8 +34,7 @@ class NumaHint:
     sockets: Sequence[int] = ()  # If given, a set on the fewest sockets is preferred too.
 
 
-@dataclass(frozen=True)
-class Affinity:
+class Affinity(msgspec.Struct, frozen=True):
     """The NUMA nodes that a container is to take from first."""
 
     nodes: int

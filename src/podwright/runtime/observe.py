@@ -33,21 +33,18 @@ class _Verbose(msgspec.Struct, rename="camel"):
     runtime_spec: _Unread | None = None
 
 
-@dataclass(frozen=True)
-class NewSandbox:
+class NewSandbox(msgspec.Struct, frozen=True):
     id: str
 
 
-@dataclass(frozen=True)
-class ChangedContainer:
+class ChangedContainer(msgspec.Struct, frozen=True):
     id: str
     name: str
     sandbox_id: str
     running: bool
 
 
-@dataclass(frozen=True)
-class RemovedContainer:
+class RemovedContainer(msgspec.Struct, frozen=True):
     id: str
 
 

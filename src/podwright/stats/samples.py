@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import msgspec
+
 from podwright.model.observed import Attempt, State
 from podwright.model.state import PodState
 from podwright.model.volume_usage import VolumeUsage
 
 
-@dataclass(frozen=True, slots=True)
-class Stall:
+class Stall(msgspec.Struct, frozen=True):
     """Time spent waiting: in all, and as a percentage of the last 10, 60 and 300 seconds."""
 
     total_us: int
@@ -19,8 +20,7 @@ class Stall:
     avg300: float
 
 
-@dataclass(frozen=True, slots=True)
-class Pressure:
+class Pressure(msgspec.Struct, frozen=True):
     some: Stall  # At least one task waited.
     full: Stall  # Every task that could have run waited.
 
@@ -69,8 +69,7 @@ class Disk:
     path: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Filesystems:
+class Filesystems(msgspec.Struct, frozen=True):
     """`images` and `containers` are None while the runtime does not say. Their `used_bytes` are the runtime's."""
 
     node: Disk
@@ -78,15 +77,13 @@ class Filesystems:
     containers: Disk | None
 
 
-@dataclass(frozen=True, slots=True)
-class Pids:
+class Pids(msgspec.Struct, frozen=True):
     at: float
     limit: int
     used: int
 
 
-@dataclass(frozen=True, slots=True)
-class Interface:
+class Interface(msgspec.Struct, frozen=True):
     name: str
     rx_bytes: int | None = None
     tx_bytes: int | None = None

@@ -3,8 +3,9 @@
 import base64
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.threads import in_thread
 from podwright.aio.together import run_all
@@ -24,8 +25,7 @@ _DEFAULT_CAPABILITIES = {"attach": True, "selinuxRelabel": True, "fsGroup": True
 _PREFIX = "kubernetes.io/"
 
 
-@dataclass(frozen=True)
-class _Driver:
+class _Driver(msgspec.Struct, frozen=True):
     name: str  # VENDOR/DRIVER.
     program: Path
 

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread
@@ -26,8 +28,7 @@ from podwright.wire import cri_pb2 as pb
 _FAILURES_PER_EVENT = 6  # A pod may send only so many Events.
 
 
-@dataclass(frozen=True)
-class VolumeHost:
+class VolumeHost(msgspec.Struct, frozen=True):
     """The parts of the node that a plugin may use."""
 
     layout: Layout
@@ -46,8 +47,7 @@ class VolumeHost:
             self.events.node("Warning", Reason.VOLUME_DATA_KEPT, kept_message(paths))
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(msgspec.Struct, frozen=True):
     """One row of the table of volume kinds."""
 
     field: str  # In a pod's volume, and in a PersistentVolume's spec.

@@ -2,8 +2,9 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.threads import in_thread
 from podwright.model.pod import Pod
@@ -14,8 +15,7 @@ _LEVEL = re.compile(f"{_ONE_LEVEL}(-{_ONE_LEVEL})?", re.ASCII)
 _MOST_CATEGORIES = 1024
 
 
-@dataclass(frozen=True)
-class SELinux:
+class SELinux(msgspec.Struct, frozen=True):
     """SELinux on this node."""
 
     enabled: bool

@@ -2,13 +2,13 @@
 
 import math
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeAlias
 
+import msgspec
 
-@dataclass(frozen=True, slots=True)
-class Real:
+
+class Real(msgspec.Struct, frozen=True):
     """A number that is not written as an integer. It stays text because quantities are exact."""
 
     text: str

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, field
 
+import msgspec
+
 from podwright.aio.threads import in_thread
 from podwright.kube.api import Api, InvalidError, NotFoundError, path_of
 from podwright.kube.pem import run_certificate_tool
@@ -37,8 +39,7 @@ class Issued:
     not_after: float
 
 
-@dataclass(frozen=True)
-class Refused:
+class Refused(msgspec.Struct, frozen=True):
     reason: Reason  # Denied or Failed.
     message: str
 

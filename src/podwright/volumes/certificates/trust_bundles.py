@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
@@ -20,8 +21,7 @@ FIRST_READ_S = 10.0
 _PLURAL = "clustertrustbundles"
 
 
-@dataclass(frozen=True)
-class _Bundle:
+class _Bundle(msgspec.Struct, frozen=True):
     signer: str
     labels: dict[str, str]
     pem: str

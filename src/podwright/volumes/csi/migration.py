@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
+import msgspec
+
 from podwright.model.objects import Obj, dig
 from podwright.volumes.base import Claim, VolumeError, file_name, quoted
 
@@ -80,8 +82,7 @@ def _vsphere(old: _Old) -> Obj:
     return {"volumeHandle": old.source.get("volumePath", ""), "volumeAttributes": attributes}
 
 
-@dataclass(frozen=True)
-class _Migration:
+class _Migration(msgspec.Struct, frozen=True):
     plugin: str  # The old plugin's name, after "kubernetes.io/".
     driver: str
     source: Callable[[_Old], Obj]

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.threads import in_thread
 from podwright.host.commands import CommandError, run_command
@@ -19,8 +20,7 @@ _CHAP_KEYS = ("username", "password", "username_in", "password_in")
 DISCOVERY_CHAP, SESSION_CHAP = "discovery.sendtargets.auth", "node.session.auth"
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(msgspec.Struct, frozen=True):
     portal: str  # ADDRESS:PORT, with an IPv6 address in brackets.
     interface: str
     initiator: str

@@ -8,7 +8,6 @@ import asyncio
 import logging
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -36,8 +35,7 @@ _DIRECTORY = re.compile(r"(?P<portal>.*?:\d+)-(?P<iqn>(?:iqn|eui|naa)\..*)-lun-(
 _REMEDY = "Check that the target is up and admits this initiator, its CHAP secrets, and that iscsid runs on the node."
 
 
-@dataclass(frozen=True)
-class Lun:
+class Lun(msgspec.Struct, frozen=True):
     """The content of iscsi.json."""
 
     Portals: list[str]
