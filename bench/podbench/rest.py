@@ -9,7 +9,7 @@ from podbench.watched import Watched, watched_namespace
 from support.cluster import FOREVER, container
 from support.kubelet_api import get
 
-_WINDOW_S, _SCRAPE_S = 45, 15
+_WINDOW_S, _SCRAPE_S = 60, 15  # Either agent has work that comes once a minute, and each window must hold its share.
 _PROBE = {"httpGet": {"path": "/passwd", "port": 80}, "periodSeconds": 10, "timeoutSeconds": 10, "failureThreshold": 99}
 _SERVER = f"httpd -p 80 -h /etc; {FOREVER}"
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 QUICK_S = 1.0  # While an exit could go unnoticed, or the runtime is unwell.
 SLOW_S = 10.0
-RESTING_S = 30.0  # Once no pod has changed for this long, so long may pass between two lists.
+REST_AFTER_S, RESTING_S = 30.0, 60.0  # Once no pod has changed for the first, the second passes between two lists.
 EXCUSED_S = 30.0  # A NotReady node's pods leave their Services, which a restart of the runtime must not cause.
 UNHEALTHY_S = 300.0
 ASK_AGAIN_S = 300.0  # For the events of a runtime that has none, in case its restart went unseen.
@@ -77,7 +77,7 @@ class Monitor:
             loop, reached, looked_at = asyncio.get_running_loop(), True, 0.0
             while True:
                 if looked_at and await self._stays_quiet(audience):
-                    resting = loop.time() - self._stirred_at > RESTING_S
+                    resting = loop.time() - self._stirred_at > REST_AFTER_S
                     if resting and loop.time() - self._listed_at < RESTING_S and await self._has_the_same_status():
                         continue
                 else:

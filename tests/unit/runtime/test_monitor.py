@@ -8,7 +8,7 @@ import pytest
 from podwright.cri.listing import READ_TIMEOUT_S
 from podwright.model.node import NodeFacts
 from podwright.rpc.calls import Code, RpcError
-from podwright.runtime.monitor import QUICK_S, RESTING_S, SLOW_S, Monitor
+from podwright.runtime.monitor import QUICK_S, REST_AFTER_S, RESTING_S, SLOW_S, Monitor
 from podwright.wire import cri_pb2 as pb
 
 pytestmark = pytest.mark.looptime
@@ -64,7 +64,7 @@ async def test_lists_are_rare_until_a_pod_changes():
     async with at_rest() as node:
         assert await node.lists_in(3 * RESTING_S) == 3
         node.change_a_pod()
-        assert await node.lists_in(RESTING_S) == RESTING_S / SLOW_S
+        assert await node.lists_in(REST_AFTER_S) == REST_AFTER_S / SLOW_S
 
 
 async def test_pods_that_keep_changing_neither_put_the_list_off_nor_add_lists():
