@@ -180,7 +180,7 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
             group.create_task(supervise("pod CIDR", pass_on))
         flush = cluster.reporter.flush if cluster else _nothing_to_flush
         protection = Protection(agent, stats)
-        await protection.start(group, flush)
+        await protection.start(group, flush, taken_over)
 
         on_termination(stop.set)
         # Probing and reporting the pods that already run comes first, and on a slow node it takes all of a CPU.

@@ -67,11 +67,11 @@ class PodTable:
         context, readers = self._context, asyncio.Semaphore(_RECOVERY_READERS)
         self._records = await in_thread(read_records, context.layout)
         self._unclaimed = {uid: each for uid, each in listing.items() if self._sole_agent or uid in self._records}
+        ports = await in_thread(lambda: {uid: read_ports(context.layout, uid) for uid in self._unclaimed})
 
         async def read(uid: str, listed: Listed) -> None:
             self._found[uid] = Observed()
-            recorded = await in_thread(read_ports, context.layout, uid)
-            self._admission.count_found(orphan_pod(uid, listed), ports_in_use(listed, recorded))
+            self._admission.count_found(orphan_pod(uid, listed), ports_in_use(listed, ports[uid]))
             try:
                 async with readers, asyncio.timeout(_RECOVERY_READ_S):
                     self._found[uid] = await inspect(context.runtime, listed, context.layout.pod_dir(uid), Observed())
