@@ -2,11 +2,11 @@
 
 import asyncio
 import random
-from dataclasses import dataclass
+
+import msgspec
 
 
-@dataclass
-class Backoff:
+class Backoff(msgspec.Struct):
     """`first_s` after one failure, then twice as long after each, up to `most_s`."""
 
     first_s: float

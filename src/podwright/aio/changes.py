@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from asyncinotify import Event, Inotify, Mask, Watch
 
 from podwright.aio.clock import wait_for_event
@@ -22,11 +22,10 @@ _FINISHED_WRITES = Mask.CLOSE_WRITE | Mask.ATTRIB
 _POLL_S = 0.5
 
 
-@dataclass
-class Names:
+class Names(msgspec.Struct):
     """The entries that matter in a directory. One changes when it is made, removed or renamed."""
 
-    names: set[str] = field(default_factory=set)
+    names: set[str] = msgspec.field(default_factory=set)
     content: bool = False  # Also when it is closed after a write, or its attributes change.
 
     def __contains__(self, name: str) -> bool:

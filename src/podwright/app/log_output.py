@@ -5,7 +5,8 @@ import logging
 import math
 import sys
 import time
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.model.text import printable
 from podwright.model.times import format_time
@@ -14,8 +15,7 @@ QUIET_S = 300  # A warning that repeats within this time is only counted.
 _REMEMBERED = 1000
 
 
-@dataclass
-class _Run:
+class _Run(msgspec.Struct):
     first: logging.LogRecord
     repeats: int = 0
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from podwright.cli.manifest_options import PATHS_HELP, add_reading_options, finder_for
 from podwright.machine.checking import first_pods, obstacles
 from podwright.machine.files import read_paths
-from podwright.manifests.reading import Manifest, read_manifests
+from podwright.manifests.manifest import Manifest
+from podwright.manifests.reading import read_manifests
 from podwright.model.pod import Pod
 from podwright.sources.local_files import list_manifests
 from podwright.workloads.kinds import key_of

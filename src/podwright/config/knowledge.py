@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal
 
+import msgspec
+
 from podwright.config.version import MINORS_WITH_BINARY, OLDEST_MINOR
 
 Event = Literal["came", "deprecated", "noop", "removed"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
     kind: Literal["field", "flag", "gate", "policy option"]
     name: str
 
@@ -28,13 +29,13 @@ class Entry:
     removed: int | None = None
     replaced_by: str = ""
     renamed_to: str = ""  # A flag that takes the same value.
-    retired_values: Mapping[str, int] = field(default_factory=dict)
+    retired_values: Mapping[str, int] = msgspec.field(default_factory=dict)
     dockershim: bool = False  # Only the kubelet's built-in Docker support read it.
     documents: Sequence[Event] = ()  # Dates that the binaries on both sides of them cannot confirm.
     needs: Sequence[str] = ()  # The Go kubelet refuses to start if this is in use while one of these gates is off.
-    needs_from: Mapping[str, int] = field(default_factory=dict)  # For a need that began after both gates did.
+    needs_from: Mapping[str, int] = msgspec.field(default_factory=dict)  # For a need that began after both gates did.
     # The version in which each of alpha, beta and stable began, in that order. A deprecated gate counts as stable.
-    stages: Mapping[str, int] = field(default_factory=dict)
+    stages: Mapping[str, int] = msgspec.field(default_factory=dict)
     on_from: int | None = None  # A gate is on by default from this version.
 
     # Its value. A flag that sets a field has these from the field: see `Knowledge.target`.

@@ -17,8 +17,7 @@ from podwright.model.objects import Obj
 _MIB = 1024**2
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(msgspec.Struct, frozen=True):
     """An amount of a resource: `quantity` bytes, inodes or PIDs, plus a `share` of its capacity.
 
     A setting gives one or the other.
@@ -31,8 +30,7 @@ class Level:
         return self.quantity + int(capacity * self.share)
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(msgspec.Struct, frozen=True):
     """Pressure begins when `signal`, such as memory.available, falls below `level`."""
 
     signal: str

@@ -1,7 +1,8 @@
 """A cgroup's limits, and how each version of the kernel's interface spells them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+
+import msgspec
 
 from podwright.host.cpusets import format_cpus
 
@@ -12,8 +13,7 @@ MAX_QUOTA_US = 2**43  # Half of what the kernel takes, since systemd rounds up. 
 DEFAULT_PERIOD_US = 100_000
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(msgspec.Struct, frozen=True):
     """None leaves a value as it is."""
 
     cpu_shares: int | None = None
@@ -24,7 +24,7 @@ class Limits:
     memory_low_bytes: int | None = None
     pids: int | None = None
     cpus: frozenset[int] | None = None
-    huge_page_bytes: Mapping[int, int] = field(default_factory=dict)  # By page size.
+    huge_page_bytes: Mapping[int, int] = msgspec.field(default_factory=dict)  # By page size.
 
 
 def cpu_weight(shares: int) -> int:

@@ -1,8 +1,9 @@
 """What the machine has. A node inside a cgroup namespace has only what that namespace's root allows."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from podwright.host.cgroups import CgroupTree, read_kernel_file
 from podwright.host.cpusets import parse_cpus
@@ -11,8 +12,7 @@ PROC = Path("/proc")
 SYS = Path("/sys")
 
 
-@dataclass(frozen=True, slots=True)
-class Cpu:
+class Cpu(msgspec.Struct, frozen=True):
     """One hardware thread. A core is named by its lowest thread, which is unique across sockets."""
 
     id: int
@@ -22,21 +22,19 @@ class Cpu:
     cache: int = 0  # The cache that it shares with other cores, which upstream calls the uncore cache.
 
 
-@dataclass(frozen=True)
-class NumaNode:
+class NumaNode(msgspec.Struct, frozen=True):
     id: int
     memory_bytes: int  # With its huge pages.
-    huge_pages: Mapping[int, int] = field(default_factory=dict)  # Page size in bytes: pages set aside.
-    distances: Mapping[int, int] = field(default_factory=dict)  # By NUMA node, itself included.
+    huge_pages: Mapping[int, int] = msgspec.field(default_factory=dict)  # Page size in bytes: pages set aside.
+    distances: Mapping[int, int] = msgspec.field(default_factory=dict)  # By NUMA node, itself included.
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(msgspec.Struct, frozen=True):
     cpus: tuple[Cpu, ...]
     memory_bytes: int
     swap_bytes: int = 0
     pid_limit: int = 4194304
-    huge_pages: Mapping[int, int] = field(default_factory=dict)  # Page size in bytes: pages set aside.
+    huge_pages: Mapping[int, int] = msgspec.field(default_factory=dict)  # Page size in bytes: pages set aside.
     numa_nodes: tuple[NumaNode, ...] = ()
 
 

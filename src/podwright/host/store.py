@@ -8,7 +8,6 @@ import json
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -22,8 +21,7 @@ T = TypeVar("T")
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # What odd JSON does to its reader.
 
 
-@dataclass(frozen=True)
-class Format(Generic[T]):
+class Format(msgspec.Struct, Generic[T], frozen=True):
     content: type[T]  # A msgspec Struct or a dataclass. Fields of type bytes are stored as base64.
     version: int = 1  # The one that is written. Earlier ones are read too, so new fields need defaults.
     directory_mode: int | None = 0o700  # For a directory that is missing. None: the write fails instead.

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
 from prometheus_client import Histogram
 
 from podwright.aio.rate import RateLimit
@@ -48,17 +48,16 @@ class Say(Protocol):
         """What is being waited for, what an operator can do about it, and how far it has come."""
 
 
-@dataclass
-class _Pull:
+class _Pull(msgspec.Struct):
     """One pull that several containers wait for. Neither result is set if its leader was interrupted."""
 
-    over: asyncio.Event = field(default_factory=asyncio.Event)
+    over: asyncio.Event = msgspec.field(default_factory=asyncio.Event)
     succeeded: bool = False
     image: pb.Image | None = None  # None after a success too, if it was removed at once.
     login: int = 0  # The index of the one that the registry took.
     error: RpcError | None = None
     took_s: float = 0
-    waiters: list[Callable[[str], None]] = field(default_factory=list)  # Each is told the progress.
+    waiters: list[Callable[[str], None]] = msgspec.field(default_factory=list)  # Each is told the progress.
 
     @contextlib.contextmanager
     def awaited(self, say: Say, doing: str) -> Iterator[None]:

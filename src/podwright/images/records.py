@@ -5,8 +5,9 @@ import contextlib
 import logging
 import math
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
@@ -24,8 +25,7 @@ SETTLED_AFTER_S = 60  # By then the runtime has finished or dropped a pull whose
 _NEVER = math.inf  # The time of writing of a record that is only in memory.
 
 
-@dataclass
-class _Pending:
+class _Pending(msgspec.Struct):
     """An intent. Until it is dropped, an image of that name counts as pulled, with credentials that nobody has."""
 
     image: str
@@ -39,8 +39,7 @@ class _Pending:
         return image.id != self.present_id and full_image_name(self.image) in names
 
 
-@dataclass
-class Outcome:
+class Outcome(msgspec.Struct):
     known: bool = False  # The pull has failed, or its record is on disk.
 
 

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import cast
 
 import hpack
+import msgspec
 from hyperframe import frame as frames
 from hyperframe.exceptions import HyperframeError
 
@@ -113,8 +114,7 @@ class Stream:
         await self._waiter
 
 
-@dataclass
-class _Upload:
+class _Upload(msgspec.Struct):
     """The part of a request's body that waits for the server to open a window."""
 
     rest: memoryview

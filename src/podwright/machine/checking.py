@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from podwright.config.settings import Settings
+from podwright.manifests.manifest import Manifest
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest
 from podwright.model.node import NodeFacts
 from podwright.model.pod import Pod
 from podwright.node.description import first_labels

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.precedence import EXTENSIONS, choose, is_backup
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest, Reading
 from podwright.model.documents.events import MAX_BYTES
 from podwright.sources.local_files import Listing, backup_problem, list_manifests, unreadable
 from podwright.workloads.reading import STDIN, read_workloads, skipped_problem

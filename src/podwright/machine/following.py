@@ -6,9 +6,9 @@ from pathlib import Path
 from podwright.aio import clock
 from podwright.machine.controller import Controller
 from podwright.machine.files import Finder, Found
+from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest, Reading
 from podwright.model.objects import Obj
 from podwright.sources.files import FileFollower
 from podwright.sources.local_set import Outlet

@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Sequence
 from pathlib import PurePath
 
+from podwright.manifests.manifest import Manifest
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest
 
 EXTENSIONS = (".yaml", ".yml", ".json")
 _BACKUP_NAME = re.compile(

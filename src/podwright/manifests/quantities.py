@@ -6,9 +6,11 @@ That decides how a quantity is printed, and all of it goes into a static pod's U
 
 import math
 import re
-from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from podwright.model.quantity import format_quantity, parse_quantity
 
@@ -18,8 +20,7 @@ _MILLI = -3
 _INT64_DIGITS = 18
 
 
-@dataclass(frozen=True, slots=True)
-class Quantity:
+class Quantity(msgspec.Struct, frozen=True):
     digits: int
     exponent: int
     notation: Literal["DecimalSI", "BinarySI", "DecimalExponent"]

@@ -1,15 +1,13 @@
 """Turning the bytes of one manifest file into its objects and its problems."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, cast
-
-import msgspec
 
 from podwright.manifests.decoding import decode, encode
 from podwright.manifests.defaults import apply_defaults
 from podwright.manifests.fingerprint import print_later_fields
-from podwright.manifests.problems import Findings, Problem, Site, nearest, one_of
+from podwright.manifests.manifest import Manifest, Reading
+from podwright.manifests.problems import Findings, Site, nearest, one_of
 from podwright.manifests.static import Origin, make_static
 from podwright.manifests.support import find_unsupported
 from podwright.manifests.validation import validate
@@ -30,36 +28,6 @@ _CONTROLLERS = (
     "Job",
     "CronJob",
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Manifest:
-    """One valid object, with its defaults, as the API server would serve it. Nothing may change `obj`."""
-
-    kind: str
-    namespace: str
-    name: str  # As written, so without the node's name.
-    obj: Obj = field(repr=False)
-    source: str
-    line: int
-    identity: str = field(default="", repr=False)  # The text of which a static pod's UID is a hash, if it is one.
-
-    @property
-    def key(self) -> tuple[str, str, str]:
-        """What no two objects may share."""
-        return self.kind, self.namespace, self.name
-
-
-class Reading(msgspec.Struct, frozen=True):
-    """What one file gave. It is all or nothing: a file with an error has no manifests."""
-
-    manifests: tuple[Manifest, ...]
-    problems: tuple[Problem, ...]
-    skipped: tuple[str, ...] = ()  # What it holds that is of no use here, and that no problem names.
-
-    @property
-    def failed(self) -> bool:
-        return any(problem.severity == "error" for problem in self.problems)
 
 
 def read_manifests(data: bytes, source: str, origin: Origin | None = None) -> Reading:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import msgspec
+
 
 @dataclass(frozen=True)
 class Action:
@@ -54,8 +56,7 @@ class Resize(Action):
     mutates = False
 
 
-@dataclass(frozen=True)
-class Kill:
+class Kill(msgspec.Struct, frozen=True):
     """Why a container must stop."""
 
     why: str
@@ -107,34 +108,29 @@ class RemoveSandbox(Action):
     step = "remove sandbox"
 
 
-@dataclass(frozen=True)
 class Unprepare(Action):
     step = "release resources"
     mutates = False
 
 
-@dataclass(frozen=True)
 class TearDown(Action):
     step = "unmount volumes"
     mutates = False
     once = True
 
 
-@dataclass(frozen=True)
 class RemoveCgroup(Action):
     step = "remove cgroup"
     mutates = False
     once = True
 
 
-@dataclass(frozen=True)
 class RemoveLogs(Action):
     step = "remove logs"
     mutates = False
     once = True
 
 
-@dataclass(frozen=True)
 class RemoveDirectory(Action):
     step = "remove pod directory"
     mutates = False

@@ -38,8 +38,7 @@ class Rejection(msgspec.Struct, frozen=True):
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(msgspec.Struct, frozen=True):
     """What keeps a pod from running, being ready or being gone. Times are Unix seconds."""
 
     step: str
@@ -51,8 +50,7 @@ class Wait:
     container: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     """One entry of a pod's timeline. `ended_at` is None while it goes on."""
 
     name: str

@@ -6,7 +6,8 @@ import enum
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+
+import msgspec
 
 PER_MILLION = 1_000_000
 
@@ -19,8 +20,7 @@ class SpanKind(enum.IntEnum):
     CLIENT = 3
 
 
-@dataclass(slots=True)
-class Span:
+class Span(msgspec.Struct):
     """Its block may add `attributes`, and set `error` for a failure that raises nothing."""
 
     name: str
@@ -31,13 +31,12 @@ class Span:
     sampled: bool
     caller: str = ""  # The traceparent header of the request that it serves.
     error: str = ""
-    id: bytes = field(default_factory=lambda: os.urandom(8))
-    started_ns: int = field(default_factory=time.time_ns)
+    id: bytes = msgspec.field(default_factory=lambda: os.urandom(8))
+    started_ns: int = msgspec.field(default_factory=time.time_ns)
     ended_ns: int = 0
 
 
-@dataclass
-class _Tracer:
+class _Tracer(msgspec.Struct):
     rate_per_million: int = 0
     collect: Callable[[Span], None] | None = None
 

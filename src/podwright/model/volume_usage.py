@@ -1,14 +1,14 @@
 """How full a pod's volumes are, for stats and eviction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+import msgspec
 
 from podwright.model.pod import Pod
 
 
-@dataclass(frozen=True, slots=True)
-class VolumeUsage:
+class VolumeUsage(msgspec.Struct, frozen=True):
     """A figure is None where a storage driver does not give it."""
 
     name: str  # In the pod's spec.

@@ -53,8 +53,7 @@ class Failure(msgspec.Struct, frozen=True):
     image: str = ""  # As in BlockedError.
 
 
-@dataclass
-class Health:
+class Health(msgspec.Struct):
     """What the probes of one running attempt have found."""
 
     started: bool = False

@@ -1,7 +1,8 @@
 """The eviction signals of the node, and what each pod takes of their resources."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.config.settings import Settings, Threshold
 from podwright.model.errors import ConfigError

@@ -1,7 +1,8 @@
 """Letting pods onto the node. Each decision checks and reserves in one step, with no wait between."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.model.pod import Pod

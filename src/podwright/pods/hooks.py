@@ -5,10 +5,10 @@ succeeded. A container that no file names, such as one that another kubelet star
 """
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from podwright.aio.threads import in_thread
 from podwright.host.store import Format

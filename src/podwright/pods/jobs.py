@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff

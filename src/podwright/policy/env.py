@@ -2,7 +2,8 @@
 
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from podwright.model.api_types.containers import EnvReference, EnvVarSource, FileKeySelector
 from podwright.model.api_types.referenced import DataKind, DataObject, Service, ServiceSpec
@@ -17,16 +18,15 @@ from podwright.policy.expand import expand
 MAX_ENV_CHARS = 6 * 1024**2  # Linux starts no program with more.
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(msgspec.Struct, frozen=True):
     """Everything outside the pod's spec that a variable can come from."""
 
-    objects: Mapping[tuple[DataKind, str], DataObject | None] = field(default_factory=dict)  # By kind and name.
+    objects: Mapping[tuple[DataKind, str], DataObject | None] = msgspec.field(default_factory=dict)  # By kind and name.
     services: Sequence[Service] = ()
     pod_ips: Sequence[str] = ()
     host_ips: Sequence[str] = ()
-    allocatable: Mapping[str, int] = field(default_factory=dict)
-    from_files: Mapping[tuple[str, str, str], str] = field(default_factory=dict)  # By volume, path and key.
+    allocatable: Mapping[str, int] = msgspec.field(default_factory=dict)
+    from_files: Mapping[tuple[str, str, str], str] = msgspec.field(default_factory=dict)  # By volume, path and key.
 
 
 def env_references(container: Container) -> set[tuple[DataKind, str]]:

@@ -1,7 +1,8 @@
 """Which pod to evict, and what to tell it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+import msgspec
 
 from podwright.model.objects import dig
 from podwright.model.pod import Pod
@@ -9,14 +10,13 @@ from podwright.model.quantity import format_amount, saturated, whole
 from podwright.policy.pressure import MEMORY, PIDS, STORAGE, Observation, resource_of
 
 
-@dataclass(frozen=True)
-class PodUsage:
+class PodUsage(msgspec.Struct, frozen=True):
     """How much of one resource a pod takes. If a part is `unknown`, the figures are the least that it may take."""
 
     pod: Pod
     total: int
-    containers: Mapping[str, int] = field(default_factory=dict)
-    volumes: Mapping[str, int] = field(default_factory=dict)
+    containers: Mapping[str, int] = msgspec.field(default_factory=dict)
+    volumes: Mapping[str, int] = msgspec.field(default_factory=dict)
     unknown: bool = False
     outdated: bool = False  # The runtime's figure for a writable layer is older than was asked for.
 

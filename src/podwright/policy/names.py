@@ -1,7 +1,8 @@
 """How a pod is named and finds names: its hostname, hosts file and resolver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from podwright.model.errors import BlockedError
 from podwright.model.pod import Pod
@@ -18,12 +19,11 @@ _STANDARD_HOSTS = (
 )
 
 
-@dataclass
-class Resolver:
-    servers: list[str] = field(default_factory=list)
-    searches: list[str] = field(default_factory=list)
-    options: list[str] = field(default_factory=list)
-    warnings: list[tuple[Reason, str]] = field(default_factory=list)  # Reasons and messages for Events.
+class Resolver(msgspec.Struct):
+    servers: list[str] = msgspec.field(default_factory=list)
+    searches: list[str] = msgspec.field(default_factory=list)
+    options: list[str] = msgspec.field(default_factory=list)
+    warnings: list[tuple[Reason, str]] = msgspec.field(default_factory=list)  # Reasons and messages for Events.
 
 
 def host_names(pod: Pod, cluster_domain: str) -> list[str]:

@@ -3,7 +3,7 @@
 The owner starts those that are not, and interrupts any job that the plan no longer names.
 """
 
-from dataclasses import dataclass, field
+import msgspec
 
 from podwright.model import actions as do
 from podwright.model.api_types.pod_status import PodStatus
@@ -29,10 +29,9 @@ from podwright.policy.progress import (
 DEADLINE_EXCEEDED = Stop(Reason.DEADLINE_EXCEEDED, "Pod was active on the node longer than the specified deadline")
 
 
-@dataclass
-class Plan:
+class Plan(msgspec.Struct):
     stage: Stage
-    actions: list[do.Action] = field(default_factory=list)
+    actions: list[do.Action] = msgspec.field(default_factory=list)
     wake_at: float | None = None  # Unix seconds.
     removes_early: bool = False  # Containers go before the stage STOPPED, so how they ended must be on disk.
     stop: Stop | None = None  # Why the pod fails, if that is the plan's own decision.

@@ -1,8 +1,9 @@
 """A pod's status, from its previous status and one observation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import cast
+
+import msgspec
 
 from podwright.model.api_types.pod_status import (
     ContainerStateTerminated,
@@ -37,14 +38,13 @@ _NEVER_RAN: ContainerStateTerminated = {
 }
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(msgspec.Struct, frozen=True):
     """What a status says of the node."""
 
     runtime: str = ""
     ips: Sequence[str] = ()
-    mounts: Mapping[str, list[VolumeMountStatus]] = field(default_factory=dict)  # By container.
-    health: Mapping[str, list[ResourceStatus]] = field(default_factory=dict)  # Of each container's devices.
+    mounts: Mapping[str, list[VolumeMountStatus]] = msgspec.field(default_factory=dict)  # By container.
+    health: Mapping[str, list[ResourceStatus]] = msgspec.field(default_factory=dict)  # Of each container's devices.
     keeps_pod_sizes: bool = False  # The API server has `resources` in the status of a pod as a whole.
 
 

@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
 from typing import Literal
 
+import msgspec
 from prometheus_client import Counter, Histogram
 
 from podwright.aio import clock
@@ -50,8 +50,7 @@ def _next_tick(at: float, period_s: int) -> float:
     return math.ceil(round(at / tick_s, 3)) * tick_s
 
 
-@dataclass
-class Prober:
+class Prober(msgspec.Struct):
     """Writes `health`, then calls `changed`. It reports a container that must die, and kills nothing itself."""
 
     handlers: Handlers

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -37,8 +36,7 @@ class Patience(msgspec.Struct, frozen=True):
     absence_s: float = 300  # Before a resource with no plugin is taken off the node.
 
 
-@dataclass(eq=False)
-class Plugin:
+class Plugin(msgspec.Struct, eq=False):
     resource: str
     socket: Path
     channel: SocketChannel
@@ -47,15 +45,14 @@ class Plugin:
     task: asyncio.Task[None] | None = None
 
 
-@dataclass
-class Offer:
+class Offer(msgspec.Struct):
     """One extended resource. It outlives its plugins."""
 
-    plugins: list[Plugin] = field(default_factory=list)  # Those still connected, oldest first.
+    plugins: list[Plugin] = msgspec.field(default_factory=list)  # Those still connected, oldest first.
     last: Plugin | None = None  # The last to serve it. None: it is known only from the checkpoint.
     expiry: asyncio.TimerHandle | None = None
     expired: bool = False
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Held from choosing devices to recording them.
+    lock: asyncio.Lock = msgspec.field(default_factory=asyncio.Lock)  # Held from choosing devices to recording them.
 
     @property
     def plugin(self) -> Plugin | None:

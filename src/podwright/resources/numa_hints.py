@@ -4,13 +4,12 @@ A set of NUMA nodes is a mask: an integer in which bit N stands for node N.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
 
-@dataclass(frozen=True)
-class Supply:
+class Supply(msgspec.Struct, frozen=True):
     """How much of one resource is wanted, and where it lies.
 
     Amounts are by mask. A mask with several nodes is for a device that is near to each of them.
@@ -20,7 +19,8 @@ class Supply:
     wanted: int
     free: Mapping[int, int]
     total: Mapping[int, int]  # What an empty machine has. A preferred set has as few nodes as would do there.
-    own: Mapping[int, int] = field(default_factory=dict)  # The pod holds this already. A set must reach all of it.
+    # The pod holds this already. A set must reach all of it.
+    own: Mapping[int, int] = msgspec.field(default_factory=dict)
 
 
 @dataclass(frozen=True)

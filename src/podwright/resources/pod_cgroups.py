@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 
+from msgspec.structs import replace
 from prometheus_client import Gauge
 
 from podwright.aio.loops import supervise

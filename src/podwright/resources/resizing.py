@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence, Set
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.cri import methods
 from podwright.host.cgroup_limits import NO_QUOTA, Limits

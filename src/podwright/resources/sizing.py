@@ -1,8 +1,10 @@
 """From a pod's requests and limits to the numbers for the kernel. Pure, and equal to the Go kubelet's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from podwright.config.settings import Settings
 from podwright.host.cgroup_limits import MAX_QUOTA_US, MAX_SHARES, MIN_SHARES, NO_QUOTA, Limits, page_size_name

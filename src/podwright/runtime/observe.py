@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,12 +51,11 @@ class RemovedContainer(msgspec.Struct, frozen=True):
 Touched = NewSandbox | ChangedContainer | RemovedContainer  # All that one successful call has changed.
 
 
-@dataclass
-class Listed:
+class Listed(msgspec.Struct):
     """A pod's part of a listing."""
 
-    sandboxes: list[pb.PodSandbox] = field(default_factory=list)
-    containers: list[pb.Container] = field(default_factory=list)
+    sandboxes: list[pb.PodSandbox] = msgspec.field(default_factory=list)
+    containers: list[pb.Container] = msgspec.field(default_factory=list)
 
     def matches(self, observed: Observed, *, growing: bool = False) -> bool:
         """A pod that is `growing` may have more: the job that makes it will have it read."""

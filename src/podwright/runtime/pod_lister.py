@@ -1,7 +1,8 @@
 """Listing one pod. After a start or an outage every pod's owner asks at once, and one list serves them all."""
 
 import asyncio
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.aio.sharing import Shared
 from podwright.rpc.calls import Channel
@@ -10,8 +11,7 @@ from podwright.runtime.observe import Listed, list_pods
 MANY = 8  # A list of a full node costs about as much as so many lists of one pod.
 
 
-@dataclass(eq=False)
-class _Callers:
+class _Callers(msgspec.Struct, eq=False):
     """Those who asked in one turn of the event loop."""
 
     count: int = 0

@@ -1,7 +1,8 @@
 """What `podwright explain` and `pods` say beyond a pod's own waits: its last log lines, and trouble on the node."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podwright.aio.threads import in_thread
 from podwright.cri.logs import LogError, read_tail

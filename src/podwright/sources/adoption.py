@@ -7,7 +7,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -18,8 +18,8 @@ from podwright.aio.threads import in_thread
 from podwright.cri import methods
 from podwright.cri.listing import READ_TIMEOUT_S, list_containers, list_sandboxes
 from podwright.host.store import Format
+from podwright.manifests.manifest import Manifest
 from podwright.manifests.other_uids import other_uids
-from podwright.manifests.reading import Manifest
 from podwright.model import labels
 from podwright.model.api_types.pods import RawPod
 from podwright.model.errors import describe
@@ -32,8 +32,7 @@ from podwright.wire import cri_pb2 as pb
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Stored:
+class _Stored(msgspec.Struct):
     uids: dict[str, str]  # For each manifest's own UID, the one under which its pod runs. Most are the same.
 
 
@@ -49,15 +48,13 @@ def _check(stored: _Stored) -> None:
 FORMAT = Format(_Stored, check=_check)
 
 
-@dataclass
-class _Process:
-    args: list[str] = field(default_factory=list)
-    env: list[str] = field(default_factory=list)
+class _Process(msgspec.Struct):
+    args: list[str] = msgspec.field(default_factory=list)
+    env: list[str] = msgspec.field(default_factory=list)
 
 
-@dataclass
-class _OciSpec:
-    process: _Process = field(default_factory=_Process)
+class _OciSpec(msgspec.Struct):
+    process: _Process = msgspec.field(default_factory=_Process)
 
 
 class _Verbose(msgspec.Struct, rename="camel"):

@@ -17,8 +17,9 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, cast
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
@@ -56,12 +57,11 @@ _KEPT_FOR_OUTAGES = ("RuntimeClass", "CSIDriver", "ServiceAccount")  # Few, smal
 Key = tuple[str, str, str]  # Kind, namespace and name.
 
 
-@dataclass(slots=True)
-class _Held:
+class _Held(msgspec.Struct):
     lane: Api  # That of the newest pod.
-    holders: dict[str, Callable[[], None]] = field(default_factory=dict)
+    holders: dict[str, Callable[[], None]] = msgspec.field(default_factory=dict)
     value: Obj | None = None
-    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    answered: asyncio.Event = msgspec.field(default_factory=asyncio.Event)
     missed: bool = False  # Someone asked before it was known.
     watched: bool = False  # A watch has listed it, and has not failed since.
     error: PodwrightError | None = None  # Of the watch.
@@ -69,7 +69,7 @@ class _Held:
     new_pod_at: int = 0
     read_at: int = 0
     followed_at: float = math.inf  # When `task` began its first read, in the same order.
-    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reading: asyncio.Lock = msgspec.field(default_factory=asyncio.Lock)
     task: asyncio.Task[None] | None = None
     expiry: asyncio.TimerHandle | None = None
 

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.kube.api import ApiError, path_of
@@ -20,8 +21,7 @@ _MOST_AGE_S = 24 * 3600
 _RETRY_S = 30
 
 
-@dataclass
-class _Entry:
+class _Entry(msgspec.Struct):
     token: Token | None = None
     expires_at: float = 0
     fetching: asyncio.Task[Token] | None = None

@@ -8,15 +8,15 @@ unchanged: Kubernetes requires it to restart.
 import os
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.changes import Changes
 from podwright.aio.threads import in_thread
+from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest, Reading, read_manifests
-from podwright.manifests.static import Origin
 from podwright.model.pod import FILE
 from podwright.model.protocols import PodSink
 from podwright.sources.adoption import Adoption
@@ -30,13 +30,12 @@ _SOONEST_S, _LATEST_S = 0.01, 1.0  # For the next try at a file that is being wr
 _BLIND_RESCAN_S = 1.0
 
 
-@dataclass
-class _Look:
+class _Look(msgspec.Struct):
     again_in_s: float
-    manifests: list[Manifest] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    subdirectories: list[Path] = field(default_factory=list)
-    put_back: list[Manifest] = field(default_factory=list)  # Pods whose file was deleted, and is as it was.
+    manifests: list[Manifest] = msgspec.field(default_factory=list)
+    problems: list[Problem] = msgspec.field(default_factory=list)
+    subdirectories: list[Path] = msgspec.field(default_factory=list)
+    put_back: list[Manifest] = msgspec.field(default_factory=list)  # Pods whose file was deleted, and is as it was.
     half_written: bool = False  # Some file with no last good version is still being written.
     unread: bool = False  # Some directory of which nothing is remembered cannot be listed.
 
@@ -193,6 +192,9 @@ class FileSource(FileFollower):
         on_problem: Callable[[Problem], None] = log_problem,
     ) -> None:
         def read(name: str, data: bytes) -> Reading:
+            from podwright.manifests.reading import read_manifests  # Most nodes have an empty directory.
+            from podwright.manifests.static import Origin
+
             return read_manifests(data, name, Origin(node_name, FILE, name))
 
         publisher = Publisher(FILE, sink, objects, on_problem, adoption)

@@ -5,8 +5,9 @@ import os
 import signal
 import stat
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from podwright.manifests.precedence import is_backup
 from podwright.manifests.problems import Problem
@@ -23,11 +24,10 @@ class StillWrittenError(Exception):
         self.still_for_s = still_for_s
 
 
-@dataclass
-class Listing:
-    files: list[Path] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    directories: list[Path] = field(default_factory=list)  # Those below the path that were searched too.
+class Listing(msgspec.Struct):
+    files: list[Path] = msgspec.field(default_factory=list)
+    problems: list[Problem] = msgspec.field(default_factory=list)
+    directories: list[Path] = msgspec.field(default_factory=list)  # Those below the path that were searched too.
 
 
 def list_manifests(path: Path) -> Listing:

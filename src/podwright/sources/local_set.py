@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+import msgspec
+
 from podwright.aio.clock import now
 from podwright.host.files import BadStateError, set_aside
 from podwright.host.store import Format
+from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Manifest, Reading
 from podwright.model.api_types.pods import RawPod
 from podwright.model.pod import SEEN_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
@@ -22,8 +24,7 @@ from podwright.sources.local_objects import LocalObjects
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Stored:
+class _Stored(msgspec.Struct):
     files: dict[str, bytes]
 
 

@@ -10,9 +10,10 @@ import aiohttp
 
 from podwright.aio.http_limits import REPLY_LIMITS
 from podwright.aio.threads import in_thread
+from podwright.manifests.manifest import Reading
 from podwright.manifests.precedence import choose
 from podwright.manifests.problems import Problem
-from podwright.manifests.reading import Reading, read_manifests
+from podwright.manifests.reading import read_manifests
 from podwright.manifests.static import Origin
 from podwright.model.documents.events import MAX_BYTES
 from podwright.model.errors import ConfigError, UnavailableError

@@ -7,7 +7,8 @@ which we read it, and never that of a measurement which the runtime may repeat.
 import functools
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.host.cgroups import CgroupTree
 from podwright.host.machine import Machine

@@ -5,8 +5,9 @@ import contextlib
 import functools
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podwright.aio.clock import now
 from podwright.aio.sharing import Shared

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podwright.aio.clock import now
 from podwright.stats.samples import Disk

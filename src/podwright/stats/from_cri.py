@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 from google.protobuf.message import Message
+from msgspec.structs import replace
 
 from podwright.aio.clock import now
 from podwright.cri import methods

@@ -1,7 +1,6 @@
 """What was measured, and when. A figure is None where its source does not give it. Times are Unix seconds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
 
 import msgspec
@@ -25,8 +24,7 @@ class Pressure(msgspec.Struct, frozen=True):
     full: Stall  # Every task that could have run waited.
 
 
-@dataclass(slots=True)
-class Usage:
+class Usage(msgspec.Struct):
     """The CPU, memory and tasks of a container, a pod or the node."""
 
     at: float
@@ -51,11 +49,10 @@ class Usage:
     swap_available_bytes: int | None = None
     processes: int | None = None
     threads: int | None = None
-    pressure: Mapping[str, Pressure] = field(default_factory=dict)  # By "cpu", "memory" and "io".
+    pressure: Mapping[str, Pressure] = msgspec.field(default_factory=dict)  # By "cpu", "memory" and "io".
 
 
-@dataclass(frozen=True, slots=True)
-class Disk:
+class Disk(msgspec.Struct, frozen=True):
     """What one user takes of a filesystem, beside the filesystem's own figures."""
 
     at: float
@@ -95,8 +92,7 @@ class Interface(msgspec.Struct, frozen=True):
     tx_dropped: int | None = None
 
 
-@dataclass(slots=True)
-class ContainerSample:
+class ContainerSample(msgspec.Struct):
     attempt: Attempt
     usage: Usage
     rootfs: Disk | None = None  # The writable layer.
@@ -104,8 +100,7 @@ class ContainerSample:
     pids: Sequence[str] = ()
 
 
-@dataclass(slots=True)
-class PodSample:
+class PodSample(msgspec.Struct):
     state: PodState
     usage: Usage
     containers: list[ContainerSample]  # Those that run.
@@ -114,11 +109,10 @@ class PodSample:
     ephemeral: Disk | None = None  # Writable layers, logs, and volumes on the node's disk.
 
 
-@dataclass(slots=True)
-class Snapshot:
+class Snapshot(msgspec.Struct):
     node: Usage
     pods: list[PodSample]
-    system: dict[str, Usage] = field(default_factory=dict)  # The system containers that have cgroups, by name.
+    system: dict[str, Usage] = msgspec.field(default_factory=dict)  # The system containers that have cgroups, by name.
 
 
 class Provider(Protocol):

@@ -5,8 +5,9 @@ import contextlib
 import logging
 from collections import OrderedDict
 from collections.abc import Callable, Set
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
@@ -35,8 +36,7 @@ MOST_FAULTS = 5
 NORMAL_DELAY_S = 0.3  # So that the Events of a pod's start do not compete with it for the CPU.
 
 
-@dataclass(slots=True, eq=False)
-class _Series:
+class _Series(msgspec.Struct, eq=False):
     """One Event object."""
 
     name: str
@@ -51,12 +51,11 @@ class _Series:
     faults: int = 0  # ServerErrors in a row.
 
 
-@dataclass(slots=True)
-class _Similar:
+class _Similar(msgspec.Struct):
     """The recent messages of one subject, type and reason. Too many different ones are combined."""
 
     last_at: float = 0
-    messages: set[str] = field(default_factory=set)
+    messages: set[str] = msgspec.field(default_factory=set)
 
 
 def _remember(cache: OrderedDict[_Key, T], key: _Key, make: Callable[[], T]) -> T:

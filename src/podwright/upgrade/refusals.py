@@ -1,8 +1,10 @@
 """Values that some versions of the Go kubelet take and others refuse to start with."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from podwright.config.knowledge import knowledge
 from podwright.config.values import convert, is_zero

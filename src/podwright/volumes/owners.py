@@ -2,15 +2,15 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+
+import msgspec
 
 Say = Callable[[str, str], None]  # Takes what is being waited for, and what an operator can do about it.
 
 
-@dataclass
-class _SetUp:
+class _SetUp(msgspec.Struct):
     say: Say
-    waits: list[tuple[str, str]] = field(default_factory=list)  # What is being done, and the remedy.
+    waits: list[tuple[str, str]] = msgspec.field(default_factory=list)  # What is being done, and the remedy.
 
     def tell(self) -> None:
         """The oldest wait is the one that holds the pod up."""

@@ -1,10 +1,10 @@
 """What the code for one kind of volume is given, and what it gives back. `kinds.py` lists the kinds."""
 
 import os
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff
@@ -60,8 +60,7 @@ class Kind(msgspec.Struct, frozen=True):
     node_owns_files: bool = False  # Its files go with the pod. Of any other kind, only an empty mount point does.
 
 
-@dataclass(frozen=True)
-class VolumeSpec:
+class VolumeSpec(msgspec.Struct, frozen=True):
     """A volume as one pod asks for it."""
 
     pod: Pod
@@ -85,8 +84,7 @@ class VolumeSpec:
         return tuple(self.claim.settings.get("mountOptions") or ()) if self.claim else ()
 
 
-@dataclass(frozen=True)
-class MountedVolume:
+class MountedVolume(msgspec.Struct, frozen=True):
     """A volume that containers may use."""
 
     spec: VolumeSpec

@@ -7,9 +7,10 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
+
+import msgspec
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
@@ -42,10 +43,9 @@ from podwright.volumes.usage import UsageSamples
 from podwright.wire import cri_pb2 as pb
 
 
-@dataclass
-class _PodRecord:
+class _PodRecord(msgspec.Struct):
     pod: Pod
-    mounted: dict[str, MountedVolume] = field(default_factory=dict)
+    mounted: dict[str, MountedVolume] = msgspec.field(default_factory=dict)
     runtime_handler: str | None = None  # Looked up only for a pod that asks for recursiveReadOnly.
 
 

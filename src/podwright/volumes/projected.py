@@ -4,9 +4,10 @@ import asyncio
 import hashlib
 import logging
 import posixpath
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff

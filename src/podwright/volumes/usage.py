@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from podwright.model.volume_usage import VolumeUsage
 from podwright.volumes.failures import FAILURES
@@ -12,8 +14,7 @@ from podwright.volumes.plugin import Kind, MountedVolume, Plugin
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Sample:
+class _Sample(msgspec.Struct):
     task: asyncio.Task[None] | None = None
     ended_at: float = float("-inf")  # On the loop's clock. Set by a failure too, so that none is repeated at once.
     usage: VolumeUsage | None = None

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from podwright.manifests.decoding import mismatch
+from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.problems import Findings, Problem, Site
-from podwright.manifests.reading import Manifest, Reading, documents_of, is_misspelt, read_object, reading_of
+from podwright.manifests.reading import documents_of, is_misspelt, read_object, reading_of
 from podwright.manifests.static import SERVER_FIELDS
 from podwright.model.objects import Obj, dig
 from podwright.model.text import clipped

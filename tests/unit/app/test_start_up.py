@@ -46,6 +46,7 @@ def test_neither_aiohttp_nor_the_routes_are_loaded_before_the_pods_are_reported(
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "podwright.pods.owner" in loaded
+    assert "podwright.manifests.validation" not in loaded  # Until there is a manifest.
     assert not loaded & {"aiohttp", "podwright.server.routes"}
 
 

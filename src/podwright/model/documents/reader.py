@@ -7,9 +7,9 @@ shares its anchor's value and counts for the size that a copy would have. No mes
 
 import base64
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import msgspec
 import yaml
 
 from podwright.model.documents import events
@@ -25,8 +25,7 @@ _TEXT_TAGS = {None, "!", _TAG + "str", _TAG + "timestamp"}
 _TYPE_FIELDS = {"apiversion": "apiVersion", "kind": "kind"}  # Kubernetes finds these two in any letter case.
 
 
-@dataclass(slots=True)
-class Node:
+class Node(msgspec.Struct):
     """A scalar, a list of nodes or a mapping of nodes. Offsets count characters of the text."""
 
     value: Any

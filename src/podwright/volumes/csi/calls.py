@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.model.api_types.storage import CSIDriverSpec

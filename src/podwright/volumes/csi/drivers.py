@@ -4,7 +4,9 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from podwright.host.plugin_registry import Plugin
 from podwright.rpc.calls import Channel, Method, RpcError
@@ -31,8 +33,7 @@ MAX_NODE_ID_BYTES = 256
 _NAME_PART = r"[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(msgspec.Struct, frozen=True):
     name: str
     channel: Channel
     capabilities: frozenset[int]

@@ -6,10 +6,10 @@ The controller manager derives the same driver and handle when it attaches the v
 import copy
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from podwright.model.objects import Obj, dig
 from podwright.volumes.base import Claim, VolumeError, file_name, quoted
@@ -18,15 +18,14 @@ _ZONE_LABELS = ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.i
 _OLD_REGION_LABEL, _REGION_LABEL = "failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"
 
 
-@dataclass(frozen=True)
-class _Old:
+class _Old(msgspec.Struct, frozen=True):
     """A volume as a pod or a PersistentVolume gives it."""
 
     source: Obj
     name: str
     namespace: str  # Of the pod.
-    labels: dict[str, str] = field(default_factory=dict)
-    annotations: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    annotations: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def _ebs(old: _Old) -> Obj:

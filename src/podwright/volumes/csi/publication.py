@@ -6,8 +6,9 @@ The records are written before a driver is called and removed after its last cal
 import hashlib
 import json
 import logging
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from podwright.host.files import write_atomic
 from podwright.host.mounts import mounts_below, mounts_of_the_same
@@ -31,8 +32,7 @@ def inline_handle(uid: str, name: str) -> str:
     return f"csi-{_sha256(uid, name)}"
 
 
-@dataclass(frozen=True)
-class Publication:
+class Publication(msgspec.Struct, frozen=True):
     layout: Layout
     uid: str  # Empty for a volume that is staged, but in no pod.
     name: str  # The PersistentVolume's, or an inline volume's own.

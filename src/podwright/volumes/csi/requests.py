@@ -3,7 +3,6 @@
 import base64
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 from podwright.model.api_types.storage import CSIDriverSpec
 from podwright.model.times import format_time
@@ -18,8 +17,7 @@ _Access = pb.VolumeCapability.AccessMode
 _PREFIX = "csi.storage.k8s.io/"
 
 
-@dataclass(frozen=True, kw_only=True)
-class CsiSpec(VolumeSpec):
+class CsiSpec(VolumeSpec, frozen=True, kw_only=True):
     publication: Publication
     selinux_label: str = ""  # To mount it with.
 

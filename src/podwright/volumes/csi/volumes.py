@@ -6,8 +6,9 @@ A volume has one operation at a time, as CSI demands. Which other pods use it is
 import asyncio
 import contextlib
 import logging
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.backoff import Backoff

@@ -6,9 +6,10 @@ to leave unmounts the disk and disconnects it.
 """
 
 import asyncio
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+
+import msgspec
 
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread
@@ -28,16 +29,14 @@ from podwright.volumes.plugin import Kind, MountedVolume, Plugin, VolumeHost, Vo
 BLOCK_VOLUMES = "volumeDevices"  # The directory of their shared directories.
 
 
-@dataclass(frozen=True)
-class Disk:
+class Disk(msgspec.Struct, frozen=True):
     directory: str  # Of the shared directory, the part that is the same for a filesystem and a block volume.
     name: str  # Of its unique name, the part after the plugin's name.
 
 
-@dataclass
-class _Use:
-    pods: set[str] = field(default_factory=set)  # The UIDs of those that have asked this agent for the disk.
-    unique_names: set[str] = field(default_factory=set)  # As their specs spell it.
+class _Use(msgspec.Struct):
+    pods: set[str] = msgspec.field(default_factory=set)  # The UIDs of those that have asked this agent for the disk.
+    unique_names: set[str] = msgspec.field(default_factory=set)  # As their specs spell it.
 
 
 class DiskVolumes(Plugin):
