@@ -29,7 +29,7 @@ from podwright.policy.pressure import INODES, NO_PRESSURE, PIDS, STORAGE, Observ
 from podwright.rpc.calls import RpcError
 from podwright.stats.collector import Stats
 from podwright.stats.disks import read_filesystem
-from podwright.stats.samples import Filesystems
+from podwright.stats.samples import Filesystems, Usage
 
 log = logging.getLogger(__name__)
 
@@ -65,21 +65,23 @@ class Evictor:
 
     async def run(self, alarms: Mapping[str, MemoryAlarm]) -> None:
         """`alarms` are by signal, and set `check_now`."""
-        alarms = dict(alarms)
+        loop, alarms = asyncio.get_running_loop(), dict(alarms)
         with contextlib.ExitStack() as stack:
             for alarm in alarms.values():
                 stack.callback(alarm.close)
             while True:
                 self.check_now.clear()
                 filesystems = await self.filesystems()
-                observations = signals.observe(self._settings, self._stats, filesystems)
+                memory = signals.memory_usages(self._stats)
+                observations = signals.observe(self._settings, self._stats, memory, filesystems)
                 self._assess(observations)
-                await self._set_alarms(alarms, observations)
+                await self._set_alarms(alarms, memory, observations)
                 acted = await self._relieve(filesystems)
-                await asyncio.sleep(_LEAST_PAUSE_S)
+                soonest = loop.time() + _LEAST_PAUSE_S
                 if not acted:
                     near = self._pressure.conditions or any(each.available < each.level * 1.5 for each in observations)
                     await wait_for_event(self.check_now, NEAR_INTERVAL_S if near else INTERVAL_S)
+                await asyncio.sleep(soonest - loop.time())
 
     async def filesystems(self) -> Filesystems:
         """A hung runtime must not keep memory from being watched."""
@@ -112,8 +114,10 @@ class Evictor:
             self._facts.pressure = self._pressure.conditions
             self._facts.changed()
 
-    async def _set_alarms(self, alarms: dict[str, MemoryAlarm], observations: list[Observation]) -> None:
-        for signal, usage in signals.memory_usages(self._stats).items() if alarms else ():
+    async def _set_alarms(
+        self, alarms: dict[str, MemoryAlarm], memory: Mapping[str, Usage], observations: list[Observation]
+    ) -> None:
+        for signal, usage in memory.items():
             room = [each.available - each.level for each in observations if each.signal == signal]
             if signal in alarms and usage.memory_bytes and (ahead := [amount for amount in room if amount > 0]):
                 try:

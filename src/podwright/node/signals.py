@@ -1,6 +1,6 @@
 """The eviction signals of the node, and what each pod takes of their resources."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -31,9 +31,11 @@ def memory_usages(stats: Stats) -> dict[str, Usage]:
     return {signal: usage for signal, usage in found.items() if usage}
 
 
-def _readings(stats: Stats, filesystems: Filesystems) -> dict[str, tuple[int | None, int | None]]:
+def _readings(
+    stats: Stats, memory: Mapping[str, Usage], filesystems: Filesystems
+) -> dict[str, tuple[int | None, int | None]]:
     """What is available of each signal, and its capacity."""
-    readings = {signal: (usage.available_bytes, usage.limit_bytes) for signal, usage in memory_usages(stats).items()}
+    readings = {signal: (usage.available_bytes, usage.limit_bytes) for signal, usage in memory.items()}
     if pids := stats.pids():
         readings["pid.available"] = pids.limit - pids.used, pids.limit
     for name, disk in _disks(filesystems).items():
@@ -44,7 +46,7 @@ def _readings(stats: Stats, filesystems: Filesystems) -> dict[str, tuple[int | N
 
 def check_thresholds(settings: Settings, stats: Stats, filesystems: Filesystems) -> None:
     """Refuse a threshold that an empty filesystem would not meet: it would evict every pod."""
-    readings = _readings(stats, filesystems)
+    readings = _readings(stats, memory_usages(stats), filesystems)
     for setting, group in (("evictionHard", settings.eviction_hard), ("evictionSoft", settings.eviction_soft)):
         for each in group:
             capacity = readings.get(each.signal, (None, None))[1]
@@ -52,9 +54,11 @@ def check_thresholds(settings: Settings, stats: Stats, filesystems: Filesystems)
                 raise ConfigError(f"{setting}: {each.signal} must stay below the {capacity} that there are. Lower it.")
 
 
-def observe(settings: Settings, stats: Stats, filesystems: Filesystems) -> list[Observation]:
+def observe(
+    settings: Settings, stats: Stats, memory: Mapping[str, Usage], filesystems: Filesystems
+) -> list[Observation]:
     """A signal that cannot be read has no observation, and so causes no eviction."""
-    readings, observations = _readings(stats, filesystems), []
+    readings, observations = _readings(stats, memory, filesystems), []
     for each, hard in thresholds(settings):
         available, capacity = readings.get(each.signal, (None, None))
         if available is not None and capacity:

@@ -48,6 +48,7 @@ from podwright.wire import cri_pb2 as pb
 log = logging.getLogger(__name__)
 
 SHARED_S = 1.0  # How long a reading that was made for one report also serves others.
+FILESYSTEMS_NAMED_S = 60.0  # Only a restart of the runtime can move its filesystems.
 
 
 class Stats:
@@ -77,6 +78,7 @@ class Stats:
         self._volumes = volumes
         self._layout = Layout(settings.root_dir, settings.pod_logs_dir)
         self._rates = CpuRates()
+        self._runtime_filesystems, self._named_at = pb.ImageFsInfoResponse(), 0.0
         self._readings = Shared[Snapshot](SHARED_S)
         # Huge pages are in no cgroup's working set, and serve nothing else even while they are free.
         huge_pages = machine.huge_pages if is_on("HugepageAwareEviction", settings.feature_gates) else {}
@@ -105,13 +107,20 @@ class Stats:
         used = pids_usage(self.tree, "/") if self.tree else None
         return None if used is None else Pids(now(), self.machine.pid_limit, used)
 
-    async def filesystems(self) -> Filesystems:
-        """Never fails for the runtime's sake."""
-        try:
-            info = await self._images.call(methods.IMAGE_FS_INFO, pb.ImageFsInfoRequest(), timeout_s=TIMEOUT_S)
-        except RpcError as error:
-            log.warning("cannot measure the image filesystem: %s", error)
-            info = pb.ImageFsInfoResponse()
+    async def filesystems(self, *, fresh_usage: bool = False) -> Filesystems:
+        """Never fails for the runtime's sake.
+
+        Their room is read at every call. Where the runtime's are, and what it keeps there, may be a minute old,
+        unless `fresh_usage` is set.
+        """
+        loop, info = asyncio.get_running_loop(), self._runtime_filesystems
+        if fresh_usage or not info.image_filesystems or loop.time() - self._named_at >= FILESYSTEMS_NAMED_S:
+            try:
+                info = await self._images.call(methods.IMAGE_FS_INFO, pb.ImageFsInfoRequest(), timeout_s=TIMEOUT_S)
+            except RpcError as error:
+                log.warning("cannot measure the image filesystem: %s", error)
+                info = pb.ImageFsInfoResponse()
+            self._runtime_filesystems, self._named_at = info, loop.time()
 
         def read() -> Filesystems:
             images = _runtime_filesystem(info.image_filesystems)

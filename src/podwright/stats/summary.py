@@ -31,7 +31,7 @@ async def read_summary(stats: Stats, *, brief: bool) -> Obj:
         **_usage(snapshot.node),
     }
     if not brief:
-        filesystems, pids = await stats.filesystems(), stats.pids()
+        filesystems, pids = await stats.filesystems(fresh_usage=True), stats.pids()
         node |= _known(
             network=_network(read_interfaces(), snapshot.node.at),
             fs=_disk(filesystems.node),
