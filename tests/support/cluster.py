@@ -114,20 +114,36 @@ class Watch:
     def __init__(self, url, on_event=lambda kind, obj: None):
         self.seen = []  # (ADDED, MODIFIED or DELETED, object)
         self._on_event = on_event
-        joint = "&" if "?" in url else "?"
-        version = request("GET", url)["metadata"]["resourceVersion"]
-        self._connection = connect(timeout_s=None)
-        self._connection.request("GET", f"{url}{joint}watch=true&resourceVersion={version}")
-        self._socket = self._connection.sock
-        self._thread = threading.Thread(target=self._read, args=[self._connection.getresponse()], daemon=True)
+        self._url = f"{url}{'&' if '?' in url else '?'}watch=true"
+        self._ending, self._ended = threading.Lock(), False
+        response = self._open(request("GET", url)["metadata"]["resourceVersion"])
+        self._thread = threading.Thread(target=self._read, args=[response], daemon=True)
         self._thread.start()
 
+    def _open(self, version):
+        self._version, self._connection = version, connect(timeout_s=None)
+        self._connection.request("GET", f"{self._url}&resourceVersion={version}")
+        self._socket = self._connection.sock
+        return self._connection.getresponse()
+
     def _read(self, response):
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException), response:
-            for line in response:
-                event = json.loads(line)
-                self._on_event(event["type"], event["object"])
-                self.seen.append((event["type"], event["object"]))
+        """The API server ends a watch that falls behind, as on a busy machine, and expects it to be opened again."""
+        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+            while True:
+                with response:
+                    if response.status != http.client.OK:
+                        return
+                    for event in map(json.loads, response):
+                        if event["type"] == "ERROR":
+                            return
+                        self._on_event(event["type"], event["object"])
+                        self.seen.append((event["type"], event["object"]))
+                        self._version = event["object"]["metadata"]["resourceVersion"]
+                with self._ending:
+                    if self._ended:
+                        return
+                    self._connection.close()
+                    response = self._open(self._version)
 
     def versions(self, name):
         return [obj for _, obj in self.seen if obj["metadata"].get("name") == name]
@@ -136,7 +152,9 @@ class Watch:
         return self
 
     def __exit__(self, *_):
-        socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+        with self._ending, contextlib.suppress(OSError):  # It is closed already if it could not be opened again.
+            self._ended = True
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
         self._thread.join()
         self._connection.close()
 
