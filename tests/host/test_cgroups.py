@@ -1,5 +1,6 @@
 """Pod cgroups on the real kernel and containerd, under v1 with cgroupfs."""
 
+import asyncio
 import contextlib
 import subprocess
 import tempfile
@@ -96,6 +97,23 @@ async def test_each_level_of_the_tree_gets_its_limits_and_all_of_it_can_be_remov
 async def test_without_enforcement_pods_may_use_the_whole_machine(cri, tree):
     async with started(cri, kube_reserved={"memory": GIB}, enforce_node_allocatable=()) as node:
         assert values(tree, f"{ROOT}/kubepods")[2] == node.resources.machine.memory_bytes
+
+
+async def test_shared_cgroups_are_made_at_once_but_changed_only_after_the_takeover(cri, tree, tmp_path):
+    def pid_limit():
+        return values(tree, f"{ROOT}/kubepods")[3]
+
+    taken_over = asyncio.Event()
+    async with started(cri, taken_over=taken_over, kube_reserved={"pid": 100}):
+        first = pid_limit()
+        assert first
+        restarted = {"cgroup_root": ROOT, "taken_over": taken_over, "kube_reserved": {"pid": 300}}
+        async with running_resources(tmp_path, runtime=cri.channel, **restarted) as node:
+            pod = await node.admit(make_pod())
+            assert tree.exists(node.resources.names.pod(pod))
+            assert pid_limit() == first
+            taken_over.set()
+            await lab.eventually(lambda: pid_limit() == first - 200)
 
 
 async def test_a_reservation_is_enforced_only_on_a_cgroup_that_exists(cri, tree):

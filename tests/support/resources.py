@@ -79,7 +79,7 @@ class Node:
 
 @contextlib.asynccontextmanager
 async def running_resources(
-    root, *, runtime=None, found=None, tree=None, machine=None, patience=None, api=None, **settings
+    root, *, runtime=None, found=None, tree=None, machine=None, patience=None, api=None, taken_over=None, **settings
 ):
     own_score = int(Path("/proc/self/oom_score_adj").read_text())
     settings = Settings(**{"oom_score_adj": own_score, "fail_swap_on": False, **settings})
@@ -88,7 +88,7 @@ async def running_resources(
         settings, Layout(root), facts, runtime or DirectChannel({}), events,
         tree=tree, machine=machine, patience=patience, api=api,
     )  # fmt: skip
-    await resources.start()
+    await resources.start(taken_over)
     await resources.recover(found or {})
     sockets = [root / name / "kubelet.sock" for name in ("device-plugins", "pod-resources")]
     for socket in sockets:

@@ -75,7 +75,8 @@ class Agent:
         machine: Machine | None = None,
         taken_over: asyncio.Event | None = None,
     ) -> None:
-        """Until `taken_over` is set, the volumes of pods that were found running are not refreshed."""
+        """Until `taken_over` is set, the volumes of running pods and the cgroups that all share stay as found."""
+        self._taken_over = taken_over
         self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
         self.runtime, self.image_service = services
         self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
@@ -124,7 +125,7 @@ class Agent:
         while True:
             listing = await self.monitor.connect()
             try:
-                await self.resources.start()
+                await self.resources.start(self._taken_over)
                 break
             except UnavailableError as error:
                 log.warning("%s", error)

@@ -1,5 +1,7 @@
 """Timing a cgroup driver's work, under the Go kubelet's metric name."""
 
+from collections.abc import Callable
+
 from prometheus_client import Histogram
 
 from podwright.host.cgroup_drivers import CgroupDriver
@@ -16,16 +18,26 @@ _SECONDS = Histogram(
 
 
 class TimedDriver:
-    def __init__(self, driver: CgroupDriver, tree: CgroupTree) -> None:
-        self._driver, self._tree = driver, tree
+    """It makes the driver at its first use, since systemd's takes a while to load."""
+
+    def __init__(self, make: Callable[[], CgroupDriver], tree: CgroupTree) -> None:
+        self._make, self._tree = make, tree
+        self._driver: CgroupDriver | None = None
 
     async def apply(self, cgroup: str, limits: Limits) -> None:
+        driver = self._made()
         with _SECONDS.labels("update" if self._tree.exists(cgroup) else "create").time():
-            await self._driver.apply(cgroup, limits)
+            await driver.apply(cgroup, limits)
 
     async def remove(self, cgroup: str) -> None:
+        driver = self._made()
         with _SECONDS.labels("destroy").time():
-            await self._driver.remove(cgroup)
+            await driver.remove(cgroup)
 
     def close(self) -> None:
-        self._driver.close()
+        if self._driver:
+            self._driver.close()
+
+    def _made(self) -> CgroupDriver:
+        self._driver = self._driver or self._make()
+        return self._driver

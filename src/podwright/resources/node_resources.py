@@ -1,6 +1,7 @@
 """The node's cgroups, CPUs, memory and devices behind the `Resources` protocol."""
 
 import asyncio
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -101,13 +102,14 @@ class NodeResources:
         self._resizing = Resizing(self._sizing, None, runtime)
         self._recovered = asyncio.Event()
 
-    async def start(self) -> None:
+    async def start(self, taken_over: asyncio.Event | None = None) -> None:
         """Raises ConfigError, or UnavailableError while the runtime or systemd is down: then call it again."""
         _check_host(self._settings, self.tree, self.machine)
         self.names = None
         if self._settings.cgroups_per_qos:
             self.names = CgroupNames(await self._driver_name(), self._settings.cgroup_root)
-            cgroups = PodCgroups(self.tree, self.names, self._driver(self.names.driver), self._sizing, self._events)
+            driver = functools.partial(self._driver, self.names.driver)
+            cgroups = PodCgroups(self.tree, self.names, driver, self._sizing, self._events, taken_over)
             await cgroups.start(self._capacity)
             self._cgroups = cgroups
             self._resizing = Resizing(self._sizing, cgroups, self._runtime)

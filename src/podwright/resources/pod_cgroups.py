@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 from prometheus_client import Gauge
@@ -34,11 +34,19 @@ _LOW_BYTES = Gauge("kubelet_memory_qos_node_memory_low_bytes", "Memory that is p
 
 class PodCgroups:
     def __init__(
-        self, tree: CgroupTree, names: CgroupNames, driver: CgroupDriver, sizing: Sizing, events: Events
+        self,
+        tree: CgroupTree,
+        names: CgroupNames,
+        driver: Callable[[], CgroupDriver],
+        sizing: Sizing,
+        events: Events,
+        taken_over: asyncio.Event | None = None,
     ) -> None:
+        """Shared cgroups that are there already keep their limits until `taken_over` is set."""
         self.names = names
         self._tree = tree
         self._driver = TimedDriver(driver, tree)
+        self._put_off_until = taken_over
         self._sizing = sizing
         self._settings: Settings = sizing.settings
         self._events = events
@@ -61,6 +69,15 @@ class PodCgroups:
             # Unless some unit asks for the cpuset controller, systemd takes it away again.
             every_cpu = frozenset(cpu.id for cpu in self._sizing.machine.cpus)
             self._for_all_pods = replace(self._for_all_pods, cpus=every_cpu)
+        shared = self.names.kubepods, self.names.qos(Qos.BURSTABLE), self.names.qos(Qos.BEST_EFFORT)
+        if not (self._put_off_until and all(map(self._tree.exists, shared))):
+            self._put_off_until = None
+            await self._make_shared()
+        await self._enforce_reservation("kube", self._settings.kube_reserved_cgroup)
+        await self._enforce_reservation("system", self._settings.system_reserved_cgroup)
+
+    async def _make_shared(self) -> None:
+        unbounded = self._for_all_pods.huge_page_bytes
         try:
             # v1 refuses a memory limit below what running pods use. `run` keeps trying that one.
             first = self._for_all_pods
@@ -75,10 +92,11 @@ class PodCgroups:
                 f"cannot make the cgroup {self.names.kubepods}: {error}. "
                 f"Run as root with {self._tree.mount} writable, or set cgroupsPerQOS to false."
             ) from error
-        await self._enforce_reservation("kube", self._settings.kube_reserved_cgroup)
-        await self._enforce_reservation("system", self._settings.system_reserved_cgroup)
 
     async def run(self) -> None:
+        if self._put_off_until:
+            await self._put_off_until.wait()
+            await supervise("the cgroups of all pods", self._make_shared)
         await asyncio.gather(
             supervise("limiting all pods", self._enforce_allocatable, first_s=5, most_s=60),
             supervise("sizing the QoS classes", self._size_classes),

@@ -76,7 +76,7 @@ class Monitor:
                 group.create_task(self._hear(audience))
             loop, reached, looked_at = asyncio.get_running_loop(), True, 0.0
             while True:
-                if looked_at and await self._stays_quiet(audience):
+                if await self._stays_quiet(audience):
                     resting = loop.time() - self._stirred_at > REST_AFTER_S
                     if resting and loop.time() - self._listed_at < RESTING_S and await self._has_the_same_status():
                         continue

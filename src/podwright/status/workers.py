@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 Key = TypeVar("Key", bound=Hashable)
 
-MOST_AT_ONCE = 16
+MOST_AT_ONCE = 50  # What the default kubeAPIQPS allows in a second.
 SLOW_S = 0.5  # A step that has taken this long, as behind a slow webhook, no longer counts among those.
 
 
