@@ -1,10 +1,10 @@
 """Statistics of a pod that containerd runs with crun in the place of runc."""
 
 import contextlib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from podwright.host.cgroups import CgroupTree, write_kernel_file
 from podwright.model.observed import Observed

@@ -1,7 +1,8 @@
 """Bugs to plant in the agent, each with the invariant that must catch it. A check that cannot fail proves nothing."""
 
-from dataclasses import replace
 from unittest import mock
+
+from msgspec.structs import replace
 
 from podwright.host import trees
 from podwright.model import actions as do

@@ -37,7 +37,8 @@ class Member:
         del self.pods[pod.name]
 
     def set_facts(self, **facts):
-        vars(self.facts).update(facts)
+        for name, value in facts.items():
+            setattr(self.facts, name, value)
         self.facts.changed()
 
     @contextlib.asynccontextmanager

@@ -71,8 +71,10 @@ def host_name() -> str:
     return socket.gethostname().strip().lower()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Settings:
+    """What the flags and the configuration files come to."""
+
     # Identity and registration.
     node_name: str = field(default_factory=host_name)
     hostname_override: str = ""
@@ -110,7 +112,7 @@ class Settings:
     # Static pods.
     static_pod_path: Path | None = None
     static_pod_url: str = ""
-    static_pod_url_header: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    static_pod_url_header: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     file_check_frequency_s: float = 20.0
     http_check_frequency_s: float = 20.0
 
@@ -245,5 +247,9 @@ class Settings:
     verbosity: int = 0
     tracing: Tracing | None = None
     feature_gates: Mapping[str, bool] = field(default_factory=dict)  # Those that were set: see `version.is_on`.
-    configz: Obj = field(default_factory=dict, repr=False)  # The effective KubeletConfiguration.
-    flagz: Mapping[str, str] = field(default_factory=dict, repr=False)  # The effective value of each flag.
+    configz: Obj = field(default_factory=dict)  # The effective KubeletConfiguration.
+    flagz: Mapping[str, str] = field(default_factory=dict)  # The effective value of each flag.
+
+    def __eq__(self, other: object) -> bool:
+        """Written out, since generating it for so many fields would slow every start."""
+        return isinstance(other, Settings) and vars(self) == vars(other)

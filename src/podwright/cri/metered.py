@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import AsyncGenerator
-from dataclasses import replace
 from functools import cache
 
+from msgspec.structs import replace
 from prometheus_client import Counter, Histogram
 
 from podwright.model.buckets import DEFAULT_BUCKETS_S

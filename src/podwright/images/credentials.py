@@ -4,14 +4,17 @@ import hashlib
 import logging
 from base64 import b64decode
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from podwright.images.record_files import Account, Secret
 from podwright.images.reference import matches
 from podwright.model.api_types.referenced import DataObject
 from podwright.model.go_json import map_of, read_json, struct, write_json
 from podwright.model.objects import Obj, dig
+from podwright.model.opaque import Opaque
 from podwright.wire import cri_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -21,12 +24,11 @@ _SECRET_KEYS = {"kubernetes.io/dockerconfigjson": ".dockerconfigjson", "kubernet
 _LOGINS = map_of(struct("username", "password", "auth", "email", "identitytoken"))
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Opaque, msgspec.Struct, frozen=True):
     username: str
-    password: str = field(repr=False)
+    password: str
     email: str = ""
-    identity_token: str = field(default="", repr=False)
+    identity_token: str = ""
     holder: Secret | Account | None = None  # None: it is the node's, and serves every pod.
 
     def __post_init__(self) -> None:

@@ -8,8 +8,10 @@ import logging
 import math
 import os
 import ssl
-from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread
@@ -20,6 +22,7 @@ from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError, UnavailableError
 from podwright.model.go_json import respelled, struct
 from podwright.model.objects import Obj
+from podwright.model.opaque import Opaque
 from podwright.model.times import parse_time
 
 log = logging.getLogger(__name__)
@@ -29,22 +32,20 @@ _PLUGIN_TIMEOUT_S = 30
 _REPLY = struct(status=struct("token", "clientCertificateData", "clientKeyData", "expirationTimestamp"))
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Opaque, msgspec.Struct, frozen=True):
     """All that a connection to the API server needs."""
 
     config: Kubeconfig
     tls: ssl.SSLContext  # A new object whenever a certificate changes.
-    proxy: str | None = field(repr=False)
-    token: str = field(repr=False)
-    pem: tuple[bytes, bytes] = field(repr=False)  # The authority and the pair that `tls` was made from.
+    proxy: str | None
+    token: str
+    pem: tuple[bytes, bytes]  # The authority and the pair that `tls` was made from.
     http2_tls: ssl.SSLContext | None = None  # The same as `tls`, but it offers HTTP/2.
 
 
-@dataclass(frozen=True)
-class _ExecCredential:
-    token: str = field(default="", repr=False)
-    pair: bytes = field(default=b"", repr=False)
+class _ExecCredential(Opaque, msgspec.Struct, frozen=True):
+    token: str = ""
+    pair: bytes = b""
     expires_at: float = 0
 
 

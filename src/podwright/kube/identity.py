@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import logging
 import threading
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread

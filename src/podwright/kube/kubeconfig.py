@@ -3,7 +3,6 @@
 import base64
 import functools
 import logging
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from podwright.model.documents.events import UnreadableError
 from podwright.model.documents.reader import read_first_mapping
 from podwright.model.errors import ConfigError
 from podwright.model.objects import Obj
+from podwright.model.opaque import Opaque
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,11 @@ _REMEDY = "Correct the file, or get a new one with 'kubeadm join'."
 _UNSUPPORTED = ("auth-provider", "username", "password", "as", "as-uid", "as-groups", "as-user-extra")
 
 
-@dataclass(frozen=True)
-class DataOrFile:
+class DataOrFile(Opaque, msgspec.Struct, frozen=True):
     """A certificate, key or token: inline, or in a file that may change. `origin` names it in errors."""
 
     origin: str
-    data: bytes = field(default=b"", repr=False)
+    data: bytes = b""
     file: Path | None = None
 
     def read(self) -> bytes:
@@ -51,8 +50,7 @@ class ExecPlugin(msgspec.Struct, frozen=True):
     install_hint: str
 
 
-@dataclass(frozen=True)
-class Kubeconfig:
+class Kubeconfig(Opaque, msgspec.Struct, frozen=True):
     """The current context of one file."""
 
     path: Path
@@ -60,11 +58,11 @@ class Kubeconfig:
     authority: DataOrFile | None = None
     insecure: bool = False
     server_name: str = ""
-    proxy_url: str = field(default="", repr=False)
+    proxy_url: str = ""
     certificate: DataOrFile | None = None
     key: DataOrFile | None = None
     token: DataOrFile | None = None
-    exec_plugin: ExecPlugin | None = field(default=None, repr=False)
+    exec_plugin: ExecPlugin | None = None
 
 
 def read_limited(file: Path, origin: str) -> bytes:

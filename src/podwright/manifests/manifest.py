@@ -1,24 +1,22 @@
 """What reading a file gives. A node that has no manifest needs these types, and none of the code that reads one."""
 
-from dataclasses import dataclass, field
-
 import msgspec
 
 from podwright.manifests.problems import Problem
 from podwright.model.objects import Obj
+from podwright.model.opaque import Opaque
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(Opaque, msgspec.Struct, frozen=True):
     """One valid object, with its defaults, as the API server would serve it. Nothing may change `obj`."""
 
     kind: str
     namespace: str
     name: str  # As written, so without the node's name.
-    obj: Obj = field(repr=False)
+    obj: Obj
     source: str
     line: int
-    identity: str = field(default="", repr=False)  # The text of which a static pod's UID is a hash, if it is one.
+    identity: str = ""  # The text of which a static pod's UID is a hash, if it is one.
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -1,13 +1,12 @@
 """What a plan can ask for. An action is its own key: an equal one is the same piece of work."""
 
-from dataclasses import dataclass, field
 from typing import ClassVar
 
 import msgspec
+from msgspec.structs import astuple
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(msgspec.Struct, frozen=True):
     step: ClassVar[str]  # Its name in a timeline.
     mutates: ClassVar[bool] = True  # Whether the runtime must be read again afterwards.
     once: ClassVar[bool] = False  # Whether success is remembered, since no observation would show it.
@@ -21,8 +20,17 @@ class Action:
         return f"{self.step} {self.container}".rstrip()
 
 
-@dataclass(frozen=True)
-class Prepare(Action):
+class _WithDetail(Action, frozen=True, eq=False):
+    """Its last field is a detail, which does not make it another piece of work."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and astuple(self)[:-1] == astuple(other)[:-1]
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[:-1])
+
+
+class Prepare(Action, frozen=True):
     """Make the cgroup and volumes. `revision` rises whenever their content may be out of date."""
 
     revision: int
@@ -31,26 +39,23 @@ class Prepare(Action):
     once = True
 
 
-@dataclass(frozen=True)
-class RunSandbox(Action):
+class RunSandbox(Action, frozen=True):
     number: int
     step = "create sandbox"
 
 
-@dataclass(frozen=True)
-class Launch(Action):
+class Launch(_WithDetail, frozen=True, eq=False):
     """Pull, create, start and run the postStart hook, from wherever an earlier try stopped."""
 
     name: str
     number: int
     sandbox_id: str
     image: str
-    streak: int = field(default=0, compare=False)  # Restarts in the present crash loop, with this one.
+    streak: int = 0  # Restarts in the present crash loop, with this one.
     step = "start container"
 
 
-@dataclass(frozen=True)
-class Resize(Action):
+class Resize(Action, frozen=True):
     generation: int
     step = "resize"
     mutates = False
@@ -67,26 +72,23 @@ class Kill(msgspec.Struct, frozen=True):
     remedy: str = ""  # For `explain` alone.
 
 
-@dataclass(frozen=True)
-class PreStop(Action):
+class PreStop(_WithDetail, frozen=True, eq=False):
     name: str
     id: str
-    kill: Kill = field(compare=False)
+    kill: Kill
     step = "run preStop hook of"
     mutates = False
     once = True
 
 
-@dataclass(frozen=True)
-class StopContainer(Action):
+class StopContainer(_WithDetail, frozen=True, eq=False):
     name: str
     id: str
-    kill: Kill = field(compare=False)
+    kill: Kill
     step = "stop container"
 
 
-@dataclass(frozen=True)
-class StopSandbox(Action):
+class StopSandbox(Action, frozen=True):
     """Also due for one that is not ready, which may still hold its address."""
 
     id: str
@@ -94,44 +96,42 @@ class StopSandbox(Action):
     once = True
 
 
-@dataclass(frozen=True)
-class RemoveContainer(Action):
+class RemoveContainer(Action, frozen=True):
     name: str
     id: str
     keep_log: bool = False  # Until a later run of the container is removed in the same way, or the pod goes.
     step = "remove container"
 
 
-@dataclass(frozen=True)
-class RemoveSandbox(Action):
+class RemoveSandbox(Action, frozen=True):
     id: str
     step = "remove sandbox"
 
 
-class Unprepare(Action):
+class Unprepare(Action, frozen=True):
     step = "release resources"
     mutates = False
 
 
-class TearDown(Action):
+class TearDown(Action, frozen=True):
     step = "unmount volumes"
     mutates = False
     once = True
 
 
-class RemoveCgroup(Action):
+class RemoveCgroup(Action, frozen=True):
     step = "remove cgroup"
     mutates = False
     once = True
 
 
-class RemoveLogs(Action):
+class RemoveLogs(Action, frozen=True):
     step = "remove logs"
     mutates = False
     once = True
 
 
-class RemoveDirectory(Action):
+class RemoveDirectory(Action, frozen=True):
     step = "remove pod directory"
     mutates = False
     once = True

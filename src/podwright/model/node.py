@@ -1,15 +1,16 @@
 """What every part of the agent knows about the node."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import field
 
 from podwright.model.api_types.nodes import Taint
 from podwright.model.objects import Obj
 from podwright.wire import cri_pb2 as pb
 
 
-@dataclass
-class NodeFacts:
+class NodeFacts(msgspec.Struct):
     """Each field is written by the one module named above it, which then calls `changed`."""
 
     name: str
@@ -47,7 +48,7 @@ class NodeFacts:
     volumes_attached: frozenset[str] = frozenset()  # status.volumesAttached, which the controller manager writes.
     advertised: dict[str, int] = field(default_factory=dict)  # Extended resources, which others may have written.
 
-    listeners: list[Callable[[], None]] = field(default_factory=list, repr=False)
+    listeners: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def ips(self) -> list[str]:

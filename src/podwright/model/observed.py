@@ -2,7 +2,8 @@
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+import msgspec
 
 from podwright.wire import cri_pb2 as pb
 
@@ -14,8 +15,7 @@ class State(enum.IntEnum):
     UNKNOWN = pb.CONTAINER_UNKNOWN
 
 
-@dataclass(frozen=True, slots=True)
-class Sandbox:
+class Sandbox(msgspec.Struct, frozen=True):
     id: str
     number: int = 0
     ready: bool = True
@@ -26,8 +26,7 @@ class Sandbox:
     has_process: bool = True  # CRI-O holds most pods' namespaces with no pause process.
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(msgspec.Struct, frozen=True):
     """One run of one container. `number` is its restart count."""
 
     id: str
@@ -47,7 +46,7 @@ class Attempt:
     log_path: str = ""
     message_file: str = ""  # The termination log, on the host.
     pid: int = 0  # On the host; 0 if the runtime does not say.
-    annotations: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = msgspec.field(default_factory=dict)
     resources: pb.LinuxContainerResources | None = None
     user: pb.LinuxContainerUser | None = None
     start_aborted: bool = False  # It never ran, so it counts as CREATED. But it cannot start, and must be made anew.
@@ -62,8 +61,7 @@ class Attempt:
         return self.state in (State.RUNNING, State.UNKNOWN)
 
 
-@dataclass(frozen=True, slots=True)
-class Observed:
+class Observed(msgspec.Struct, frozen=True):
     """Sandboxes and attempts, each newest first."""
 
     sandboxes: tuple[Sandbox, ...] = ()

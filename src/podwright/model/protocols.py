@@ -1,14 +1,16 @@
 """The seams between layers. `app` passes each implementation to those who need it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Protocol, overload
+
+import msgspec
 
 from podwright.model.api_types.meta import ApiObject
 from podwright.model.api_types.pod_status import PodStatus, ResourceStatus, VolumeMountStatus
 from podwright.model.api_types.referenced import DataKind, DataObject, RuntimeClass, Service
 from podwright.model.api_types.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, VolumeAttachment
 from podwright.model.observed import Attempt, Observed
+from podwright.model.opaque import Opaque
 from podwright.model.pod import Container, Pod
 from podwright.model.reasons import OutOfResource, Reason
 from podwright.model.state import PodState, Rejection, Step, Stop, Wait
@@ -43,9 +45,8 @@ class PodSink(Protocol):
     def remove(self, pod: Pod) -> None: ...
 
 
-@dataclass(frozen=True)
-class Token:
-    text: str = field(repr=False)
+class Token(Opaque, msgspec.Struct, frozen=True):
+    text: str
     refresh_at: float  # Unix seconds.
 
 

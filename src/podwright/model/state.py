@@ -1,7 +1,6 @@
 """A pod's life as the rest of the agent may see it, and what it may ask of the pod's owner."""
 
 import enum
-from dataclasses import dataclass
 
 import msgspec
 
@@ -59,8 +58,7 @@ class Step(msgspec.Struct, frozen=True):
     error: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class PodState:
+class PodState(msgspec.Struct, frozen=True):
     pod: Pod
     stage: Stage
     status: PodStatus  # Empty until the first look at the runtime.

@@ -1,8 +1,7 @@
 """The inputs of a plan besides the runtime: what is wanted of a pod, and what its owner has been doing."""
 
-from dataclasses import dataclass, field
-
 import msgspec
+from msgspec import field
 
 from podwright.model.actions import Action, Kill
 from podwright.model.api_types.containers import ResourceRequirements
@@ -12,8 +11,7 @@ from podwright.model.reasons import Reason
 from podwright.model.state import Stage, Stop, Wait
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(msgspec.Struct, frozen=True):
     pod: Pod  # With the resources that the node has granted, which may lag the API's.
     stage: Stage = Stage.ACTIVE
     admitted: bool = True
@@ -70,8 +68,7 @@ class Size(msgspec.Struct, frozen=True):
     pod_limits: dict[str, str]
 
 
-@dataclass
-class Work:
+class Work(msgspec.Struct):
     """Only the pod's owner writes this, from its own task or its jobs and probes. The strings are container IDs."""
 
     running: dict[Action, Progress] = field(default_factory=dict)

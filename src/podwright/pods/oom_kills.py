@@ -5,7 +5,8 @@ pod's cgroup outlives the container and counts its kills too, so a SIGKILL that 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.model.observed import Attempt, Observed, State
 from podwright.model.reasons import Reason

@@ -18,7 +18,7 @@ from podwright.runtime.observe import Touched
 TIMELINE_STEPS = 64
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, init=False, kw_only=True)
 class TableFields:
     """Only the table and its admission write these, and they then wake the owner."""
 
@@ -38,7 +38,7 @@ class TableFields:
     skip_back_off: frozenset[str] = frozenset()  # IDs of the dead attempts that an operator has had retried.
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, init=False, kw_only=True)
 class OwnerFields:
     """Only the owner writes these. They outlive a crash of its task."""
 
@@ -108,8 +108,10 @@ class Inbox:
             self.wake.set()
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Slot(TableFields, OwnerFields):
+    """All that the agent knows of one pod."""
+
     inbox: Inbox = field(default_factory=Inbox)
 
     @property

@@ -1,7 +1,8 @@
 """One entry of a pod's container statuses."""
 
-from dataclasses import replace
 from typing import cast
+
+from msgspec.structs import replace
 
 from podwright.model.actions import Launch
 from podwright.model.api_types.containers import ResourceRequirements

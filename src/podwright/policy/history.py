@@ -4,8 +4,9 @@ A container that someone removed would otherwise look as if it had never run.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from podwright.model.api_types.pod_status import ContainerStatus, PodStatus
 from podwright.model.objects import dig

@@ -1,7 +1,8 @@
 """Whether and when a container that has exited runs again."""
 
 import contextlib
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.model.hashing import container_hash
 from podwright.model.image_names import full_image_name

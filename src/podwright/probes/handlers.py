@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import msgspec
 
@@ -25,8 +24,7 @@ _BROKEN_BODY_TRIES = 3
 _EXEC_SLACK_S = 120  # Beyond an exec's own timeout, which the runtime enforces.
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(msgspec.Struct, frozen=True):
     container: Container
     id: str
     ip: str

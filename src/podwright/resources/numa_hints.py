@@ -4,7 +4,6 @@ A set of NUMA nodes is a mask: an integer in which bit N stands for node N.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import msgspec
 
@@ -23,8 +22,7 @@ class Supply(msgspec.Struct, frozen=True):
     own: Mapping[int, int] = msgspec.field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class NumaHint:
+class NumaHint(msgspec.Struct, frozen=True):
     """Which sets of NUMA nodes can serve one allocator. It states amounts, since a list of sets is exponential."""
 
     supplies: Sequence[Supply]  # One set must provide them all.

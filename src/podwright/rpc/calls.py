@@ -1,9 +1,9 @@
 """What a gRPC call is, whatever carries it."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
+import msgspec
 from google.protobuf.message import Message
 from grpclib.const import Status as Code
 
@@ -17,8 +17,7 @@ Reply = TypeVar("Reply", bound=Message)
 _CONTAINERD_IS_STARTING = "server is not initialized yet"  # It gives this the code UNKNOWN.
 
 
-@dataclass(frozen=True)
-class Method(Generic[Request, Reply]):
+class Method(msgspec.Struct, Generic[Request, Reply], frozen=True):
     service: str  # With its package, such as runtime.v1.RuntimeService.
     name: str
     request: type[Request]

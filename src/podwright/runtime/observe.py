@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from podwright.aio.threads import in_thread
 from podwright.aio.together import run_all

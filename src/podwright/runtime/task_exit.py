@@ -4,7 +4,7 @@ containerd's CRI side calls a container running until it has cleaned up after it
 socket, has the exit code and time from the start. This feeds only the status; every action waits for CRI.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from podwright.aio.threads import in_thread
 from podwright.aio.together import both

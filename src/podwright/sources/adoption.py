@@ -7,11 +7,11 @@ import contextlib
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 import msgspec
+from msgspec.structs import replace
 
 from podwright.aio.backoff import Backoff
 from podwright.aio.threads import in_thread

@@ -3,7 +3,6 @@
 import abc
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
@@ -15,6 +14,7 @@ from podwright.host.store import Format
 from podwright.manifests.manifest import Manifest, Reading
 from podwright.manifests.problems import Problem
 from podwright.model.api_types.pods import RawPod
+from podwright.model.opaque import Opaque
 from podwright.model.pod import SEEN_ANNOTATION, Pod
 from podwright.model.protocols import PodSink
 from podwright.model.times import format_time
@@ -35,9 +35,8 @@ def log_problem(problem: Problem) -> None:
     log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem)
 
 
-@dataclass(frozen=True, slots=True)
-class _Version:
-    data: bytes = field(repr=False)
+class _Version(Opaque, msgspec.Struct, frozen=True):
+    data: bytes
     reading: Reading
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 import socket
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from podwright.cri import methods
 from podwright.rpc.calls import Code, RpcError
@@ -22,7 +23,7 @@ DOCKER = "/run/docker.sock"
 USUAL_SOCKETS = (CONTAINERD, CRI_O, DOCKER_SHIM, DOCKERSHIM, DOCKER)
 
 _ANSWER_TIMEOUT_S = 2.0
-OLD_VERSION = dataclasses.replace(methods.VERSION, service="runtime.v1alpha2.RuntimeService")
+OLD_VERSION = replace(methods.VERSION, service="runtime.v1alpha2.RuntimeService")
 
 
 @dataclass(frozen=True)

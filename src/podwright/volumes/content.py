@@ -2,14 +2,16 @@
 
 import base64
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar, cast
+
+import msgspec
 
 from podwright.model import downward
 from podwright.model.api_types.referenced import DataKind, DataObject
 from podwright.model.api_types.volumes import ContentItem, ContentSource
 from podwright.model.objects import dig
+from podwright.model.opaque import Opaque
 from podwright.model.pod import Pod
 from podwright.model.protocols import Objects
 from podwright.volumes.atomic_writer import File, clean_path
@@ -35,9 +37,8 @@ class _Defaults(NamedTuple):
         return File(data, _given(item.get("mode"), self.mode), _given(item.get("user"), self.user))
 
 
-@dataclass
-class Content:
-    files: dict[str, File] = field(default_factory=dict, repr=False)
+class Content(Opaque, msgspec.Struct):
+    files: dict[str, File] = msgspec.field(default_factory=dict)
     renew_at: float | None = None
 
 

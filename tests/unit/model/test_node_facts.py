@@ -1,5 +1,4 @@
 import ast
-import dataclasses
 import re
 from pathlib import Path
 
@@ -19,7 +18,7 @@ def written(tree):
 
 
 def test_each_fact_is_written_by_one_module():
-    writers = {field.name: set() for field in dataclasses.fields(node.NodeFacts)}
+    writers = {name: set() for name in node.NodeFacts.__struct_fields__}
     for file in SOURCE.rglob("*.py"):
         if "NodeFacts" in (text := file.read_text()) or "facts." in text:
             for target in written(ast.parse(text)):

@@ -1,9 +1,9 @@
 """An exit that is known while CRI still lists the container as running."""
 
 import asyncio
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from podwright.aio import clock
 from podwright.model.observed import State

@@ -1,8 +1,7 @@
 """`pod_status` as a table: a spec, what the runtime shows and what the owner knows go in, and a status comes out."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from podwright.model import actions as do
 from podwright.model.observed import Attempt, Observed, Sandbox, State

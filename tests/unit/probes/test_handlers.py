@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from grpclib.health.service import Health as HealthService
 from grpclib.server import Server
+from msgspec import structs
 
 from podwright.model.work import Health
 from podwright.probes.handlers import Handlers, NoVerdictError, Target
@@ -66,7 +67,7 @@ async def test_a_closed_port_fails_and_an_unknown_one_is_no_verdict(handle):
 @pytest.mark.parametrize("handle", [HANDLERS.http, HANDLERS.tcp])
 async def test_a_pod_with_no_address_is_not_mistaken_for_the_node(handle):
     with serving("status 200") as server:
-        result = await handle(replace(pod_and_target(server.port)[1], ip=""), {"port": "web"}, 20)
+        result = await handle(structs.replace(pod_and_target(server.port)[1], ip=""), {"port": "web"}, 20)
     assert (result.ok, "the pod has no IP address" in result.output) == (False, True)
 
 

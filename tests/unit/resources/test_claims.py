@@ -6,9 +6,9 @@ import json
 import subprocess
 import sys
 import zlib
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from prometheus_client import REGISTRY
 
 from podwright.host.plugin_registry import PluginRegistry

@@ -2,11 +2,11 @@ import asyncio
 import contextlib
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from google.protobuf.wrappers_pb2 import BytesValue
+from msgspec.structs import replace
 
 from podwright.host.machine import NumaNode
 from podwright.host.plugin_registry import PluginRegistry

@@ -1,10 +1,10 @@
 import asyncio
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from podwright.cri import methods
 from podwright.host.cpusets import parse_cpus

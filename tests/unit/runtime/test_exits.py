@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import subprocess
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from podwright.cri.containerd import WAIT_FOR_TASK
 from podwright.cri.methods import CONTAINER_STATUS

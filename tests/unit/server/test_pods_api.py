@@ -3,9 +3,9 @@
 import contextlib
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from podwright.model.errors import ConfigError
 from podwright.model.state import Stage

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from podwright.cri import methods
 from podwright.model.state import Stage
@@ -113,8 +114,8 @@ async def test_no_series_bears_a_time_that_the_runtime_repeats(tmp_path):
 
 async def test_pods_are_counted_by_what_is_wanted_of_them(tmp_path):
     stats = make_stats(tmp_path, {})
-    stats.pods.put(replace(running_state(make_pod("done")), stage=Stage.STOPPED))
-    stats.pods.put(replace(running_state(make_pod("leaving")), stage=Stage.STOPPING, absent=True))
+    stats.pods.put(structs.replace(running_state(make_pod("done")), stage=Stage.STOPPED))
+    stats.pods.put(structs.replace(running_state(make_pod("leaving")), stage=Stage.STOPPING, absent=True))
     page = await scrape(stats, "")
     assert [page.one(f"kubelet_{name}_pods", static="").value for name in ("desired", "active")] == [2, 1]
     working = page.all("kubelet_working_pods")

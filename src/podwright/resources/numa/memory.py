@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from podwright.aio.loops import supervise
 from podwright.config.settings import Settings
 from podwright.host.cpusets import parse_cpus
@@ -58,7 +60,7 @@ class PinnedMemory(Allocator):
             return []
         hint, held = self._hint(pod, container, wanted), self._held.get(pod.uid, {})
         if blocks := held.get(container.name) if container else next(iter(held.values()), None):
-            return [replace(hint, bound=hint.nodes, groups=[blocks[0].nodes])]
+            return [structs.replace(hint, bound=hint.nodes, groups=[blocks[0].nodes])]
         return [hint] if narrowest_set(hint) else []
 
     def place(self, pod: Pod, container: Container, affinity: Affinity | None, *, adopted: bool) -> Rejection | None:

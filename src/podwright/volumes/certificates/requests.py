@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -12,6 +11,7 @@ from podwright.kube.pem import run_certificate_tool
 from podwright.kube.watch import Changed, Failed, Listed, follow
 from podwright.model.api_types.volumes import ContentSource
 from podwright.model.objects import Obj, dig
+from podwright.model.opaque import Opaque
 from podwright.model.pod import Pod
 from podwright.model.reasons import Reason
 from podwright.model.times import parse_time
@@ -24,16 +24,14 @@ _STUB, _PROOF = ("stubPKCS10Request",), ("pkixPublicKey", "proofOfPossession")
 _KEY_FIELDS: dict[str, list[tuple[str, ...]]] = {"v1": [_STUB], "v1beta1": [_STUB, _PROOF], "v1alpha1": [_PROOF]}
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Opaque, msgspec.Struct, frozen=True):
     collection: str
     name: str
-    key: bytes = field(repr=False)
+    key: bytes
 
 
-@dataclass(frozen=True)
-class Issued:
-    key: bytes = field(repr=False)
+class Issued(Opaque, msgspec.Struct, frozen=True):
+    key: bytes
     chain: bytes
     refresh_at: float
     not_after: float
