@@ -73,7 +73,7 @@ class Cluster:
         self._record.listeners.append(self._mirrors.wake_all)
         self.reporter = ApiReporter(api, self._mirrors)
         self._status = NodeStatus(settings, facts, api, self._record, images, self.events)
-        self._pods = ApiPods(api, facts.name, self.reporter)
+        self._pods = ApiPods(api, facts.name, self.reporter, self._record.catch_up_with)
         store = CertificateStore(settings.cert_dir, "server", facts.name)
         self._rotate_serving_certificate = functools.partial(
             rotate_serving_certificate,

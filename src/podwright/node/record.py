@@ -3,22 +3,26 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import cast
 
 from podwright.kube.api import Api, is_older, path_of, selecting
 from podwright.kube.watch import Changed, Listed, follow, slim
 from podwright.model.api_types.nodes import RawNode
+from podwright.model.errors import PodwrightError
 from podwright.model.node import NodeFacts
 from podwright.model.objects import Obj, dig
+from podwright.model.pod import Pod
 from podwright.model.protocols import Events
 from podwright.model.quantity import saturated, whole
 from podwright.model.reasons import Reason
 from podwright.node.addresses import host_ips
+from podwright.policy.placement import fits_labels
 
 log = logging.getLogger(__name__)
 
+_READ_S = 5  # Changes to other pods wait behind this read.
 _LEARNT = attrgetter("labels", "taints", "ips", "volumes_reported", "volumes_attached", "advertised")
 
 
@@ -45,6 +49,18 @@ class NodeRecord:
                         self.observe(item)
                     case Changed():
                         self._store(None)
+
+    async def catch_up_with(self, pods: Iterable[Pod]) -> None:
+        """Read the Node if its labels would get one of these new pods rejected.
+
+        The scheduler may have seen a label that the watch has not brought yet, and a rejection is final.
+        """
+        if all(fits_labels(pod, self._facts) for pod in pods):
+            return
+        try:
+            self.observe(await self._api.request("GET", path_of("Node", name=self._facts.name), timeout_s=_READ_S))
+        except PodwrightError as error:
+            log.warning("cannot read the Node's newest labels, so pods are admitted by the last known: %s", error)
 
     def observe(self, item: Obj) -> None:
         """Take a version from the watch, or from the reply to a write."""

@@ -29,6 +29,13 @@ _SAFE_SYSCTLS = (
 _MEMORY_TAINT: Taint = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
 
 
+def fits_labels(pod: Pod, facts: NodeFacts) -> bool:
+    """Whether the node meets the pod's nodeSelector and its required node affinity."""
+    required = dig(pod.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    selected = (pod.spec.get("nodeSelector") or {}).items() <= facts.labels.items()
+    return selected and (not required or selects_node(required, facts))
+
+
 def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     """Check the operating system, selectors, affinity, taints and what the runtime can enforce."""
     if dig(pod.spec, "os", "name") not in (None, "linux"):
@@ -36,9 +43,7 @@ def misplaced(pod: Pod, facts: NodeFacts) -> Rejection | None:
     if pod.labels.get("kubernetes.io/os", "linux") != "linux":
         message = "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"
         return Rejection(Reason.POD_OS_SELECTOR_NODE_LABEL_DOES_NOT_MATCH, message)
-    required = dig(pod.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    selected = (pod.spec.get("nodeSelector") or {}).items() <= facts.labels.items()
-    if not selected or (required and not selects_node(required, facts)):
+    if not fits_labels(pod, facts):
         message = "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"
         return Rejection(Reason.NODE_AFFINITY, message)
     expelling = (taint for taint in facts.taints if taint.get("effect") == "NoExecute")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, cast
 
 from podwright.aio import clock
@@ -23,7 +24,11 @@ class PodObserver(Protocol):
 
 
 class ApiPods:
-    def __init__(self, api: Api, node: str, observer: PodObserver) -> None:
+    def __init__(
+        self, api: Api, node: str, observer: PodObserver, before_new: Callable[[Sequence[Pod]], Awaitable[None]]
+    ) -> None:
+        """Pods that are seen for the first time are passed on when `before_new` has returned."""
+        self._before_new = before_new
         self._api = api
         self._node = node
         self._observer = observer
@@ -37,10 +42,10 @@ class ApiPods:
             async for update in updates:
                 match update:
                     case Listed(items):
-                        self._publish(sink, items)
+                        self._publish(sink, await self._pods(items))
                         items.clear()  # The loop's variables would keep these versions alive.
                     case Changed(item, deleted):
-                        self._pass_on(sink, self._pod(item), deleted)
+                        self._pass_on(sink, (await self._pods([item]))[0], deleted)
 
     async def _version_now(self) -> str:
         """The pods' current resource version, from a consistent list that selects one name and so reads one key.
@@ -51,8 +56,13 @@ class ApiPods:
         one_name = {"fieldSelector": f"spec.nodeName={self._node},metadata.name={self._node}"}
         return (await list_all(self._api, path_of("Pod", "default"), one_name))[1]
 
-    def _publish(self, sink: PodSink, items: list[Obj]) -> None:
+    async def _pods(self, items: list[Obj]) -> list[Pod]:
+        new = {item["metadata"]["uid"] for item in items} - self._first_seen.keys()
         pods = [self._pod(item) for item in items]
+        await self._before_new([pod for pod in pods if pod.uid in new and MIRROR_ANNOTATION not in pod.annotations])
+        return pods
+
+    def _publish(self, sink: PodSink, pods: list[Pod]) -> None:
         real = [pod for pod in pods if MIRROR_ANNOTATION not in pod.annotations]
         self._first_seen = {pod.uid: self._first_seen[pod.uid] for pod in real}
         self._observer.listed(pods)

@@ -34,6 +34,29 @@ def refuse(api, suffix, error):
     api.intercept = intercept
 
 
+async def test_a_new_pod_is_passed_on_with_the_labels_for_which_it_was_scheduled(api, join):
+    def reads():
+        return sum(each[:2] == ("GET", "/api/v1/nodes/n1") for each in api.requests)
+
+    async with join() as member:
+        await sleep(5)
+        before, labels_at_put = reads(), {}
+        member.put = lambda pod: labels_at_put.setdefault(pod.name, dict(member.facts.labels))
+        add(api, "fitting", nodeSelector={"kubernetes.io/hostname": "n1"})
+        await sleep(1)
+        assert (list(labels_at_put), reads()) == (["fitting"], before)
+
+        api.objects["nodes", "", "n1"]["metadata"]["labels"]["site"] = "shop"  # No watch tells of this.
+        add(api, "early", nodeSelector={"site": "shop"})
+        await sleep(1)
+        assert (labels_at_put["early"]["site"], reads()) == ("shop", before + 1)
+
+        api.delay_s = lambda method, path: 600 if path == "/api/v1/nodes/n1" else 0
+        add(api, "astray", nodeSelector={"site": "mill"})
+        await sleep(6)
+        assert labels_at_put["astray"]["site"] == "shop"
+
+
 async def test_pods_are_listed_in_pages_and_followed_past_an_expired_version(api, join):
     for number in range(501):
         add(api, f"pod-{number}")
