@@ -42,8 +42,8 @@ class Member:
         self.facts.changed()
 
     @contextlib.asynccontextmanager
-    async def running(self, wait=True):
-        task = asyncio.create_task(self.cluster.run(self, self.directory, self.static_synced))
+    async def running(self, wait=True, taken_over=None):
+        task = asyncio.create_task(self.cluster.run(self, self.directory, self.static_synced, taken_over))
         try:
             if wait:
                 await asyncio.wait_for(self.published.wait(), 60)

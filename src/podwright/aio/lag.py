@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 _LAG_SECONDS = Histogram(
     "podwright_event_loop_lag_seconds",

@@ -75,8 +75,8 @@ class Agent:
         machine: Machine | None = None,
         taken_over: asyncio.Event | None = None,
     ) -> None:
-        """Until `taken_over` is set, the volumes of running pods and the cgroups that all share stay as found."""
-        self._taken_over = taken_over
+        """Work that the pods which already run can do without waits until `taken_over` is set."""
+        self.taken_over = taken_over
         self.settings, self.layout, self.facts, self.events = settings, layout, facts, outside.events
         self.runtime, self.image_service = services
         self.images = Images(settings, self.image_service, outside.objects, outside.events, providers)
@@ -125,7 +125,7 @@ class Agent:
         while True:
             listing = await self.monitor.connect()
             try:
-                await self.resources.start(self._taken_over)
+                await self.resources.start(self.taken_over)
                 break
             except UnavailableError as error:
                 log.warning("%s", error)

@@ -83,13 +83,13 @@ class Cluster:
             allow_dns_only=is_on("AllowDNSOnlyNodeCSR", settings.feature_gates),
         )
 
-    async def check_credentials(self) -> None:
-        """Begin this early, and `run` has less to wait for."""
-        if self._login:
-            await self._login[0].check_expiry()
+    async def run(
+        self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event, taken_over: asyncio.Event | None = None
+    ) -> None:
+        """Runs until cancelled. `static_synced` says that `pods` has every static pod.
 
-    async def run(self, sink: PodSink, pods: PodDirectory, static_synced: asyncio.Event) -> None:
-        """Runs until cancelled. `static_synced` says that `pods` has every static pod."""
+        Until `taken_over` is set, only the API server checks the dates of the client certificate.
+        """
         try:
             async with asyncio.TaskGroup() as group:
 
@@ -104,8 +104,9 @@ class Cluster:
                 await supervise("node addresses", self._status.survey)
                 if self._login:
                     identity, client = self._login
-                    await supervise("credentials", identity.establish, most_s=_MOST_PAUSE_S)
-                    group.create_task(supervise("client certificate", lambda: identity.rotate(client), first_s=2))
+                    if identity.credentials.is_empty:
+                        await supervise("credentials", identity.establish, most_s=_MOST_PAUSE_S)
+                    group.create_task(_keep_credentials(identity, client, taken_over))
                 if self._settings.server_tls_bootstrap:
                     group.create_task(supervise("serving certificate", self._rotate_serving_certificate, first_s=2))
                 keep("Node watch", self._record.follow)
@@ -125,3 +126,11 @@ class Cluster:
         finally:
             if self._login:
                 await self._login[1].disconnect()
+
+
+async def _keep_credentials(identity: Identity, client: ApiClient, taken_over: asyncio.Event | None) -> None:
+    if taken_over:
+        await taken_over.wait()
+    await identity.check_expiry()
+    await supervise("credentials", identity.establish, most_s=_MOST_PAUSE_S)
+    await supervise("client certificate", lambda: identity.rotate(client), first_s=2)

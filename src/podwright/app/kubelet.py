@@ -155,8 +155,6 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
             group.create_task(supervise("tracing", functools.partial(export_traces, settings.tracing, facts.name)))
         if lock:
             group.create_task(lock.on_contention(lambda: signal.raise_signal(signal.SIGTERM)))
-        if cluster:
-            group.create_task(cluster.check_credentials())
         stats = await agent.start(group)
         listeners = stack.enter_context(listening(settings))  # If another kubelet has them, no pod is touched.
         await in_thread(settle_tunables, PROC_SYS, protected=settings.protect_kernel_defaults)
@@ -174,13 +172,13 @@ async def _be_the_kubelet(settings: Settings, layout: Layout, output: LogOutput,
         )
         outlets = _follow_manifests(agent, local, group)
         if cluster:
-            group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced))
+            group.create_task(cluster.run(agent.pods, agent.pods, agent.pods.synced, taken_over))
         elif settings.pod_cidr:
             pass_on = functools.partial(pass_on_pod_cidr, None, facts, agent.runtime, settings.pod_cidr)
             group.create_task(supervise("pod CIDR", pass_on))
         flush = cluster.reporter.flush if cluster else _nothing_to_flush
         protection = Protection(agent, stats)
-        await protection.start(group, flush, taken_over)
+        await protection.start(group, flush)
 
         on_termination(stop.set)
         # Probing and reporting the pods that already run comes first, and on a slow node it takes all of a CPU.

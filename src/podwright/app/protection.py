@@ -29,10 +29,8 @@ class Protection:
             lambda: self.collector.collect(everything=True),
         )
 
-    async def start(
-        self, group: asyncio.TaskGroup, flush: Callable[[], Awaitable[None]], taken_over: asyncio.Event
-    ) -> None:
-        """Unless a disk is under pressure, images are first collected once `taken_over` is set."""
+    async def start(self, group: asyncio.TaskGroup, flush: Callable[[], Awaitable[None]]) -> None:
+        """Unless a disk is under pressure, images are first collected once the agent has taken over."""
         agent, evictor = self._agent, self.evictor
         check_thresholds(agent.settings, self._stats, await evictor.filesystems())
         tree, names = agent.resources.tree, agent.resources.names
@@ -40,7 +38,7 @@ class Protection:
         alarms = {signal: MemoryAlarm(tree, cgroup, evictor.check_now.set) for signal, cgroup in cgroups.items()}
         group.create_task(supervise("eviction", lambda: evictor.run(alarms), most_s=5))
         group.create_task(supervise("storage limits", evictor.enforce_storage_limits))
-        group.create_task(supervise("image collection", partial(self._collect_images, taken_over)))
+        group.create_task(supervise("image collection", self._collect_images))
         if stages := shutdown_stages(agent.settings):
             guard = partial(guard_shutdown, stages, agent.facts, agent.pods, agent.events, flush)
             group.create_task(supervise("graceful shutdown", guard))
@@ -55,8 +53,9 @@ class Protection:
         ]
         return {"dryRun": "dryRun" in query, "images": images}
 
-    async def _collect_images(self, taken_over: asyncio.Event) -> None:
-        await taken_over.wait()
+    async def _collect_images(self) -> None:
+        if self._agent.taken_over:
+            await self._agent.taken_over.wait()
         await self._agent.pods.synced.wait()  # Until then, an image may be for a pod that we have not heard of.
         await self.collector.run()
 

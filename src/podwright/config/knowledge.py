@@ -3,12 +3,11 @@
 Both the agent and the upgrade tool decide from it. Versions are minor numbers: 27 is Kubernetes 1.27.
 """
 
-import difflib
 import functools
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import resources
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -108,7 +107,7 @@ class Knowledge:
 
 @functools.cache
 def knowledge() -> Knowledge:
-    text = resources.files("podwright.config").joinpath("knowledge.toml").read_text("utf-8")
+    text = Path(__file__).with_name("knowledge.toml").read_text("utf-8")
     first_tables, gates = text.split("\n[gates]\n")
     table = tomllib.loads(first_tables)
     return Knowledge(
@@ -123,6 +122,8 @@ def knowledge() -> Knowledge:
 
 def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence, with a leading space, that offers the nearest known name; empty if none is near."""
+    import difflib
+
     by_lower = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower()[:100], by_lower, n=1)
     return f" Did you mean {prefix}{by_lower[nearest[0]]}?" if nearest else ""

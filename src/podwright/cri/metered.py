@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from functools import cache
 
 from msgspec.structs import replace
-from prometheus_client import Counter, Histogram
+from prometheus_client.metrics import Counter, Histogram
 
 from podwright.model.buckets import DEFAULT_BUCKETS_S
 from podwright.model.tracing import SpanKind, span, trace_headers

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 from podwright.host.cgroup_drivers import CgroupDriver
 from podwright.host.cgroup_limits import Limits

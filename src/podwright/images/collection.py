@@ -8,7 +8,7 @@ import math
 from collections.abc import Awaitable, Callable, Mapping
 from fnmatch import fnmatchcase
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.aio import clock
 from podwright.config.settings import Settings

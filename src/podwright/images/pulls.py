@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 import msgspec
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 from podwright.aio.rate import RateLimit
 from podwright.aio.threads import in_thread

@@ -19,7 +19,7 @@ import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 
 import msgspec
-from prometheus_client import Counter, Histogram
+from prometheus_client.metrics import Counter, Histogram
 from yarl import URL
 
 from podwright import __version__

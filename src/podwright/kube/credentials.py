@@ -116,6 +116,10 @@ class Credentials:
         self._fresh_until = -math.inf
         self._refreshing = asyncio.Lock()
 
+    @property
+    def is_empty(self) -> bool:
+        return self._access is None
+
     def use(self, access: Access | None) -> None:
         self._access = access
         self.refused()

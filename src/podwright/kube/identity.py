@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import threading
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -80,7 +78,7 @@ class Identity:
                 self._adopted = False
 
     def _load(self, *, checks_expiry: bool = True) -> tuple[Access, Certificate | None]:
-        choices = _choices(self._path, self._store, rotates=self._rotates)
+        choices = self._choices()
         while True:
             choice = choices.pop(0)
             try:
@@ -89,6 +87,14 @@ class Identity:
             except ConfigError:
                 if not choices:
                     raise
+
+    def _choices(self) -> list[Kubeconfig]:
+        """Best first. A kubeconfig may hold the first certificate inline; its successors are in the store."""
+        config = load_kubeconfig(self._path)
+        if self._rotates and config.certificate and self._store.current.exists():
+            stored = DataOrFile.of_file(self._store.current)
+            return [replace(config, certificate=stored, key=stored), config]
+        return [config]
 
     def _bootstrap_access(self, why: ConfigError) -> Access:
         if self._bootstrap_path is None:
@@ -108,27 +114,6 @@ class Identity:
         finally:
             await api.disconnect()
         await in_thread(write_kubeconfig, self._path, access.config, self._store.current)
-
-
-def read_certificate_ahead(settings: Settings) -> None:
-    """Begin to read the client certificate's dates, which takes a process. An Identity then finds them read."""
-
-    def read(path: Path) -> None:
-        store = CertificateStore(settings.cert_dir, "client", settings.node_name)
-        with contextlib.suppress(PodwrightError, OSError):  # The Identity meets the same error, and tells of it.
-            if material := _choices(path, store, rotates=settings.rotate_certificates)[0].certificate:
-                read_certificate(material.read(), material.origin)
-
-    threading.Thread(target=read, args=[settings.kubeconfig], name="certificate", daemon=True).start()
-
-
-def _choices(path: Path, store: CertificateStore, *, rotates: bool) -> list[Kubeconfig]:
-    """Best first. A kubeconfig may hold the first certificate inline; its successors are in the store."""
-    config = load_kubeconfig(path)
-    if rotates and config.certificate and store.current.exists():
-        stored = DataOrFile.of_file(store.current)
-        return [replace(config, certificate=stored, key=stored), config]
-    return [config]
 
 
 def _unexpired(material: DataOrFile) -> Certificate:

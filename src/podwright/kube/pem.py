@@ -7,7 +7,6 @@ import re
 import ssl
 import subprocess
 import sys
-import threading
 from typing import Any
 
 import msgspec
@@ -18,7 +17,6 @@ from podwright.model.errors import ConfigError
 _BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _TOOL_TIMEOUT_S = 120
 _TOOL_REFUSED = 2
-_READING = threading.Lock()  # So that two readers of one certificate share a run of the tool.
 
 
 class Certificate(msgspec.Struct, frozen=True):
@@ -44,8 +42,7 @@ def run_certificate_tool(job: str, **arguments: object) -> Any:
 
 def read_certificate(pem: bytes, origin: str) -> Certificate:
     """The first certificate in `pem`. Blocks for one that it has not seen lately."""
-    with _READING:
-        certificate = _describe(block[0]) if (block := _BLOCK.search(pem)) else None
+    certificate = _describe(block[0]) if (block := _BLOCK.search(pem)) else None
     if certificate is None:
         raise ConfigError(f"{origin} holds no PEM certificate. Replace it with one.")
     return certificate
@@ -68,15 +65,14 @@ def without_keys(pem: bytes) -> bytes:
 
 
 def load_pair(context: ssl.SSLContext, pair: bytes, origin: str) -> None:
-    """Give `context` a certificate and its key, or leave it as it was. The key never touches a disk."""
+    """Give a new context a certificate and its key, which never touches a disk. An error leaves it unfit for use."""
     with open(os.memfd_create("pair"), "wb") as file:
         file.write(pair)
         file.flush()
-        for target in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), context):
-            try:
-                target.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
-            except ssl.SSLError as error:
-                raise ConfigError(
-                    f"cannot use {origin}: {error.reason or 'not PEM'}. "
-                    "Supply a PEM certificate and the unencrypted key that belongs to it."
-                ) from None
+        try:
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+        except ssl.SSLError as error:
+            raise ConfigError(
+                f"cannot use {origin}: {error.reason or 'not PEM'}. "
+                "Supply a PEM certificate and the unencrypted key that belongs to it."
+            ) from None

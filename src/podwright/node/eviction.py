@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.aio.clock import now, wait_for_event
 from podwright.aio.threads import in_thread

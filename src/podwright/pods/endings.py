@@ -2,7 +2,7 @@
 
 import logging
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.model.api_types.pod_status import ContainerStateTerminated, PodStatus
 from podwright.model.objects import dig

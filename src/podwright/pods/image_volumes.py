@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.images.pulls import Images, Say
 from podwright.model.errors import BlockedError

@@ -2,7 +2,7 @@
 
 import logging
 
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 from podwright.aio import clock
 from podwright.aio.threads import in_thread

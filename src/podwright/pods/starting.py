@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.aio import clock
 from podwright.aio.places import Places

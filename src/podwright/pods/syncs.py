@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 from podwright.model.buckets import DEFAULT_BUCKETS_S
 from podwright.model.pod import Pod

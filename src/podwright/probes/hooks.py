@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.model.api_types.probes import LifecycleHandler
 from podwright.model.errors import UnavailableError

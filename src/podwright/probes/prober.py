@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Literal
 
 import msgspec
-from prometheus_client import Counter, Histogram
+from prometheus_client.metrics import Counter, Histogram
 
 from podwright.aio import clock
 from podwright.model.api_types.probes import Probe

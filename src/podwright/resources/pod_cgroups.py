@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
-from prometheus_client import Gauge
+from prometheus_client.metrics import Gauge
 
 from podwright.aio.loops import supervise
 from podwright.aio.threads import in_thread

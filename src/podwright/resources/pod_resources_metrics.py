@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from prometheus_client import Counter, Gauge
+from prometheus_client.metrics import Counter, Gauge
 
 _PREFIX, _LABELS = "kubelet_pod_resources_endpoint", ["server_api_version"]
 _CALLS = Counter(f"{_PREFIX}_requests", "Calls to the PodResources API.", _LABELS)

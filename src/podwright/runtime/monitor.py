@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Protocol
 
-from prometheus_client import Gauge, Histogram
+from prometheus_client.metrics import Gauge, Histogram
 
 from podwright.aio.backoff import Backoff
 from podwright.aio.clock import wait_for_event

@@ -1,7 +1,7 @@
 """Counting, timing and tracing the requests that the node serves, under the Go kubelet's names."""
 
 from aiohttp import web
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.metrics import Counter, Gauge, Histogram
 
 from podwright.model.buckets import DEFAULT_BUCKETS_S
 from podwright.model.tracing import SpanKind, span

@@ -1,7 +1,7 @@
 """Exec, attach and port-forward. We check the request, and join the caller to the runtime's streaming server."""
 
 from aiohttp import web
-from prometheus_client import Counter
+from prometheus_client.metrics import Counter
 
 from podwright.config.version import is_on
 from podwright.cri import methods

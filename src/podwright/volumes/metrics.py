@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from prometheus_client import Histogram
+from prometheus_client.metrics import Histogram
 
 from podwright.model.api_types.volumes import Volume
 from podwright.model.objects import dig

@@ -4,17 +4,20 @@ import asyncio
 import socket
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from podwright.aio.idle import until_idle
+from podwright.cli.importing import put_off
+from podwright.cli.kubelet import UNUSED_AT_START
 from podwright.config.settings import Settings
 from podwright.kube import pem
-from podwright.kube.identity import Identity, read_certificate_ahead
-from podwright.model.errors import ConfigError
+from podwright.model.errors import ConfigError, UnavailableError
 from podwright.server.listeners import listening
+from support import lab
 from support.api_client import AUTHORITY, kubeconfig
+from support.member import Member
 from support.ports import reserved_port
 
 
@@ -41,13 +44,58 @@ async def test_it_waits_while_the_process_is_busy_but_not_for_ever(monkeypatch, 
     assert process.age_s() == pytest.approx(waited_s, abs=0.11)
 
 
-def test_neither_aiohttp_nor_the_routes_are_loaded_before_the_pods_are_reported():
-    modules = "podwright.cli.kubelet, podwright.app.kubelet, podwright.app.cluster, podwright.sources.files"
-    code = f"import sys, {modules}; print(*sys.modules)"
+def test_what_the_start_does_not_use_is_not_loaded():
+    code = """
+import sys
+from podwright.cli import importing, kubelet
+for name in kubelet.UNUSED_AT_START:
+    importing.put_off(name)
+import podwright.app.kubelet, podwright.app.cluster, podwright.sources.files
+print(*(name for name, module in sys.modules.items() if "__builtins__" in vars(module)))
+"""
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "podwright.pods.owner" in loaded
+    assert {"podwright.pods.owner", "prometheus_client.metrics"} <= loaded
     assert "podwright.manifests.validation" not in loaded  # Until there is a manifest.
-    assert not loaded & {"aiohttp", "podwright.server.routes"}
+    assert not loaded & {"aiohttp", "podwright.server.routes", "email", *UNUSED_AT_START}
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """The directory of a package `shop`, which notes each run of its body in `shop.ledger.RUNS`."""
+    (directory := tmp_path / "shop").mkdir()
+    (directory / "ledger.py").write_text("import threading\nRUNS, GO = [], threading.Event()\n")
+    (directory / "till.py").write_text("from . import ledger\nPRICE = 3\n")
+    body = "from . import ledger\nledger.RUNS.append(1)\nledger.GO.wait(60)\nfrom .till import PRICE\n"
+    (directory / "__init__.py").write_text(body)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield directory
+    for name in ("shop", "shop.ledger", "shop.till"):
+        sys.modules.pop(name, None)
+
+
+def test_a_module_that_is_put_off_runs_once_at_its_first_use_whichever_threads_use_it(package):
+    put_off("shop")
+    import shop
+    from shop.till import ledger
+
+    assert ledger.RUNS == []
+    with ThreadPoolExecutor(2) as threads:
+        prices = [threads.submit(getattr, shop, "PRICE") for _ in range(2)]
+        assert not wait(prices, timeout=0.1).done
+        ledger.GO.set()
+    assert ([each.result() for each in prices], ledger.RUNS) == ([3, 3], [1])
+    assert not hasattr(shop, "ABSENT")
+
+
+def test_a_module_that_is_put_off_and_fails_says_why_each_time(package):
+    (package / "till.py").write_text("import absent_library\n")
+    put_off("shop")
+    from shop import ledger
+
+    ledger.GO.set()
+    for _ in range(2):
+        with pytest.raises(ModuleNotFoundError, match="absent_library"):
+            from shop import PRICE  # noqa: F401
 
 
 def test_a_port_that_is_not_served_yet_takes_callers_and_keeps_a_second_kubelet_out(tmp_path):
@@ -63,31 +111,20 @@ def test_a_port_that_is_not_served_yet_takes_callers_and_keeps_a_second_kubelet_
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("rotated", [False, True], ids=["the kubeconfig's", "the stored one"])
-async def test_the_certificate_is_read_ahead_and_only_once(tmp_path, monkeypatch, rotated):
-    runs, began, run_tool = [], threading.Event(), pem.run_certificate_tool
-
-    def counted(job, **arguments):
-        runs.append(threading.current_thread().name)
-        began.set()
-        return run_tool(job, **arguments)
-
-    monkeypatch.setattr(pem, "run_certificate_tool", counted)
-    (tmp_path / "node.pem").write_bytes(AUTHORITY.pair("system:node:a", hosts=["first"]))
-    (tmp_path / "kubelet-client-current.pem").write_bytes(AUTHORITY.pair("system:node:a", hosts=["stored"]))
-    file = kubeconfig(tmp_path, {"client-certificate": "node.pem", "client-key": "node.pem"})
-    settings = Settings(kubeconfig=file, cert_dir=tmp_path, rotate_certificates=rotated)
-    read_certificate_ahead(settings)
-    assert began.wait(60)
-    assert (await Identity(settings).establish()).names == {"stored" if rotated else "first"}
-    assert runs == ["certificate"]
-
-
-@pytest.mark.parametrize("user", [None, {"token": "t"}, {"client-certificate": "absent", "client-key": "absent"}])
-def test_reading_ahead_says_nothing_if_there_is_no_certificate_to_read(tmp_path, monkeypatch, caplog, user):
-    monkeypatch.setattr(threading, "excepthook", (crashes := []).append)
-    before = set(threading.enumerate())
-    read_certificate_ahead(Settings(kubeconfig=kubeconfig(tmp_path, user) if user else tmp_path / "absent"))
-    for thread in set(threading.enumerate()) - before:
-        thread.join(60)
-    assert (crashes, caplog.records) == ([], [])
+async def test_the_certificates_dates_are_read_only_after_the_takeover(tmp_path, monkeypatch, caplog):
+    runs, run_tool = [], pem.run_certificate_tool
+    monkeypatch.setattr(pem, "run_certificate_tool", lambda job, **given: runs.append(job) or run_tool(job, **given))
+    (tmp_path / "node.pem").write_bytes(AUTHORITY.pair("system:node:a", from_s=-100, until_s=-1))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        user = {"client-certificate": "node.pem", "client-key": "node.pem"}
+        file = kubeconfig(tmp_path, user, server=f"https://127.0.0.1:{server.getsockname()[1]}")
+        member = Member(Settings(kubeconfig=file, cert_dir=tmp_path, node_ips=("127.0.0.1",)))
+        async with asyncio.timeout(60), member.running(wait=False, taken_over=(taken_over := asyncio.Event())):
+            (await asyncio.get_running_loop().sock_accept(server))[0].close()
+            assert runs == []
+            taken_over.set()
+            await lab.eventually(lambda: "expired at" in caplog.text)
+            with pytest.raises(UnavailableError, match="no credentials"):
+                await member.cluster.api.request("GET", "/version")
+    assert runs == ["describe"]

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from prometheus_client import Gauge, Histogram
+from prometheus_client.metrics import Gauge, Histogram
 
 from podwright.resources.dra.checkpoint import Claim
 

@@ -10,7 +10,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from prometheus_client import Gauge
+from prometheus_client.metrics import Gauge
 
 from podwright.aio import clock
 from podwright.aio.loops import supervise
