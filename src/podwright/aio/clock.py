@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 
-_TICK_S = 0.001  # uvloop's clock counts milliseconds.
+TICK_S = 0.001  # uvloop's clock counts milliseconds, so a timer may fire that much before its time.
 
 
 def now() -> float:
@@ -21,8 +21,8 @@ async def wait_for_event(event: asyncio.Event, timeout_s: float | None) -> bool:
 
     A timer may fire just before its time. A wait for the remainder lasts a whole tick, or the caller would spin.
     """
-    if timeout_s is not None and 0 < timeout_s < _TICK_S:
-        timeout_s = _TICK_S
+    if timeout_s is not None and 0 < timeout_s < TICK_S:
+        timeout_s = TICK_S
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout_s):
             await event.wait()

@@ -32,7 +32,6 @@ from podwright.runtime.observe import inspect, observe_part
 
 _REREAD_S = 1
 _RESAVE_S = 5.0
-_TIMER_SLACK_S = 0.001  # A timer may fire a little before its time.
 
 
 def intent_of(context: Context, slot: Slot) -> Intent:
@@ -85,6 +84,8 @@ class Owner:
             group = await stack.enter_async_context(asyncio.TaskGroup())
             probing = stack.enter_context(contextlib.closing(Probing(group, context, slot)))
             exits = stack.enter_context(contextlib.closing(self._watch_exits(group)))
+            if self._is_taking_over():
+                stack.callback(group.create_task(self._wake_once_taken_over()).cancel)
             while slot.stage is not Stage.RELEASED:
                 slot.inbox.wake.clear()
                 self._syncs.begin()
@@ -92,11 +93,21 @@ class Owner:
                     await wait_for_event(slot.inbox.wake, _REREAD_S)
                     slot.inbox.reread()
                     continue
-                if context.settings.runtime_events:
+                if context.settings.runtime_events and not self._is_taking_over():
                     exits.follow(self._read)
                 slot.unwatched = not exits.complete
                 probing.follow()
                 await self._step(jobs)
+
+    def _is_taking_over(self) -> bool:
+        """Statuses go first. An exit that comes meanwhile is found when the processes are watched."""
+        taken_over = self._context.taken_over
+        return self._slot.adopted and taken_over is not None and not taken_over.is_set()
+
+    async def _wake_once_taken_over(self) -> None:
+        assert self._context.taken_over
+        await self._context.taken_over.wait()
+        self._slot.inbox.wake.set()
 
     def _watch_exits(self, group: asyncio.TaskGroup) -> ExitWatch:
         context = self._context
@@ -135,7 +146,7 @@ class Owner:
 
     def _visible_state(self) -> tuple[object, ...]:
         slot = self._slot
-        return slot.stage, slot.status, slot.observed, slot.settled, slot.reclaimed
+        return slot.stage, slot.status, slot.observed, slot.settled, slot.reclaimed, slot.unwatched
 
     async def _observe(self, jobs: Jobs) -> bool:
         """Read what may have changed in the runtime, and say whether that succeeded.
@@ -236,7 +247,7 @@ class Owner:
         grace_left_s = slot.inbox.deadline.at - asyncio.get_running_loop().time()
         if slot.stage <= Stage.STOPPING and 0 < grace_left_s < math.inf:
             pauses.append(grace_left_s)
-        return min(pauses) + _TIMER_SLACK_S if pauses else None
+        return min(pauses) + clock.TICK_S if pauses else None
 
     async def _perform(self, job: Job) -> None:
         context, uid = self._context, self._slot.pod.uid

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 
+from podwright.aio.clock import TICK_S
 from podwright.kube.api import Api, ApiError
 from podwright.model.api_types.pod_status import PodStatus
 from podwright.model.pod import MIRROR_ANNOTATION, Pod
@@ -12,8 +13,6 @@ from podwright.status.stored import StoredPod
 from podwright.status.workers import Workers
 
 log = logging.getLogger(__name__)
-
-_TIMER_SLACK_S = 0.002  # A timer may fire a little early.
 
 
 class ApiReporter:
@@ -99,7 +98,7 @@ class ApiReporter:
         left_s = await stored.send(self._latest[uid], math.inf if at_once else loop.time() - since)
         self._stop_waiting(uid)
         if left_s:
-            self._waiting[uid] = since, loop.call_later(left_s + _TIMER_SLACK_S, self._workers.wake, uid)
+            self._waiting[uid] = since, loop.call_later(left_s + TICK_S, self._workers.wake, uid)
 
     async def _step(self, uid: str) -> None:
         stored = self._stored.get(uid)

@@ -12,6 +12,7 @@ from podwright.model.layout import Layout
 from podwright.model.pod import API, FILE
 from podwright.pods.record import FILE_NAME, PORTS_FILE_NAME, read_ports, read_records
 from podwright.rpc.calls import Code, rpc_error
+from podwright.runtime.exits import ExitWatch
 from support.node_rig import app, on_rig
 
 FORMATS = Path(__file__).parents[2] / "fixtures/formats"
@@ -153,3 +154,19 @@ async def test_at_a_start_only_a_pod_with_nothing_to_start_waits_to_have_its_vol
     assert file.read_text() == "old"
     taken_over.set()
     await rig.until(lambda: file.read_text() == "new")
+
+
+@on_rig()
+async def test_the_processes_of_running_pods_are_watched_after_the_takeover_and_others_at_once(rig, monkeypatch):
+    watched = []
+    monkeypatch.setattr(ExitWatch, "_watch", lambda self, thing: watched.append(thing.id))
+    old = await rig.running()
+    await rig.kill()
+    watched.clear()
+    await rig.start(taken_over=(taken_over := asyncio.Event()))
+    new = rig.put("new")
+    await rig.until(lambda: rig.ready(new))
+    assert (rig.container_id(old) in watched, rig.container_id(new) in watched) == (False, True)
+    taken_over.set()
+    await asyncio.sleep(0.1)
+    assert rig.container_id(old) in watched
