@@ -12,8 +12,8 @@ _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
 
 def format_time(unix_s: float, *, micro: bool = False) -> str:
     """RFC 3339 in UTC: whole seconds, or microseconds for leases and the like."""
-    shape = "%Y-%m-%dT%H:%M:%S.%fZ" if micro else "%Y-%m-%dT%H:%M:%SZ"
-    return datetime.fromtimestamp(unix_s, UTC).strftime(shape)
+    text = datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="microseconds" if micro else "seconds")
+    return text.replace("+00:00", "Z")
 
 
 def parse_time(text: str) -> float:
