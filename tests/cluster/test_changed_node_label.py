@@ -10,7 +10,6 @@ def label_node(value):
 def test_the_pod_outlives_a_restart_of_the_agent_unless_the_operator_asks_otherwise(ns):
     label_node("ssd")
     try:
-        lab.run("lab-agent", "restart")  # So that the label is sure to be known before the pod.
         ns.pod("picky", nodeSelector={"disk": "ssd"})
         before = ns.running("picky")["status"]
     finally:

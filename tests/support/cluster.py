@@ -116,6 +116,7 @@ class Watch:
         self._on_event = on_event
         self._url = f"{url}{'&' if '?' in url else '?'}watch=true"
         self._ending, self._ended = threading.Lock(), False
+        self._refusal = None
         response = self._open(request("GET", url)["metadata"]["resourceVersion"])
         self._thread = threading.Thread(target=self._read, args=[response], daemon=True)
         self._thread.start()
@@ -129,21 +130,27 @@ class Watch:
     def _read(self, response):
         """The API server ends a watch that falls behind, as on a busy machine, and expects it to be opened again."""
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-            while True:
-                with response:
-                    if response.status != http.client.OK:
-                        return
-                    for event in map(json.loads, response):
-                        if event["type"] == "ERROR":
-                            return
-                        self._on_event(event["type"], event["object"])
-                        self.seen.append((event["type"], event["object"]))
-                        self._version = event["object"]["metadata"]["resourceVersion"]
+            while self._record(response):
                 with self._ending:
                     if self._ended:
                         return
                     self._connection.close()
                     response = self._open(self._version)
+
+    def _record(self, response):
+        """Says whether the watch can go on from the last version."""
+        with response:
+            if response.status != http.client.OK:
+                self._refusal = response.read()
+                return False
+            for event in map(json.loads, response):
+                if event["type"] == "ERROR":
+                    self._refusal = event["object"]
+                    return False
+                self._on_event(event["type"], event["object"])
+                self.seen.append((event["type"], event["object"]))
+                self._version = event["object"]["metadata"]["resourceVersion"]
+        return True
 
     def versions(self, name):
         return [obj for _, obj in self.seen if obj["metadata"].get("name") == name]
@@ -157,6 +164,7 @@ class Watch:
             socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
         self._thread.join()
         self._connection.close()
+        assert self._refusal is None, f"the watch of {self._url} missed changes: {self._refusal}"
 
 
 class Namespace:
