@@ -31,6 +31,8 @@ _HEAD = re.compile(rb"\n%b\.%b%b std(?:out|err) F " % (_SECOND, _FRACTION, _ZONE
 _STAMPED_HEAD = re.compile(rb"(\n%b\.%b)(%b) std(?:out|err) F(?= )" % (_SECOND, _FRACTION, _ZONE))
 _STAMP_BYTES = len("\n2025-01-31T08:00:00.000000000")
 _SAME_SECOND = rb"\1[.0-9]*+\2.*+"
+# The same for a fraction of seven to nine digits, which it skips unread. In an entry, only the zone can match there.
+_USUAL_SAME = rb"\1\..{7}+[^Z]{0,2}+\2.*+"
 
 
 # These two are long, so they are compiled at their first use and not at the agent's start.
@@ -44,7 +46,7 @@ def _burst() -> re.Pattern[bytes]:
 @cache
 def _one_second() -> re.Pattern[bytes]:
     """Any number of lines of one second and zone, or the start of a JSON line."""
-    return re.compile(rb"(\n%b)[.0-9]*+(%b).*+(?:%b)*(?:%b)*|\n\{" % (_SECOND, _ZONE, _SAME_SECOND * 16, _SAME_SECOND))
+    return re.compile(rb"(\n%b)[.0-9]*+(%b).*+(?:%b|%b)*|\n\{" % (_SECOND, _ZONE, _USUAL_SAME * 16, _SAME_SECOND))
 
 
 class LogOptions(msgspec.Struct, frozen=True, kw_only=True):

@@ -28,6 +28,7 @@ ODD_LINES = (
     b"%b.1.2Z stdout F two points",
     b"%bZ stdout F no fraction",
     b"%b.5-23:00 stdout F another zone",
+    b"%b.123456789-23:00 stdout F another zone, with every digit",
     b"%b.5+99:99 stdout F no such zone",
     b"%b.5Z stdin F no such stream",
     b"%b.5Z stdout F",
@@ -124,8 +125,10 @@ async def test_reading_a_growing_log_gives_what_reading_line_by_line_does(path, 
 
 
 @pytest.mark.parametrize("line", [*ODD_LINES, *(b"%b.5Z stdout F " + text for text in TEXTS[:6])])
-def test_one_unusual_line_among_regular_ones_is_read_as_it_is_alone(line):
-    data = regular(range(70)) + line.replace(b"%b", regular([0])[:19]) + b"\n" + regular(range(70))
+@pytest.mark.parametrize("point", [b".", b".0000000"], ids=["few digits", "most digits"])
+def test_one_unusual_line_among_regular_ones_is_read_as_it_is_alone(line, point):
+    usual = regular(range(70)).replace(b".", point)
+    data = usual + line.replace(b"%b", regular([0])[:19]) + b"\n" + usual
     for fields in ({}, {"timestamps": True}, {"since": BEGAN_S}, {"since": BEGAN_S + 1}):
         assert LogDecoder(LogOptions(**fields)).feed(data) == line_by_line(data, LogOptions(**fields)), fields
 
