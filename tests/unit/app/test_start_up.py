@@ -59,13 +59,28 @@ print(*(name for name, module in sys.modules.items() if "__builtins__" in vars(m
     assert not loaded & {"aiohttp", "podwright.server.routes", "email", *UNUSED_AT_START}
 
 
+@pytest.mark.parametrize("name", UNUSED_AT_START)
+def test_a_module_that_the_kubelet_puts_off_has_all_its_names_later(name):
+    code = f"""
+import importlib, sys
+from podwright.cli.importing import put_off
+if sys.argv[1:]:
+    put_off({name!r})
+module = importlib.import_module({name!r})
+assert not hasattr(module, "absent")
+print(sorted(vars(module)))
+"""
+    usual, late = (subprocess.check_output([sys.executable, "-c", code, *more]) for more in ([], ["late"]))
+    assert late == usual
+
+
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     """The directory of a package `shop`, which notes each run of its body in `shop.ledger.RUNS`."""
     (directory := tmp_path / "shop").mkdir()
     (directory / "ledger.py").write_text("import threading\nRUNS, GO = [], threading.Event()\n")
     (directory / "till.py").write_text("from . import ledger\nPRICE = 3\n")
-    body = "from . import ledger\nledger.RUNS.append(1)\nledger.GO.wait(60)\nfrom .till import PRICE\n"
+    body = "from .till import ledger, PRICE\nledger.RUNS.append(1)\nledger.GO.wait(60)\n"
     (directory / "__init__.py").write_text(body)
     monkeypatch.syspath_prepend(tmp_path)
     yield directory
@@ -90,9 +105,6 @@ def test_a_module_that_is_put_off_runs_once_at_its_first_use_whichever_threads_u
 def test_a_module_that_is_put_off_and_fails_says_why_each_time(package):
     (package / "till.py").write_text("import absent_library\n")
     put_off("shop")
-    from shop import ledger
-
-    ledger.GO.set()
     for _ in range(2):
         with pytest.raises(ModuleNotFoundError, match="absent_library"):
             from shop import PRICE  # noqa: F401
