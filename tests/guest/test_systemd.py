@@ -22,7 +22,9 @@ def watched():
     lab.on_node("sh", "-c", f"install -D -m 644 /dev/stdin {DROP_IN} && systemctl daemon-reload", stdin=SETTINGS)
     lab.run("lab-agent", "start")  # systemctl returns only once it has heard that the agent is ready.
     yield
+    lab.run("lab-agent", "stop")  # Or systemd would stop listening to it, and yet keep its watchdog.
     lab.on_node("sh", "-c", f"rm {DROP_IN} && systemctl daemon-reload")
+    lab.run("lab-agent", "start")
 
 
 def test_a_live_agent_feeds_the_watchdog_and_a_frozen_one_is_replaced_with_no_pod_disturbed(watched):
