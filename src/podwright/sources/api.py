@@ -57,7 +57,7 @@ class ApiPods:
         return (await list_all(self._api, path_of("Pod", "default"), one_name))[1]
 
     async def _pods(self, items: list[Obj]) -> list[Pod]:
-        new = {item["metadata"]["uid"] for item in items} - self._first_seen.keys()
+        new = {uid for item in items if (uid := item["metadata"]["uid"]) not in self._first_seen}
         pods = [self._pod(item) for item in items]
         await self._before_new([pod for pod in pods if pod.uid in new and MIRROR_ANNOTATION not in pod.annotations])
         return pods
